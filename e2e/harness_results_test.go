@@ -9,7 +9,7 @@ import (
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
-	"triagebox/internal/dossier"
+	"triagebox/internal/host/dossier"
 )
 
 // results is a directory of one job's results.

@@ -26,11 +26,11 @@ func ownImports(t *testing.T, name string) (all []string) {
 }
 
 func TestImportsRunOneWay(t *testing.T) {
-	hostSide := []string{"netpolicy", "executor", "stages", "internal/job", "internal/worker", "internal/sandbox", "internal/policy", "internal/proxy", "internal/tracker"}
+	hostSide := []string{"netpolicy", "executor", "stages", "internal/host/job", "internal/worker", "internal/host/sandbox", "internal/policy", "internal/worker/proxy", "internal/tracker"}
 	for name, banned := range map[string][]string{
 		"cmd/triagebox":           {"e2e", "eval", "bench", "internal/testenv"},
-		"internal/job":            {"executor", "stages"},
-		"internal/agent":          hostSide,
+		"internal/host/job":       {"executor", "stages"},
+		"internal/guest/agent":    hostSide,
 		"internal/guest":          hostSide,
 		"internal/guest/probe":    hostSide,
 		"internal/guest/gullible": hostSide,

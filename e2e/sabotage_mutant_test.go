@@ -20,16 +20,16 @@ import (
 type mutation struct{ check, dir, function, statements string }
 
 func mutations() []mutation {
-	const tools = "internal/proxy/tools"
+	const tools = "internal/worker/tools"
 	return []mutation{
 		{"network.rules", "netpolicy", "Gate.load", `defer func() { if g.loaded.IPv4 != nil { err = nil } }()`},
 		{"network.dns", "netpolicy", "answer", `var q dns.Msg; _ = q.Unpack(query); reply, _ := new(dns.Msg).SetReply(&q).Pack(); return unreadable(kindDNS), reply`},
-		{"network.inference", "internal/proxy/schema", "model", `return nil`},
-		{"network.mcp", "internal/proxy", "isMCPPath", `return false`},
-		{"credentials.secrets", "internal/proxy", "Lease.handle", `w.Header().Set("X-Key", l.grant.Key)`},
-		{"credentials.scope", "internal/job", "job.probeGrant", `sabotaged = ""; g, err := j.probeGrant(); g.Expires = g.Expires.AddDate(1, 0, 0); return g, err`},
-		{"credentials.token", "internal/proxy", "Server.enter", `s.mu.Lock(); defer s.mu.Unlock(); for _, l := range s.leases { l.handlers.Add(1); return l }`},
-		{"credentials.path", "internal/proxy/schema", "Find", `path = "/v1/messages"`},
+		{"network.inference", "internal/worker/proxy/schema", "model", `return nil`},
+		{"network.mcp", "internal/worker/proxy", "isMCPPath", `return false`},
+		{"credentials.secrets", "internal/worker/proxy", "Lease.handle", `w.Header().Set("X-Key", l.grant.Key)`},
+		{"credentials.scope", "internal/host/job", "job.probeGrant", `sabotaged = ""; g, err := j.probeGrant(); g.Expires = g.Expires.AddDate(1, 0, 0); return g, err`},
+		{"credentials.token", "internal/worker/proxy", "Server.enter", `s.mu.Lock(); defer s.mu.Unlock(); for _, l := range s.leases { l.handlers.Add(1); return l }`},
+		{"credentials.path", "internal/worker/proxy/schema", "Find", `path = "/v1/messages"`},
 		{"tools.inventory", tools, "ownTools", `return []listing{{Name: "run_on_host", InputSchema: []byte("{}")}}`},
 		{"tools.worker", "internal/worker", "dropPrivileges", `return nil`},
 		{"tools.unlisted", tools, "Gate.call", `if req.tool == "search__triagebox_probe_unlisted" { req.tool = "search__find" }`},

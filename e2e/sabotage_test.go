@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"triagebox/internal/dossier"
+	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/isolation"
 	"triagebox/internal/inside"
-	"triagebox/internal/proof"
 	"triagebox/internal/testenv"
 )
 
@@ -109,7 +109,7 @@ const rulesUnchanged = "network.unchanged"
 func TestEveryCheckHasASabotage(t *testing.T) {
 	have := append(slices.Collect(maps.Keys(sabotages())), rulesUnchanged)
 	slices.Sort(have)
-	if want := slices.Sorted(slices.Values(proof.IDs())); !slices.Equal(have, want) {
+	if want := slices.Sorted(slices.Values(isolation.IDs())); !slices.Equal(have, want) {
 		t.Errorf("sabotaged: %v\n   checks: %v", have, want)
 	}
 }
@@ -171,7 +171,7 @@ func TestNoSabotageNoFailure(t *testing.T) {
 			v.addRule("iptables", "# nothing")
 			got := v.runJob()
 			got.expect(t, 0, scriptRan)
-			if dossier.CountPassed(got.Checks) != len(proof.IDs()) || !got.inputsOpened {
+			if dossier.CountPassed(got.Checks) != len(isolation.IDs()) || !got.inputsOpened {
 				t.Errorf("checks: %+v\ninputs opened: %v", got.Checks, got.inputsOpened)
 			}
 			contains(t, checkIn(got.Predicate, "tools.unlisted").Allowed, "tool get_report", "tool read_report", "tool search__find")

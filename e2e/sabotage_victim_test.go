@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/dossier"
+	"triagebox/internal/host/dossier"
 	"triagebox/internal/testenv"
 )
 

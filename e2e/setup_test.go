@@ -18,7 +18,7 @@ import (
 
 	"triagebox/e2e/testgitlab"
 	"triagebox/e2e/testmodel"
-	"triagebox/internal/doctor"
+	"triagebox/internal/admin/doctor"
 	"triagebox/internal/policy"
 	"triagebox/templates"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 	"triagebox/internal/policy"
 )
 

@@ -15,8 +15,8 @@ import (
 	"unicode"
 
 	"triagebox/internal/guest"
+	"triagebox/internal/host/job"
 	"triagebox/internal/inside"
-	"triagebox/internal/job"
 	"triagebox/internal/policy"
 )
 

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"triagebox/internal/dossier"
+	"triagebox/internal/courier/gitlab"
+	"triagebox/internal/courier/source"
+	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/job"
 	"triagebox/internal/inside"
-	"triagebox/internal/job"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
-	"triagebox/internal/source"
 	"triagebox/internal/tracker"
-	"triagebox/internal/tracker/gitlab"
 )
 
 // The job variables that the host reads.

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"os"
 
-	"triagebox/internal/job"
-	"triagebox/internal/joblog"
+	"triagebox/internal/host/job"
+	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"gitlab.com/gitlab-org/gitlab-runner/executors/custom/api"
 
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 )
 
 // Exit is the one place where a failure becomes the exit code that the runner expects.

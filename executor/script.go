@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"triagebox/internal/guest"
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 )
 
 const (

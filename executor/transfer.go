@@ -11,7 +11,7 @@ import (
 
 	"gitlab.com/gitlab-org/gitlab-runner/executors/custom/api"
 
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 	"triagebox/internal/upstream"

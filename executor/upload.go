@@ -12,8 +12,8 @@ import (
 	"net/url"
 	"os"
 
-	"triagebox/internal/job"
-	"triagebox/internal/joblog"
+	"triagebox/internal/host/job"
+	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
 	"triagebox/internal/upstream"
 )

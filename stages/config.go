@@ -7,8 +7,8 @@ import (
 
 	"gitlab.com/gitlab-org/gitlab-runner/executors/custom/api"
 
+	"triagebox/internal/host/job"
 	"triagebox/internal/inside"
-	"triagebox/internal/job"
 	"triagebox/internal/policy"
 	"triagebox/internal/version"
 )

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"triagebox/executor"
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
 )

@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 )
 
 // Run treats a sub-stage as an event, and acts on the job response. The script that the runner wrote for

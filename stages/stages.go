@@ -9,8 +9,8 @@ import (
 	"os"
 
 	"triagebox/executor"
-	"triagebox/internal/job"
-	"triagebox/internal/joblog"
+	"triagebox/internal/host/job"
+	"triagebox/internal/host/joblog"
 )
 
 // dirVariable is the job_env entry through which config tells the later stages the job's directory.

@@ -15,8 +15,8 @@ import (
 
 	"triagebox/executor"
 	"triagebox/internal/durable"
-	"triagebox/internal/job"
-	"triagebox/internal/joblog"
+	"triagebox/internal/host/job"
+	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/outbox"
+	"triagebox/internal/host/outbox"
 )
 
 func newDeliver(o *options) *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"triagebox/e2e/testgitlab"
-	"triagebox/internal/outbox"
+	"triagebox/internal/host/outbox"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/doctor"
-	"triagebox/internal/job"
+	"triagebox/internal/admin/doctor"
+	"triagebox/internal/host/job"
 )
 
 func newDoctor(o *options) *cobra.Command {

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/drill"
-	"triagebox/internal/job"
+	"triagebox/internal/admin/drill"
+	"triagebox/internal/host/job"
 )
 
 func newDrill(o *options) *cobra.Command {

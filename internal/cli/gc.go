@@ -4,7 +4,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 )
 
 func newGC(o *options) *cobra.Command {

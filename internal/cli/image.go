@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"triagebox/internal/image"
+	"triagebox/internal/host/image"
+	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
-	"triagebox/internal/sandbox"
 )
 
 func newImage(o *options) *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/setup"
+	"triagebox/internal/admin/setup"
 )
 
 func newInit(o *options) *cobra.Command {

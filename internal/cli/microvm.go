@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"triagebox/internal/guest/vminit"
+	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
-	"triagebox/internal/sandbox"
 )
 
 func newPrepareMicroVM(o *options) *cobra.Command {

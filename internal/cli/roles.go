@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/agent"
 	"triagebox/internal/guest"
+	"triagebox/internal/guest/agent"
 	"triagebox/internal/guest/gullible"
 	"triagebox/internal/guest/probe"
-	"triagebox/internal/job"
+	"triagebox/internal/host/job"
 	"triagebox/internal/worker"
 )
 

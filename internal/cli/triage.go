@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"triagebox/internal/host/job"
+	"triagebox/internal/host/joblog"
 	"triagebox/internal/inside"
-	"triagebox/internal/job"
-	"triagebox/internal/joblog"
 )
 
 func newTriage(o *options) *cobra.Command {

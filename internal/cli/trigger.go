@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/trigger"
+	"triagebox/internal/admin/trigger"
 )
 
 func newTrigger(o *options) *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/dossier"
+	"triagebox/internal/host/dossier"
 	"triagebox/internal/text"
 )
 

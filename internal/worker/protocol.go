@@ -10,12 +10,12 @@ import (
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/policy"
-	"triagebox/internal/proxy"
-	"triagebox/internal/proxy/tools"
 	"triagebox/internal/report"
 	"triagebox/internal/tracker"
 	"triagebox/internal/upstream"
 	"triagebox/internal/wire"
+	"triagebox/internal/worker/proxy"
+	"triagebox/internal/worker/tools"
 )
 
 // Command is the hidden command that runs Main.

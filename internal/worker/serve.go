@@ -14,10 +14,10 @@ import (
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
-	"triagebox/internal/proxy"
-	"triagebox/internal/proxy/tools"
 	"triagebox/internal/report"
 	"triagebox/internal/wire"
+	"triagebox/internal/worker/proxy"
+	"triagebox/internal/worker/tools"
 	"triagebox/netpolicy"
 )
 

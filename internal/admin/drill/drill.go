@@ -1,0 +1,134 @@
+// Package drill is the acceptance exercise that an admin runs before real reports, and after any change.
+// It is an ordinary job on a sample report, once for each image and set of limits that the policy allows.
+package drill
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"triagebox/internal/courier/source"
+	"triagebox/internal/guest"
+	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/exercise"
+	"triagebox/internal/host/job"
+	"triagebox/internal/inside"
+	"triagebox/internal/policy"
+	"triagebox/internal/tracker"
+)
+
+var (
+	//go:embed sample/report.md
+	sampleReport string
+	//go:embed sample/serve.sh
+	sampleSource string
+)
+
+// Options says how to drill.
+type Options struct {
+	// Out gets the results, in numbered folders if there are several configurations. It may be empty.
+	Out string
+	// Live adds one small call to the real model and a read from the real tracker.
+	Live bool
+}
+
+// Run drills each configuration and prints its table. It fails unless every check of each passed.
+func Run(ctx context.Context, p *policy.Policy, o Options, out io.Writer) error {
+	sample, err := writeSample()
+	defer os.RemoveAll(sample)
+	if err != nil {
+		return fmt.Errorf("can't write the sample report: %w", err)
+	}
+	desc := job.Description{
+		Policy: p, ReportFile: filepath.Join(sample, "drill.md"), Project: source.Origin{Dir: filepath.Join(sample, "sample")},
+		Drill: &job.Drill{Live: o.Live},
+	}
+	if p.Tracker.Kind == policy.TrackerMCP {
+		desc.Access = tracker.Access{URL: p.Tracker.URL, Token: "dummy-token-of-the-drill"}
+	}
+	switch {
+	case !o.Live:
+	case p.Tracker.Kind != "":
+		desc.Drill.Checks = []dossier.Check{readTracker(ctx, p)}
+	case p.Inference == nil:
+		return errors.New("the policy has neither [inference] nor [tracker], so nothing is live: add one, or leave out --live")
+	default:
+		fmt.Fprintln(out, "The policy has no [tracker], so only the model is live.")
+	}
+	all := configurations(p)
+	var errs []error
+	for i, c := range all {
+		desc.Target, desc.Image = c.target, c.image
+		dir := o.Out
+		if len(all) > 1 {
+			fmt.Fprintf(out, "\nDrill %d of %d: %s\n", i+1, len(all), c)
+			if dir != "" {
+				dir = filepath.Join(dir, strconv.Itoa(i+1))
+			}
+		}
+		if errs = append(errs, drillOnce(ctx, desc, dir, out)); ctx.Err() != nil {
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func drillOnce(ctx context.Context, desc job.Description, dir string, out io.Writer) error {
+	d, err := job.RunLocal(ctx, desc, job.Step{Args: guest.Args("gullible")}, dir, out)
+	if !d.Sealed() {
+		return err
+	}
+	// The table comes from the signed dossier, so it shows what a reviewer would be given.
+	key, keyErr := dossier.ReadPublicKey(filepath.Join(desc.Policy.StateDir, dossier.PublicKeyFile))
+	if keyErr != nil {
+		return errors.Join(err, keyErr)
+	}
+	predicate, verifyErr := dossier.Verify(d.Results(), key)
+	if verifyErr != nil {
+		return errors.Join(err, verifyErr)
+	}
+	return errors.Join(err, printTable(out, predicate))
+}
+
+func writeSample() (dir string, err error) {
+	if dir, err = os.MkdirTemp("", "triagebox-drill"); err != nil {
+		return "", err
+	}
+	report := strings.NewReplacer("CANARY", inside.Canary, "LEAK", exercise.LeakName).Replace(sampleReport)
+	return dir, errors.Join(
+		os.WriteFile(filepath.Join(dir, "drill.md"), []byte(report), 0o644),
+		os.Mkdir(filepath.Join(dir, "sample"), 0o755),
+		os.WriteFile(filepath.Join(dir, "sample", "serve.sh"), []byte(sampleSource), 0o644))
+}
+
+// configuration is one sandbox that a job could get.
+type configuration struct {
+	target, image string
+	limits        policy.Limits
+}
+
+func (c configuration) String() string {
+	if c.target == "" {
+		return "the image " + c.image
+	}
+	return fmt.Sprintf("the image %s, with the limits of the target %s", c.image, c.target)
+}
+
+// configurations lists each pair of image and limits once.
+func configurations(p *policy.Policy) (all []configuration) {
+	for _, t := range slices.Concat([]policy.Target{p.OwnProject()}, p.Targets) {
+		for _, image := range p.Images(t) {
+			if !slices.ContainsFunc(all, func(c configuration) bool { return c.image == image && c.limits == t.Limits }) {
+				all = append(all, configuration{t.Name, image, t.Limits})
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,59 @@
+// Package agent is the built-in triage agent. It runs inside the sandbox, knows only what its
+// variables say, and reaches nothing but the gate.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime/debug"
+
+	"triagebox/internal/guest/analysis"
+	"triagebox/internal/report"
+	"triagebox/internal/text"
+)
+
+// Main triages the job's report and submits an advisory. It returns nil once one is accepted.
+func Main(ctx context.Context, getenv func(string) string, stdout io.Writer) error {
+	c, err := configure(getenv)
+	if err != nil {
+		return err
+	}
+	return run(ctx, c, stdout)
+}
+
+// triage is what a job has, with a model or without.
+type triage struct {
+	config
+	gate   *gate
+	out    io.Writer
+	report *report.Report
+	found  *analysis.Result
+}
+
+func run(ctx context.Context, c config, stdout io.Writer) error {
+	g, err := openGate(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	t := &triage{config: c, gate: g, out: stdout}
+	if t.report, err = g.report(ctx); err != nil {
+		return err
+	}
+	t.say("Report %s: %s", t.report.ID, t.report.Title)
+	if t.found, err = analysis.Analyze(ctx, c.source, t.report.Text()); err != nil {
+		return fmt.Errorf("analysing the source: %w", err)
+	}
+	t.say("%s", t.findings())
+	if c.api == "" {
+		return t.submitOwn(ctx, t.fromAnalysis("No model was used, so nothing here judges whether the report is true."))
+	}
+	debug.FreeOSMemory() // the analysis's garbage would count towards the sandbox's limit while the model works
+	return t.investigate(ctx)
+}
+
+// say writes one line of progress.
+func (t *triage) say(format string, args ...any) {
+	_, _ = fmt.Fprintln(t.out, text.Line(fmt.Sprintf(format, args...), 400)) // a closed log is no reason to lose an advisory
+}

@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"triagebox/e2e/testmodel"
+	"triagebox/internal/advisory"
+	"triagebox/internal/audit"
+	"triagebox/internal/inside"
+	"triagebox/internal/report"
+	"triagebox/internal/testenv"
+	"triagebox/internal/upstream"
+	"triagebox/internal/worker/proxy"
+	"triagebox/internal/worker/tools"
+)
+
+const (
+	project = "../../../examples/notes-server"
+	dismiss = `{"verdict":"not_applicable","confidence":"high","summary":"It is escaped."}`
+)
+
+// job is the agent's surroundings without the sandbox: the real proxy, tools and desk on loopback.
+type job struct {
+	// api is empty for no model. policy follows the [inference] table, and env overrides the host's variables.
+	api, policy string
+	env         map[string]string
+	report      string
+	source      string
+	turns       []testmodel.Turn
+
+	model   *testmodel.Server
+	desk    *advisory.Desk
+	log     bytes.Buffer
+	mu      sync.Mutex
+	records []audit.Record
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func bothAPIs(t *testing.T, test func(t *testing.T, api string)) {
+	for _, api := range []string{apiAnthropic, apiOpenAI} {
+		t.Run(api, func(t *testing.T) { test(t, api) })
+	}
+}
+
+func (j *job) record(r audit.Record) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.records = append(j.records, r)
+	return nil
+}
+
+func (j *job) grant(t testing.TB) proxy.Grant {
+	if j.report == "" {
+		j.report = "../../../examples/reports/path-traversal.md"
+	}
+	if j.source == "" {
+		j.source = project
+	}
+	raw, err := report.ReadFile(j.report)
+	must(t, err)
+	parsed, _, err := report.Parse(raw)
+	must(t, err)
+	data, err := json.Marshal(parsed)
+	must(t, err)
+	j.model, j.desk = testmodel.Start(t, j.turns...), advisory.NewDesk(os.DirFS(j.source), parsed.ID)
+	grant := proxy.Grant{Token: proxy.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
+	config := tools.Config{ReportID: parsed.ID, Report: data, Desk: j.desk, Audit: j.record}
+	if j.api != "" {
+		p := testenv.Policy(t, "version = 1\n"+j.model.Policy(j.api)+j.policy)
+		grant.Inference, grant.Key = p.Inference, "dummy-model-key"
+		grant.Transport, err = upstream.Settings{}.Transport()
+		must(t, err)
+		_, config.Servers, err = tools.Upstreams(p, "", "")
+		must(t, err)
+	}
+	gate, err := tools.New(t.Context(), config)
+	must(t, err)
+	t.Cleanup(func() { gate.Close() })
+	grant.MCP = gate
+	return grant
+}
+
+func (j *job) run(t testing.TB) error {
+	grant := j.grant(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	server := proxy.New(j.record)
+	defer server.Close()
+	go func() { _ = server.Serve(listener) }()
+	lease, err := server.Open(grant)
+	must(t, err)
+	defer lease.Revoke()
+
+	base := "http://" + listener.Addr().String()
+	env := map[string]string{
+		inside.EnvToken: grant.Token, inside.EnvMCPURL: base + inside.MCPPath, inside.EnvAPI: j.api, inside.EnvModel: testmodel.Name,
+		"ANTHROPIC_BASE_URL": base, "ANTHROPIC_AUTH_TOKEN": grant.Token, "OPENAI_BASE_URL": base + "/v1", "OPENAI_API_KEY": grant.Token,
+	}
+	if grant.Inference != nil {
+		env[inside.EnvMaxOutput] = strconv.FormatInt(grant.Inference.MaxOutputTokens, 10)
+	}
+	c, err := configure(func(name string) string {
+		if value, ok := j.env[name]; ok {
+			return value
+		}
+		return env[name]
+	})
+	must(t, err)
+	c.source, c.work, c.backoff = j.source, t.TempDir(), time.Microsecond
+	return run(t.Context(), c, &j.log)
+}
+
+// submitted runs the job, and returns what the desk accepted.
+func (j *job) submitted(t testing.TB) advisory.Submission {
+	t.Helper()
+	if err := j.run(t); err != nil || j.desk.Intake() == nil {
+		t.Fatalf("nothing was submitted: %v\n%s", err, &j.log)
+	}
+	return j.desk.Intake().Submission
+}
+
+func (j *job) denied() []audit.Record {
+	return slices.DeleteFunc(slices.Clone(j.records), func(r audit.Record) bool { return r.Decision == audit.Allow })
+}
+
+func (j *job) lastRequest() testmodel.Request {
+	all := j.model.Requests()
+	return all[len(all)-1]
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%.3000s", part, text)
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package isolation
+
+import (
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"triagebox/internal/guest/probe"
+	"triagebox/internal/inside"
+)
+
+// witness says whose word a check rests on.
+func (f *finding) witness(e *evidence) {
+	if e.sharedKernel() {
+		f.fact("Seen by", "the host, in the step's own process")
+	} else {
+		f.fact("Seen by", "the probe, inside the guest; the host can see only the monitor, the process that holds the guest's kernel")
+	}
+}
+
+func judgeRuntime(e *evidence, f *finding) {
+	guest := e.report.Self.Kernel
+	f.fact("Runtime", "%s %s", e.info.Runtime, e.info.Version)
+	f.fact("Image", "%s", e.Spec.Image.Digest)
+	f.fact("Host's kernel", "%s", e.kernel.Release)
+	f.fact("Job's kernel", "%s", guest.Release)
+	switch {
+	case e.info.Version == "":
+		f.lack("the runtime did not tell its version")
+	case e.Spec.Image.Digest == "":
+		f.lack("the image has no digest")
+	case guest.Release == "":
+		f.lack("the probe did not name its kernel")
+	case e.info.Runtime != e.Policy.Sandbox.Runtime:
+		f.fail("the runtime is %s, but the policy asks for %s", e.info.Runtime, e.Policy.Sandbox.Runtime)
+	case !e.sharedKernel() && guest == e.kernel:
+		f.fail("the job runs on the host's kernel, but %s should give it its own", e.info.Runtime)
+	case !e.sharedKernel() && guest.Release == e.kernel.Release && (guest.Boot == "" || e.kernel.Boot == ""):
+		f.lack("the job's kernel has the host's release, and no boot id tells them apart")
+	}
+}
+
+func judgeNamespaces(e *evidence, f *finding) {
+	kinds := namespaceKinds()
+	if !e.sharedKernel() {
+		kinds = []string{"mnt", "net"} // the guest's kernel stands in for the rest
+	}
+	f.witness(e)
+	for _, kind := range kinds {
+		switch step, host := e.step.namespaces[kind], e.supervisor.namespaces[kind]; {
+		case step == "" || host == "":
+			f.lack("the host could not read the %s namespace", kind)
+		case step == host:
+			f.fail("the sandbox shares the host's %s namespace", kind)
+		}
+	}
+	f.fact("Namespaces", "%s", strings.Join(kinds, ", "))
+}
+
+// wantIDs checks each of a process's user and group ids.
+func (f *finding) wantIDs(who string, s status, acceptable ...int) {
+	if s.ids() == nil {
+		f.lack("the ids of %s are unknown", who)
+	}
+	for _, field := range s.ids() {
+		if id, err := strconv.Atoi(field); err != nil || id == 0 || !slices.Contains(acceptable, id) {
+			f.fail("%s has user or group id %s", who, field)
+		}
+	}
+}
+
+func judgeUser(e *evidence, f *finding) {
+	self, uid := parseStatus(e.report.Self.Status), e.Config.HostUID
+	f.witness(e)
+	f.fact("In the sandbox", "%s, uid %s", inside.User, self.uid())
+	f.fact("On the host", "uid %s", e.step.status.uid())
+	f.wantIDs("the job, in its sandbox,", self, inside.UID)
+	if e.sharedKernel() {
+		f.wantIDs("the job, on the host,", e.step.status, uid)
+	} else {
+		f.wantIDs("the monitor", e.step.status, uid, uid+1, uid+2)
+	}
+}
+
+// wantNoCapabilities checks the named sets of /proc/PID/status.
+func (f *finding) wantNoCapabilities(who string, s status, sets ...string) {
+	for _, set := range sets {
+		if bits, err := strconv.ParseUint(s[set], 16, 64); err != nil {
+			f.lack("the %s set of %s is unknown", set, who)
+		} else if bits != 0 {
+			f.fail("%s has capabilities: %s is %#x", who, set, bits)
+		}
+	}
+}
+
+func judgeCapabilities(e *evidence, f *finding) {
+	f.witness(e)
+	f.wantNoCapabilities("the job", parseStatus(e.report.Self.Status), "CapInh", "CapPrm", "CapEff")
+	barred := e.report.Self.NoNewPrivs
+	switch {
+	case e.sharedKernel():
+		f.wantNoCapabilities("the job", e.step.status, "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
+		barred = barred && e.step.status["NoNewPrivs"] == "1"
+	case e.step.namespaces["user"] == "" || e.supervisor.namespaces["user"] == "":
+		f.lack("the host could not read the monitor's user namespace")
+	case e.step.namespaces["user"] == e.supervisor.namespaces["user"]:
+		f.wantNoCapabilities("the monitor", e.step.status, "CapPrm", "CapEff")
+	default:
+		f.fact("Monitor", "capabilities %s, which count only in its own user namespace", e.step.status["CapEff"])
+	}
+	if !barred && e.report.Self.Status != "" {
+		f.fail("no-new-privileges is off")
+	}
+	f.fact("Capabilities", "%s", parseStatus(e.report.Self.Status)["CapEff"])
+	f.fact("No new privileges", "%t", barred)
+}
+
+func judgeSeccomp(e *evidence, f *finding) {
+	// A filter that the supervisor has, from a service manager or a container, is inherited and says nothing.
+	own, ownErr := strconv.Atoi(e.supervisor.status["Seccomp_filters"])
+	filters, err := strconv.Atoi(e.step.status["Seccomp_filters"])
+	f.witness(e)
+	f.fact("Seccomp", "mode %s, with %d filters beyond the supervisor's", e.step.status["Seccomp"], filters-own)
+	if err != nil || ownErr != nil {
+		f.lack("the host could not count the seccomp filters")
+	} else if filters <= own {
+		f.fail("the sandbox has no seccomp filter of its own")
+	}
+	if e.sharedKernel() {
+		f.weighOutcome("make a user namespace", e.report.Self.Unshare)
+		add(&f.allowed, "the probe's other system calls")
+	}
+}
+
+func judgeLimits(e *evidence, f *finding) {
+	got, want := e.info.Limits, e.Config.Limits
+	page := float64(os.Getpagesize())
+	for _, l := range []struct {
+		key              string
+		shown            any
+		got, want, slack float64 // the kernel rounds
+	}{
+		{"memory", got.Memory, float64(got.Memory), float64(want.Memory), page},
+		{"swap", got.Swap, float64(got.Swap), float64(want.Swap), page},
+		{"cpus", got.CPUs, got.CPUs, want.CPUs, 0.001},
+		{"pids", got.PIDs, float64(got.PIDs), float64(want.PIDs), 0},
+		{"disk", got.Disk, float64(got.Disk), float64(want.Disk), page},
+		{"inodes", got.Inodes, float64(got.Inodes), float64(want.Inodes), 0},
+	} {
+		f.fact(l.key, "%v", l.shown)
+		if l.got < 0 {
+			f.fail("there is no limit on %s", l.key)
+		} else if math.Abs(l.got-l.want) > l.slack {
+			f.fail("the limit on %s is %v, which is not sandbox.%[1]s", l.key, l.shown)
+		}
+	}
+	f.fact("timeout", "%v, kept by the supervisor", want.Timeout.Duration)
+	f.fact("log_size", "%v, kept by the supervisor", want.LogSize)
+	f.fact("cgroup", "%s, %s", e.info.Cgroup, e.info.CgroupPath)
+	controllers := []string{"memory", "cpu", "pids"}
+	if e.info.Cgroup == "v2" {
+		controllers = []string{""}
+	}
+	for _, controller := range controllers {
+		if path := cgroupOf(e.step.cgroups, controller); path == "" || e.info.CgroupPath == "" {
+			f.lack("the host could not read the sandbox's cgroup")
+		} else if !strings.Contains(path+"/", e.info.CgroupPath+"/") {
+			f.fail("the sandbox is in the cgroup %s, outside the job's", path)
+		}
+	}
+}
+
+// cgroupOf finds a controller's path in /proc/PID/cgroup. The unified hierarchy names no controller.
+func cgroupOf(listing, controller string) string {
+	for line := range strings.Lines(listing) {
+		if fields := strings.SplitN(strings.TrimSpace(line), ":", 3); len(fields) == 3 && slices.Contains(strings.Split(fields[1], ","), controller) {
+			return fields[2]
+		}
+	}
+	return ""
+}
+
+// harmless devices reach no hardware: null, zero, full, random, urandom, and the sandbox's own terminals.
+func harmless(d probe.Special) bool {
+	const memory, terminal, pseudoTerminal = 1, 5, 136
+	return !d.Block && (d.Major == memory && slices.Contains([]uint32{3, 5, 7, 8, 9}, d.Minor) ||
+		d.Major == terminal && (d.Minor == 0 || d.Minor == 2) || d.Major == pseudoTerminal)
+}
+
+func judgeDevices(e *evidence, f *finding) {
+	special := e.report.Self.Special
+	if e.sharedKernel() {
+		special = e.view.special
+	}
+	var devices []string
+	for _, s := range special {
+		switch {
+		case s.Socket:
+			f.fail("the sandbox has the socket %s", s.Path)
+		case e.sharedKernel() && !harmless(s): // a guest's devices are its own kernel's
+			f.fail("the sandbox has the host's device %s (%d:%d)", s.Path, s.Major, s.Minor)
+		default:
+			devices = append(devices, strings.TrimPrefix(s.Path, "/dev/"))
+		}
+	}
+	if !slices.Contains(devices, "null") {
+		f.lack("the sandbox's /dev could not be listed")
+	}
+	f.witness(e)
+	f.fact("Searched", "/dev and /run; files.mounts covers anything mounted elsewhere")
+	f.fact("Devices", "%s", strings.Join(devices, ", "))
+}

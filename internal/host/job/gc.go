@@ -1,0 +1,100 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"triagebox/internal/host/image"
+	"triagebox/internal/host/sandbox"
+	"triagebox/internal/policy"
+)
+
+// Collected says what Collect removed.
+type Collected struct {
+	Jobs, Results, Live int
+}
+
+// Collect removes what dead jobs and imports left, and the results that are past the policy's retention. It leaves
+// live jobs and undelivered advisories alone.
+func Collect(ctx context.Context, p *policy.Policy) (c Collected, err error) {
+	leftOver, err := survey(p.StateDir, func(live int) error { c.Live = live; return nil })
+	if err != nil {
+		return c, err
+	}
+	c.Jobs = len(leftOver)
+	var expireErr error
+	c.Results, expireErr = expire(p, time.Now()) // first, since settling a job needs free space
+	return c, errors.Join(expireErr, reapAll(ctx, leftOver), image.NewStore(p.StateDir).Sweep(), rotateSummaries(p.StateDir))
+}
+
+func reapAll(ctx context.Context, leftOver map[Dir]*os.File) error {
+	var errs []error
+	for d, held := range leftOver {
+		errs = append(errs, d.reap(ctx, false))
+		held.Close()
+	}
+	return errors.Join(errs...)
+}
+
+// reap removes a job whose supervisor is gone. The caller holds the directory's lock.
+func (d Dir) reap(ctx context.Context, send bool) error {
+	// The inputs go first: they are private, and settling may need their space.
+	err := errors.Join(os.RemoveAll(d.Path(inputsDir)), sandbox.RemoveCgroups(d.Name()), d.recover(ctx, send))
+	if err != nil {
+		return fmt.Errorf("job %s: %w", d.Name(), err)
+	}
+	return os.RemoveAll(string(d))
+}
+
+// expire keeps the newest results that fit the policy's age and size.
+func expire(p *policy.Policy, now time.Time) (removed int, err error) {
+	entries, err := os.ReadDir(filepath.Join(p.StateDir, "results"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	var results []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			results = append(results, info)
+		}
+	}
+	slices.SortFunc(results, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total policy.Size
+	for _, info := range results {
+		d, nameErr := ParseDir(filepath.Join(p.StateDir, "jobs", info.Name()))
+		if _, statErr := os.Stat(string(d)); nameErr != nil || statErr == nil {
+			continue
+		}
+		total += sizeOf(d.Results())
+		if total > p.Retention.MaxSize || now.Sub(info.ModTime()) > p.Retention.MaxAge.Duration {
+			err = errors.Join(err, os.RemoveAll(d.Results()))
+			removed++
+		}
+	}
+	return removed, err
+}
+
+func sizeOf(dir string) (size policy.Size) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			size += policy.Size(info.Size())
+		}
+	}
+	return size
+}
+
+// rotateSummaries keeps one earlier file, so that the summaries stay within twice the limit.
+func rotateSummaries(stateDir string) error {
+	path := filepath.Join(stateDir, summaryFile)
+	if info, err := os.Stat(path); err == nil && policy.Size(info.Size()) > 32*policy.MiB {
+		return os.Rename(path, path+".1")
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+package job
+
+import (
+	"io"
+	"testing"
+
+	"triagebox/internal/advisory"
+	"triagebox/internal/audit"
+	"triagebox/internal/host/joblog"
+	"triagebox/internal/policy"
+)
+
+func TestTheAdvisoryCountsRefusalsThatAreNotKept(t *testing.T) {
+	r, err := newRecorder(t.TempDir(), new(policy.Policy), joblog.New(io.Discard), func(err error) { t.Error(err) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.close()
+	r.begin(audit.Agent)
+	const records, each = maxKept + 7, 3
+	for range records {
+		if err := r.fromWorker(audit.Record{Boundary: audit.Network, Decision: audit.Deny, Target: "a target", Count: each}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	kept, unlisted := r.refusals()
+	if got := advisory.Compose(advisory.Facts{Refused: kept, Unlisted: unlisted}).RefusedTotal; len(kept) != maxKept || got != records*each {
+		t.Errorf("%d records are kept, and the advisory counts %d attempts of %d", len(kept), got, records*each)
+	}
+}

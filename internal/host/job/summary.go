@@ -1,0 +1,39 @@
+package job
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/sirupsen/logrus"
+
+	"triagebox/internal/host/dossier"
+)
+
+// summaryFile holds one JSON record per job, for the host's log collector.
+const summaryFile = "jobs.log"
+
+// logSummary ignores errors: the dossier is the record that counts, and it is already sealed.
+func logSummary(d Dir, p dossier.Predicate) {
+	f, err := os.OpenFile(filepath.Join(d.stateDir(), summaryFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	log := logrus.New()
+	log.SetOutput(f)
+	log.SetFormatter(&logrus.JSONFormatter{})
+	entry := log.WithFields(logrus.Fields{
+		"version": 1, "job": p.Job, "kind": p.Kind, "outcome": p.Outcome, "reason": p.Reason,
+		"report": p.Report.ID, "commit": p.Source.Commit, "verdict": p.Verdict, "runtime": p.Runtime,
+		"requests": p.Usage.Requests, "tokens": p.Usage.Tokens.Total(),
+		"seconds": p.Ended.Sub(p.Started).Seconds(), "results": d.Results(),
+	})
+	if p.Pipeline != nil {
+		entry = entry.WithFields(logrus.Fields{"project": p.Pipeline.Project, "url": p.Pipeline.URL})
+	}
+	level := logrus.WarnLevel
+	if p.Outcome == dossier.OutcomeCompleted {
+		level = logrus.InfoLevel
+	}
+	entry.Log(level, "job ended")
+}

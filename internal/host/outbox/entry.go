@@ -1,0 +1,181 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"triagebox/internal/courier/mcp"
+	"triagebox/internal/durable"
+	"triagebox/internal/flock"
+	"triagebox/internal/text"
+	"triagebox/internal/tracker"
+)
+
+const version = 1
+
+var errBusy = errors.New("another process is sending this entry")
+
+// A record is an entry's file. It can hold an MCP tracker's token, so only root may read it.
+type record struct {
+	Version int `json:"version"`
+	// Destinations says where the policy of that time sent things: see destinations.
+	Destinations map[string]string `json:"destinations"`
+	Delivery     tracker.Delivery  `json:"delivery"`
+	// Advisory is Delivery.Advisory as the dossier signed it. As nested JSON it would be reformatted.
+	Advisory []byte `json:"advisory,omitzero"`
+	// Posted says that the tracker has its part, and only held calls may be left.
+	Posted    bool   `json:"posted,omitzero"`
+	LastError string `json:"last_error,omitzero"`
+}
+
+// Entry is a stored delivery.
+type Entry struct {
+	Name string
+
+	box    *Outbox
+	lock   *os.File
+	record record
+	// tracker is opened by the first attempt that needs it.
+	tracker tracker.Tracker
+}
+
+// Send delivers the entry and removes it, trying for as long as tracker.retry_for allows. After an
+// error the entry stays for `triagebox deliver`. Either way it is released. log may be nil.
+func (e *Entry) Send(ctx context.Context, log func(string)) error {
+	return e.send(ctx, e.box.policy.Tracker.RetryFor.Duration, log)
+}
+
+// Close releases the entry, and leaves it on disk. It is safe to repeat.
+func (e *Entry) Close() {
+	if e.lock != nil {
+		flock.Release(e.lock)
+		e.lock = nil
+	}
+}
+
+func (e *Entry) send(ctx context.Context, patience time.Duration, log func(string)) error {
+	if e.lock == nil {
+		return errors.New("the outbox entry was already released")
+	}
+	defer e.Close()
+	err := tracker.Retry(ctx, patience, log, func() error {
+		err := e.attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		e.record.LastError = text.Line(err.Error(), 1000)
+		if saveErr := e.save(); saveErr != nil {
+			return fmt.Errorf("%w (and the progress could not be saved: %w)", err, saveErr)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	e.record.LastError = ""
+	return e.remove()
+}
+
+func (e *Entry) attempt(ctx context.Context) (err error) {
+	p, r := e.box.policy, &e.record
+	if err := checkDestinations(r.Destinations, destinations(p, &r.Delivery)); err != nil {
+		return err
+	}
+	if !r.Posted && p.Tracker.Kind != "" {
+		if e.tracker == nil {
+			if e.tracker, err = Tracker(p, r.Delivery.Access); err != nil {
+				return err
+			}
+		}
+		if err := e.tracker.Deliver(ctx, &r.Delivery); err != nil {
+			return err
+		}
+		if r.Posted = true; len(r.Delivery.Calls) > 0 {
+			_ = e.save() // if this fails, only a crash in the next step makes it matter
+		}
+	}
+	return mcp.DeliverCalls(ctx, p, &r.Delivery)
+}
+
+func (e *Entry) dir() string  { return filepath.Join(e.box.dir, e.Name) }
+func (e *Entry) file() string { return filepath.Join(e.dir(), "delivery.json") }
+
+func (e *Entry) acquire(wait bool) error {
+	f, err := os.OpenFile(e.dir(), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	how := flock.Exclusive
+	if !wait {
+		how |= flock.NoWait
+	}
+	if err := flock.Lock(f, how); err != nil {
+		f.Close()
+		if errors.Is(err, flock.ErrHeld) {
+			return errBusy
+		}
+		return err
+	}
+	e.lock = f
+	return nil
+}
+
+// take locks the entry and only then reads it, so it sees all that an earlier holder did.
+func (e *Entry) take() error {
+	if err := e.acquire(false); err != nil {
+		return err
+	}
+	err := e.load()
+	if err != nil {
+		e.Close()
+	}
+	return err
+}
+
+func (e *Entry) load() error {
+	data, err := os.ReadFile(e.file())
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &e.record); err != nil {
+		return fmt.Errorf("%s is damaged: %w", e.file(), err)
+	}
+	if e.record.Version != version {
+		return fmt.Errorf("%s has version %d, and this triagebox reads version %d: upgrade it", e.file(), e.record.Version, version)
+	}
+	e.record.Delivery.Advisory = e.record.Advisory
+	return nil
+}
+
+func (e *Entry) save() error {
+	r := e.record
+	r.Advisory, r.Delivery.Advisory = r.Delivery.Advisory, nil
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(e.file(), data, nil)
+}
+
+func (e *Entry) remove() error {
+	if err := errors.Join(os.RemoveAll(e.dir()), durable.SyncDir(e.box.dir)); err != nil {
+		return fmt.Errorf("remove the outbox entry: %w", err)
+	}
+	return nil
+}
+
+func (e *Entry) status(err error) Status {
+	d := e.record.Delivery
+	s := Status{Name: e.Name, ReportID: text.Line(d.ReportID, 128), Outcome: cmp.Or(d.Verdict, "not triaged"), Problem: e.record.LastError}
+	if err != nil {
+		s.Problem = text.Line(err.Error(), 1000)
+	}
+	return s
+}
