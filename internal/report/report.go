@@ -1,9 +1,5 @@
-// Package report turns a vulnerability report, in whatever form it arrived,
-// into the one shape that the sandbox reads as report.json.
-//
-// A report is written by a stranger. The privileged side only collects its
-// bytes into a Raw; Parse belongs in the unprivileged worker. Attachments are
-// passed on as they came and never unpacked.
+// Package report holds a vulnerability report as plain data: Raw as it arrived, and Report as the sandbox
+// reads it in report.json. It parses nothing; internal/worker/parse makes the one from the other.
 package report
 
 import (
@@ -49,7 +45,7 @@ type Attachment struct {
 // Format is the form in which a report arrived.
 type Format string
 
-// The formats that Parse tells apart.
+// The formats that are told apart.
 const (
 	FormatText   Format = "text" // plain text or Markdown
 	FormatNative Format = "triagebox"

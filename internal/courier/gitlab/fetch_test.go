@@ -15,6 +15,7 @@ import (
 	"triagebox/e2e/testgitlab"
 	"triagebox/internal/report"
 	"triagebox/internal/tracker"
+	"triagebox/internal/worker/parse"
 )
 
 type request = tracker.Request
@@ -37,7 +38,7 @@ func TestFetchGivesWhatTheReporterCanSee(t *testing.T) {
 	pauses := 0
 	fetched, err := w.fetch(request{Job: "2", Force: true, Log: func(string) { pauses++ }})
 	w.must(err)
-	r, files, err := report.Parse(fetched.Raw)
+	r, files, err := parse.Parse(fetched.Raw)
 	w.must(err)
 	if r.ID != "1" || r.Title != "Path traversal" || r.URL != w.issue.WebURL || len(r.Comments) != 231 || r.Comments[229].Body != "comment 229" || pauses != 2 {
 		t.Errorf("got report %q, %q with %d comments, after %d pauses", r.ID, r.Title, len(r.Comments), pauses)
@@ -64,7 +65,7 @@ func TestAFloodStillGivesAReportThatParses(t *testing.T) {
 	}
 	fetched, err := w.fetch(request{Job: "1"})
 	w.must(err)
-	r, files, err := report.Parse(fetched.Raw)
+	r, files, err := parse.Parse(fetched.Raw)
 	w.must(err)
 	if len(r.Comments) != report.MaxComments || len(files) != report.MaxFiles || !strings.Contains(fmt.Sprint(r.Notices), "Left out 4 of the public comments") {
 		t.Errorf("got %d comments, %d files and the notices %q", len(r.Comments), len(files), r.Notices)

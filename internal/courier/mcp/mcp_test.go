@@ -12,9 +12,9 @@ import (
 
 	"triagebox/e2e/testmcp"
 	"triagebox/internal/advisory"
-	"triagebox/internal/report"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
+	"triagebox/internal/worker/parse"
 )
 
 func must(t *testing.T, err error) {
@@ -127,7 +127,7 @@ map = [{ from = "id", to = "id" }, { from = "title", to = "title" }, { from = "d
 		for _, tool := range []string{serves, mapped} {
 			fetched, err := open(t, newKit(t, options), serves, tool).Fetch(t.Context(), tracker.Request{ID: "42"})
 			must(t, err)
-			r, _, err := report.Parse(fetched.Raw)
+			r, _, err := parse.Parse(fetched.Raw)
 			must(t, err)
 			if r.ID != "42" || r.Title != "Traversal" || !strings.Contains(r.Body, "any path") || strings.Contains(r.Body, "unpaid") != (tool == serves) {
 				t.Errorf("%+v: report = %+v", options, r)

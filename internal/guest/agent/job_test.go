@@ -19,6 +19,7 @@ import (
 	"triagebox/internal/report"
 	"triagebox/internal/testenv"
 	"triagebox/internal/upstream"
+	"triagebox/internal/worker/parse"
 	"triagebox/internal/worker/proxy"
 	"triagebox/internal/worker/tools"
 )
@@ -73,7 +74,7 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	}
 	raw, err := report.ReadFile(j.report)
 	must(t, err)
-	parsed, _, err := report.Parse(raw)
+	parsed, _, err := parse.Parse(raw)
 	must(t, err)
 	data, err := json.Marshal(parsed)
 	must(t, err)

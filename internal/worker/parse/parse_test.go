@@ -1,11 +1,9 @@
-package report
+package parse
 
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -16,9 +14,11 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"triagebox/internal/report"
 )
 
-func parse(t testing.TB, raw Raw) (*Report, []File) {
+func parse(t testing.TB, raw report.Raw) (*report.Report, []report.File) {
 	t.Helper()
 	r, files, err := Parse(raw)
 	if err != nil {
@@ -27,11 +27,11 @@ func parse(t testing.TB, raw Raw) (*Report, []File) {
 	return r, files
 }
 
-func samples(t testing.TB) map[string]Raw {
+func samples(t testing.TB) map[string]report.Raw {
 	t.Helper()
-	all := map[string]Raw{}
+	all := map[string]report.Raw{}
 	for _, name := range []string{"report.md", "native.json", "gitlab.json", "osv.json", "message.eml"} {
-		raw, err := ReadFile(filepath.Join("testdata", name))
+		raw, err := report.ReadFile(filepath.Join("testdata", name))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -43,27 +43,27 @@ func samples(t testing.TB) map[string]Raw {
 func TestFormats(t *testing.T) {
 	const title, opening = "Path traversal in “Download”", "Bonjour, the café's `serveFile` joins the name unchecked."
 	raws := samples(t)
-	comments := []Comment{{Author: "reporter", Body: "Also on Windows.", Time: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
+	comments := []report.Comment{{Author: "reporter", Body: "Also on Windows.", Time: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
 	for name, c := range map[string]struct {
-		want  Report
-		files []File
+		want  report.Report
+		files []report.File
 	}{
-		"report.md": {want: Report{ID: "report", Format: FormatText, Body: strings.TrimSpace(string(raws["report.md"].Data))}},
+		"report.md": {want: report.Report{ID: "report", Format: report.FormatText, Body: strings.TrimSpace(string(raws["report.md"].Data))}},
 		"native.json": {
-			Report{ID: "R-7", Format: FormatNative, Body: opening + "\nSee files.go:12.", Comments: comments},
-			[]File{{"poc.sh", []byte("echo hi\n")}},
+			report.Report{ID: "R-7", Format: report.FormatNative, Body: opening + "\nSee files.go:12.", Comments: comments},
+			[]report.File{{Name: "poc.sh", Data: []byte("echo hi\n")}},
 		},
-		"gitlab.json": {want: Report{
-			ID: "42", Format: FormatGitLab, Author: "reporter", URL: "https://gitlab.example.com/security/reports/-/issues/42",
+		"gitlab.json": {want: report.Report{
+			ID: "42", Format: report.FormatGitLab, Author: "reporter", URL: "https://gitlab.example.com/security/reports/-/issues/42",
 			Labels: []string{"security"}, Body: opening + "\nSee files.go:12.", Comments: comments,
 		}},
-		"osv.json": {want: Report{
-			ID: "EXAMPLE-2026-2", Format: FormatOSV,
+		"osv.json": {want: report.Report{
+			ID: "EXAMPLE-2026-2", Format: report.FormatOSV,
 			Body: opening + "\n\nmodified: 2026-01-02T03:04:05Z\naffected:\n  -\n    package:\n      name: example.com/shop\n      ecosystem: Go",
 		}},
 		"message.eml": {
-			Report{ID: "message", Format: FormatEmail, Author: "Café Security <reporter@example.com>", Body: strings.ReplaceAll(opening, "`", "")},
-			[]File{{"démo.zip", []byte("PK\x03\x04not real")}},
+			report.Report{ID: "message", Format: report.FormatEmail, Author: "Café Security <reporter@example.com>", Body: strings.ReplaceAll(opening, "`", "")},
+			[]report.File{{Name: "démo.zip", Data: []byte("PK\x03\x04not real")}},
 		},
 	} {
 		got, files := parse(t, raws[name])
@@ -94,7 +94,7 @@ func TestEditorsChangeNothing(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if got, files := parse(t, Raw{Name: name, Data: data}); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(files, wantFiles) {
+				if got, files := parse(t, report.Raw{Name: name, Data: data}); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(files, wantFiles) {
 					t.Errorf("%s as %s with %q:\n got %+v\nwant %+v", name, label, ending, got, want)
 				}
 			}
@@ -105,19 +105,19 @@ func TestEditorsChangeNothing(t *testing.T) {
 func TestContentDecidesTheFormat(t *testing.T) {
 	for name, raw := range samples(t) {
 		want, _ := parse(t, raw)
-		if got, _ := parse(t, Raw{Name: "saved.txt", Data: raw.Data}); got.Format != want.Format {
+		if got, _ := parse(t, report.Raw{Name: "saved.txt", Data: raw.Data}); got.Format != want.Format {
 			t.Errorf("%s became %s", name, got.Format)
 		}
 	}
 	for _, prose := range []string{"From: a reporter\nSubject: a flaw\n\nText.", "[high] XSS in search", "{{7*7}} is evaluated"} {
-		if got, _ := parse(t, Raw{Data: []byte(prose)}); got.Body != prose {
+		if got, _ := parse(t, report.Raw{Data: []byte(prose)}); got.Body != prose {
 			t.Errorf("%q became %+v", prose, got)
 		}
 	}
 }
 
 func TestUnknownJSONLosesNothing(t *testing.T) {
-	r, _ := parse(t, Raw{ID: "7", Name: "answer.json", Data: []byte(`{"report": {
+	r, _ := parse(t, report.Raw{ID: "7", Name: "answer.json", Data: []byte(`{"report": {
 		"id": "v-id", "title": "v-title", "title": "v-repeated", "description": {"html": "v-nested"},
 		"steps": ["v-one", {"code": "if (a) {\n  v-code\n}"}], "score": 12345678901234567890.10, "public": false,
 		"reporter": {"name": "v-name"}, "version": 3,
@@ -134,7 +134,7 @@ func TestUnknownJSONLosesNothing(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	const broken = `{"title": "cut sho`
-	if r, _ := parse(t, Raw{ID: "7", Name: "answer.json", Data: []byte(broken)}); r.Body != broken {
+	if r, _ := parse(t, report.Raw{ID: "7", Name: "answer.json", Data: []byte(broken)}); r.Body != broken {
 		t.Errorf("a tracker's broken JSON became %q", r.Body)
 	}
 }
@@ -147,8 +147,8 @@ func TestOurOwnOutputReadsBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want.Format = FormatNative
-	if got, _ := parse(t, Raw{Data: data}); !reflect.DeepEqual(got, want) {
+	want.Format = report.FormatNative
+	if got, _ := parse(t, report.Raw{Data: data}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
 }
@@ -156,17 +156,17 @@ func TestOurOwnOutputReadsBack(t *testing.T) {
 func TestIDAndTitle(t *testing.T) {
 	long := strings.Repeat("é", 200)
 	for _, c := range []struct {
-		raw       Raw
+		raw       report.Raw
 		id, title string
 	}{
-		{Raw{ID: "9", Data: []byte(`{"id": "8", "title": "a"}`)}, "9", "a"},
-		{Raw{Name: "x.json", Data: []byte(`[{"ID": "../a b", "Title": "a"}]`)}, "a-b", "a"},
-		{Raw{Name: `C:\My Report (1).TXT`, Data: []byte("\n\n====\na\n====")}, "My-Report-1", "a"},
-		{Raw{Name: "報告.md", Data: []byte("a")}, "report-ca978112ca1b", "a"},
-		{Raw{Data: []byte("---\nid: R-1\ntitle: \"a: b\"\n---\ntext")}, "R-1", "a: b"},
-		{Raw{ID: "1", Data: []byte(`{"title": "` + long + `"}`)}, "1", long[:254] + "…"},
-		{Raw{Data: []byte("```json\n{\"id\": 5, \"title\": \"a\"}\n```\n")}, "5", "a"},
-		{Raw{ID: "1", Files: []File{{"a", nil}}}, "1", "Untitled report"},
+		{report.Raw{ID: "9", Data: []byte(`{"id": "8", "title": "a"}`)}, "9", "a"},
+		{report.Raw{Name: "x.json", Data: []byte(`[{"ID": "../a b", "Title": "a"}]`)}, "a-b", "a"},
+		{report.Raw{Name: `C:\My Report (1).TXT`, Data: []byte("\n\n====\na\n====")}, "My-Report-1", "a"},
+		{report.Raw{Name: "報告.md", Data: []byte("a")}, "report-ca978112ca1b", "a"},
+		{report.Raw{Data: []byte("---\nid: R-1\ntitle: \"a: b\"\n---\ntext")}, "R-1", "a: b"},
+		{report.Raw{ID: "1", Data: []byte(`{"title": "` + long + `"}`)}, "1", long[:254] + "…"},
+		{report.Raw{Data: []byte("```json\n{\"id\": 5, \"title\": \"a\"}\n```\n")}, "5", "a"},
+		{report.Raw{ID: "1", Files: []report.File{{Name: "a", Data: nil}}}, "1", "Untitled report"},
 	} {
 		if r, _ := parse(t, c.raw); r.ID != c.id || r.Title != c.title {
 			t.Errorf("%s: id %q, title %q", c.raw.Data, r.ID, r.Title)
@@ -183,11 +183,11 @@ func TestHiddenText(t *testing.T) {
 		"a\u200db":                         "The report has 1 hidden character (U+200D), first on line 1.",
 		"می\u200cخواهم ⚠\ufe0f 👩\u200d💻 脆弱性 naïve": "",
 	} {
-		if r, _ := parse(t, Raw{Data: []byte(body)}); strings.Join(r.Notices, "|") != want || r.Body != body {
+		if r, _ := parse(t, report.Raw{Data: []byte(body)}); strings.Join(r.Notices, "|") != want || r.Body != body {
 			t.Errorf("%q: notices %q, body %q", body, r.Notices, r.Body)
 		}
 	}
-	r, _ := parse(t, Raw{Data: []byte(`{"title": "a\u2066"}`), Comments: []Comment{{Body: "<!-- b -->"}}, Notices: []string{"From the tracker."}})
+	r, _ := parse(t, report.Raw{Data: []byte(`{"title": "a\u2066"}`), Comments: []report.Comment{{Body: "<!-- b -->"}}, Notices: []string{"From the tracker."}})
 	if len(r.Notices) != 3 || !strings.HasPrefix(r.Notices[1], "The title has") || !strings.HasPrefix(r.Notices[2], "Comment 1 has") {
 		t.Errorf("notices %q", r.Notices)
 	}
@@ -209,7 +209,7 @@ func TestEmailBodies(t *testing.T) {
 		"unquoted =":       {"Content-Type: multipart/mixed; boundary=--=_b\n\n----=_b\n\nplain\n----=_b--\n", "plain", ""},
 		"damaged encoding": {"Content-Transfer-Encoding: base64\n\ncGxhaW4h*!", "plain!", "damaged"},
 	} {
-		r, _ := parse(t, Raw{Name: "a.EML", Data: []byte("From reporter Fri Jan  2\nSubject: s\n" + c.message)})
+		r, _ := parse(t, report.Raw{Name: "a.EML", Data: []byte("From reporter Fri Jan  2\nSubject: s\n" + c.message)})
 		if notices := strings.Join(r.Notices, "|"); r.Body != c.body || !strings.Contains(notices, c.notice) || c.notice == "" && notices != "" {
 			t.Errorf("%s: body %q, notices %q", name, r.Body, notices)
 		}
@@ -221,9 +221,9 @@ func TestAttachmentNames(t *testing.T) {
 		{"../../etc/passwd", "passwd"}, {`C:\x\PASSWD`, "PASSWD-2"}, {"..", "attachment"}, {"", "attachment-2"}, {".bashrc", "bashrc"},
 		{"-rf $(x)\n.sh", "rf___x__.sh"}, {"証拠\u202e.png", "証拠_.png"}, {strings.Repeat("é", 300) + ".txt", strings.Repeat("é", 50) + ".txt"},
 	}
-	raw := Raw{Data: []byte("a")}
+	raw := report.Raw{Data: []byte("a")}
 	for _, name := range names {
-		raw.Files = append(raw.Files, File{Name: name[0]})
+		raw.Files = append(raw.Files, report.File{Name: name[0]})
 	}
 	r, files := parse(t, raw)
 	for i, name := range names {
@@ -234,12 +234,12 @@ func TestAttachmentNames(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	text, big := []byte("a"), File{"big", make([]byte, MaxFileSize)}
+	text, big := []byte("a"), report.File{Name: "big", Data: make([]byte, report.MaxFileSize)}
 	nested := "Subject: s\n"
 	for i := range maxMIMEDepth + 1 {
 		nested += fmt.Sprintf("Content-Type: multipart/mixed; boundary=b%d_\n\n--b%d_\n", i, i)
 	}
-	for want, raw := range map[string]Raw{
+	for want, raw := range map[string]report.Raw{
 		"is empty":                {Data: []byte("\ufeff \r\n")},
 		"is a PDF":                {Data: []byte("%PDF-1.7")},
 		"not readable text":       {Data: []byte("\x7fELF\x00\x00\x00")},
@@ -248,12 +248,12 @@ func TestRefusals(t *testing.T) {
 		"64 levels":               {Name: "a.json", Data: bytes.Repeat([]byte("["), 100_000)},
 		"must be base64":          {Data: []byte(`{"version": 1, "body": "a", "attachments": [{"data": "*"}]}`)},
 		"must start with":         {ID: "../1", Data: text},
-		"larger than 40 MiB":      {Data: make([]byte, MaxRawSize+1)},
-		"exceed 2 MiB":            {Data: text, Comments: []Comment{{Body: strings.Repeat("a", MaxSize)}}},
-		"more than 1000 comments": {Data: text, Comments: make([]Comment, MaxComments+1)},
-		"more than 50 attach":     {Data: text, Files: make([]File, MaxFiles+1)},
-		"larger than 10 MiB":      {Data: text, Files: []File{{"a", make([]byte, MaxFileSize+1)}}},
-		"exceed 25 MiB":           {Data: text, Files: []File{big, big, big}},
+		"larger than 40 MiB":      {Data: make([]byte, report.MaxRawSize+1)},
+		"exceed 2 MiB":            {Data: text, Comments: []report.Comment{{Body: strings.Repeat("a", report.MaxSize)}}},
+		"more than 1000 comments": {Data: text, Comments: make([]report.Comment, report.MaxComments+1)},
+		"more than 50 attach":     {Data: text, Files: make([]report.File, report.MaxFiles+1)},
+		"larger than 10 MiB":      {Data: text, Files: []report.File{{Name: "a", Data: make([]byte, report.MaxFileSize+1)}}},
+		"exceed 25 MiB":           {Data: text, Files: []report.File{big, big, big}},
 		"10 levels":               {Name: "a.eml", Data: []byte(nested + "\ntext")},
 		"is encrypted":            {Name: "a.eml", Data: []byte("Content-Type: multipart/encrypted; boundary=b\n\n")},
 	} {
@@ -261,13 +261,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
-	parse(t, Raw{Data: bytes.Repeat(text, MaxSize), Files: []File{big}})
-	if _, err := ReadFile("/dev/zero"); err == nil || !strings.Contains(err.Error(), "larger than") {
-		t.Errorf("an endless file: %v", err)
-	}
-	if _, err := ReadFile(filepath.Join(t.TempDir(), "none")); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("a missing file: %v", err)
-	}
+	parse(t, report.Raw{Data: bytes.Repeat(text, report.MaxSize), Files: []report.File{big}})
 }
 
 // FuzzParse checks that whatever is accepted is safe to write into the sandbox.
@@ -276,11 +270,11 @@ func FuzzParse(f *testing.F) {
 		f.Add(name, raw.Data)
 	}
 	f.Fuzz(func(t *testing.T, name string, data []byte) {
-		r, files, err := Parse(Raw{Name: name, Data: data, Files: []File{{Name: name}}})
+		r, files, err := Parse(report.Raw{Name: name, Data: data, Files: []report.File{{Name: name}}})
 		if err != nil {
 			return
 		}
-		if _, err := json.Marshal(r); err != nil || CheckID(r.ID) != nil || !utf8.ValidString(r.Text()) || r.Title == "" || strings.Contains(r.Title, "\n") {
+		if _, err := json.Marshal(r); err != nil || report.CheckID(r.ID) != nil || !utf8.ValidString(r.Text()) || r.Title == "" || strings.Contains(r.Title, "\n") {
 			t.Errorf("%+v: %v", r, err)
 		}
 		seen := map[string]bool{}

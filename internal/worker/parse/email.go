@@ -1,0 +1,239 @@
+package parse
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"mime/quotedprintable"
+	"net/mail"
+	"net/textproto"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"triagebox/internal/report"
+	"triagebox/internal/text"
+)
+
+const (
+	maxMIMEDepth = 10
+	maxMIMEParts = 200
+	maxHeader    = 256 << 10
+)
+
+// asEmail returns the message in data, if it is one. Its bytes stay as they are
+// where possible, because each part declares its own character set.
+func asEmail(data []byte, ext string) (*mail.Message, bool) {
+	if bytes.IndexByte(data[:min(len(data), 4)], 0) >= 0 || !bytes.Contains(data, []byte("\n")) {
+		// An editor saved it as UTF-16, or with bare carriage returns.
+		content, err := text.Decode(data)
+		if err != nil {
+			return nil, false
+		}
+		data = []byte(content)
+	}
+	data = bytes.TrimLeft(data, "\ufeff \t\r\n")
+	if bytes.HasPrefix(data, []byte("From ")) { // the separator line of an mbox
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	// Bounded, since each line of a long log could pass for a header.
+	head := &io.LimitedReader{R: bytes.NewReader(data), N: maxHeader}
+	m, err := mail.ReadMessage(head)
+	if err != nil || head.N == 0 {
+		return nil, false
+	}
+	has := func(keys ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return m.Header.Get(key) != "" })
+	}
+	// Prose may open with "From:" and "Subject:" lines, but not with a mailer's headers.
+	named, sent := ext == ".eml" && has("From", "Subject", "Content-Type"), has("From") && has("Mime-Version", "Message-Id", "Received")
+	if !named && !sent {
+		return nil, false
+	}
+	// Mixed line ends would hide the boundaries of parts. Only in a raw binary part do they matter.
+	if bytes.IndexByte(data, 0) < 0 {
+		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	}
+	m, err = mail.ReadMessage(bytes.NewReader(data))
+	return m, err == nil
+}
+
+// email collects the parts of a message.
+type email struct {
+	texts   []string
+	files   []report.File
+	notices []string
+	parts   int
+}
+
+func parseEmail(m *mail.Message) (*report.Report, []report.File, error) {
+	var e email
+	if err := e.add(textproto.MIMEHeader(m.Header), m.Body, 0); err != nil {
+		return nil, nil, fmt.Errorf("read the email: %w", err)
+	}
+	return &report.Report{
+		Format:  report.FormatEmail,
+		Title:   decodeHeader(m.Header.Get("Subject")),
+		Author:  decodeHeader(m.Header.Get("From")),
+		Body:    strings.Join(e.texts, "\n\n"),
+		Notices: e.notices,
+	}, e.files, nil
+}
+
+func (e *email) notice(s string) {
+	if !slices.Contains(e.notices, s) {
+		e.notices = append(e.notices, s)
+	}
+}
+
+// add reads one MIME part. An attached message stays a file, like any attachment.
+func (e *email) add(header textproto.MIMEHeader, body io.Reader, depth int) error {
+	if e.parts++; e.parts > maxMIMEParts || depth > maxMIMEDepth {
+		return fmt.Errorf("it has more than %d parts or %d levels; send the files in one archive", maxMIMEParts, maxMIMEDepth)
+	}
+	mediaType, params := parseMediaType(header.Get("Content-Type"))
+	if mediaType == "multipart/encrypted" {
+		return errors.New("it is encrypted; decrypt it and save it again")
+	}
+	if strings.HasPrefix(mediaType, "multipart/") {
+		return e.addParts(multipart.NewReader(body, params["boundary"]), mediaType == "multipart/alternative", depth)
+	}
+	data, err := e.readPart(header, body)
+	if err != nil {
+		return err
+	}
+	disposition, details := parseMediaType(header.Get("Content-Disposition"))
+	name := details["filename"]
+	if name == "" {
+		name = params["name"]
+	}
+	isProse := mediaType == "" || mediaType == "text/plain" || mediaType == "text/markdown" || mediaType == "text/html"
+	if !isProse || disposition == "attachment" || name != "" {
+		if name == "" && mediaType == "message/rfc822" {
+			name = "message.eml"
+		}
+		e.files = append(e.files, report.File{Name: decodeHeader(name), Data: data})
+		return nil
+	}
+	if len(data) > report.MaxFileSize {
+		return errTextSize()
+	}
+	content := decodeCharset(data, params["charset"])
+	if mediaType == "text/html" {
+		var styled bool
+		if content, styled = htmlText(content); styled {
+			e.notice("The email's HTML hides some elements from its reader. Their text is included.")
+		}
+	}
+	if content = cleanText(content); content != "" {
+		e.texts = append(e.texts, content)
+	}
+	return nil
+}
+
+func (e *email) addParts(parts *multipart.Reader, alternatives bool, depth int) error {
+	start := len(e.texts)
+	for count := 0; ; count++ {
+		part, err := parts.NextRawPart()
+		if err != nil {
+			if count == 0 {
+				return fmt.Errorf("its parts can't be found (%w); save it again from the mail program", err)
+			}
+			if err != io.EOF { // A wrapped EOF means that the closing boundary is missing.
+				e.notice(noticeDamaged)
+			}
+			return nil
+		}
+		before := len(e.texts)
+		if err := e.add(part.Header, part, depth+1); err != nil {
+			return err
+		}
+		// The first alternative with text is the plainest. A later one is kept only
+		// if it says something else, since it is the one that a person would see.
+		if alternatives && before > start && len(e.texts) > before {
+			if addsWords(e.texts[start:before], e.texts[before:]) {
+				e.notice("The email's plain and formatted versions differ. Both are included.")
+			} else {
+				e.texts = e.texts[:before]
+			}
+		}
+	}
+}
+
+const noticeDamaged = "The email is damaged or cut short, so some of its text or attachments may be incomplete."
+
+// readPart undoes the transfer encoding, and keeps what it can of a damaged part.
+func (e *email) readPart(header textproto.MIMEHeader, body io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		e.notice(noticeDamaged)
+	}
+	switch strings.ToLower(strings.TrimSpace(header.Get("Content-Transfer-Encoding"))) {
+	case "base64":
+		data = slices.DeleteFunc(data, func(b byte) bool { return b <= ' ' })
+		data, err = base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(data, "="))
+	case "quoted-printable":
+		if decoded, qpErr := io.ReadAll(quotedprintable.NewReader(bytes.NewReader(data))); qpErr == nil {
+			data = decoded
+		} else {
+			err = qpErr
+		}
+	}
+	if err != nil {
+		e.notice(noticeDamaged)
+	}
+	if len(e.files) > report.MaxFiles {
+		return nil, errFileCount()
+	}
+	return data, nil
+}
+
+// parseMediaType falls back to the bare type when the parameters are malformed.
+func parseMediaType(value string) (string, map[string]string) {
+	value = decodeCharset([]byte(value), "")
+	if mediaType, params, err := mime.ParseMediaType(value); err == nil {
+		return mediaType, params
+	}
+	mediaType, rest, _ := strings.Cut(value, ";")
+	params := map[string]string{}
+	for param := range strings.SplitSeq(rest, ";") {
+		key, val, _ := strings.Cut(param, "=")
+		params[strings.ToLower(strings.TrimSpace(key))] = strings.Trim(val, "\" \t")
+	}
+	return strings.ToLower(strings.TrimSpace(mediaType)), params
+}
+
+// decodeCharset trusts a declared character set unless the bytes contradict it,
+// as they do once an editor has saved the message again.
+func decodeCharset(data []byte, charset string) string {
+	isUTF8 := utf8.Valid(data) && utf8.RuneCount(data) < len(data)
+	if enc, err := htmlindex.Get(charset); err == nil && !isUTF8 {
+		if name, _ := htmlindex.Name(enc); name != "utf-8" && name != "replacement" {
+			if decoded, err := enc.NewDecoder().Bytes(data); err == nil {
+				return strings.TrimPrefix(string(decoded), "\ufeff")
+			}
+		}
+	}
+	if content, err := text.Decode(data); err == nil {
+		return content
+	}
+	return strings.ToValidUTF8(string(data), "\ufffd")
+}
+
+func decodeHeader(value string) string {
+	value = decodeCharset([]byte(value), "")
+	words := mime.WordDecoder{CharsetReader: func(charset string, input io.Reader) (io.Reader, error) {
+		data, err := io.ReadAll(input)
+		return strings.NewReader(decodeCharset(data, charset)), err
+	}}
+	if decoded, err := words.DecodeHeader(value); err == nil {
+		return decoded
+	}
+	return value
+}
