@@ -20,6 +20,7 @@ func (p *Policy) complete(c *checker) {
 	p.Sandbox.complete(c)
 	p.Source.complete(c, "source", Source{MaxSize: 4 * GiB})
 	completeTargets(c, p.Targets)
+	completeRegistries(c, p.Registries)
 	if p.Inference == nil && c.has("inference") {
 		p.Inference = &Inference{}
 	}

@@ -14,18 +14,19 @@ type Policy struct {
 	MaxJobs  int    `toml:"max_jobs"`
 
 	// Network is the default for every upstream. Load copies it into each upstream's own Connection.
-	Network   Connection  `toml:"network"`
-	GitLab    GitLab      `toml:"gitlab"`
-	Sandbox   Sandbox     `toml:"sandbox"`
-	Source    Source      `toml:"source"`
-	Targets   []Target    `toml:"targets"`
-	Inference *Inference  `toml:"inference"`
-	Agent     Agent       `toml:"agent"`
-	Tracker   Tracker     `toml:"tracker"`
-	MCP       []MCPServer `toml:"mcp"`
-	Artifacts Artifacts   `toml:"artifacts"`
-	Proof     Proof       `toml:"proof"`
-	Retention Retention   `toml:"retention"`
+	Network    Connection  `toml:"network"`
+	GitLab     GitLab      `toml:"gitlab"`
+	Sandbox    Sandbox     `toml:"sandbox"`
+	Source     Source      `toml:"source"`
+	Targets    []Target    `toml:"targets"`
+	Registries []Registry  `toml:"registries" json:",omitzero"`
+	Inference  *Inference  `toml:"inference"`
+	Agent      Agent       `toml:"agent"`
+	Tracker    Tracker     `toml:"tracker"`
+	MCP        []MCPServer `toml:"mcp"`
+	Artifacts  Artifacts   `toml:"artifacts"`
+	Proof      Proof       `toml:"proof"`
+	Retention  Retention   `toml:"retention"`
 
 	// Path is empty for the built-in policy.
 	Path string `toml:"-"`

@@ -36,6 +36,7 @@ type Sandbox struct {
 	Variables []string `toml:"variables"`
 	Setup     string   `toml:"setup"`
 	Mounts    []Mount  `toml:"mounts"`
+	Environment
 	Limits
 }
 
@@ -66,6 +67,7 @@ func (s *Sandbox) complete(c *checker) {
 	}
 	orDefault(&s.Image, BuiltinImage)
 	c.globs("sandbox.variables", s.Variables)
+	s.Environment.complete(c, "sandbox", Environment{})
 	s.Limits.complete(c, "sandbox", Limits{
 		Memory: 4 * GiB, CPUs: 2, PIDs: 512, Disk: 2 * GiB, Inodes: 500_000,
 		Timeout: Duration{time.Hour}, LogSize: 4 * MiB,
@@ -77,9 +79,7 @@ func (s *Sandbox) complete(c *checker) {
 
 func (l *Limits) complete(c *checker, table string, base Limits) {
 	positive(c, table+".memory", &l.Memory, base.Memory)
-	if !c.has(table + ".swap") {
-		l.Swap = base.Swap
-	}
+	inherit(c, table+".swap", &l.Swap, base.Swap)
 	positive(c, table+".cpus", &l.CPUs, base.CPUs)
 	positive(c, table+".pids", &l.PIDs, base.PIDs)
 	if base.Disk >= l.Memory {

@@ -45,6 +45,9 @@ func (p *Policy) TokenFiles() []string {
 	for _, s := range p.MCP {
 		files = append(files, s.TokenFile)
 	}
+	for _, r := range p.Registries {
+		files = append(files, r.TokenFile)
+	}
 	return distinct(files)
 }
 
@@ -56,6 +59,9 @@ func (p *Policy) CredentialFiles() []string {
 	}
 	for _, s := range p.MCP {
 		files = append(files, s.ClientKeyFile)
+	}
+	for _, r := range p.Registries {
+		files = append(files, r.ClientKeyFile)
 	}
 	return distinct(files)
 }

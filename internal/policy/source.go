@@ -30,6 +30,7 @@ type Target struct {
 	TokenFile string `toml:"token_file"`
 	Image     string `toml:"image"`
 	Setup     string `toml:"setup"`
+	Environment
 	Source
 	Limits
 }
@@ -68,9 +69,8 @@ func completeTargets(c *checker, targets []Target) {
 			c.required(table+".token_file", t.TokenFile, "the file with the deploy token of "+t.Username)
 		}
 		orDefault(&t.Image, p.Sandbox.Image)
-		if !c.has(table + ".setup") {
-			t.Setup = p.Sandbox.Setup
-		}
+		inherit(c, table+".setup", &t.Setup, p.Sandbox.Setup)
+		t.Environment.complete(c, table, p.Sandbox.Environment)
 		t.Source.complete(c, table, p.Source)
 		t.Limits.complete(c, table, p.Sandbox.Limits)
 		for _, earlier := range targets[:i] {
@@ -88,7 +88,7 @@ func completeTargets(c *checker, targets []Target) {
 
 // OwnProject is the target of a job that triages its own pipeline's project, or a local directory.
 func (p *Policy) OwnProject() Target {
-	return Target{Image: p.Sandbox.Image, Setup: p.Sandbox.Setup, Source: p.Source, Limits: p.Sandbox.Limits}
+	return Target{Image: p.Sandbox.Image, Setup: p.Sandbox.Setup, Environment: p.Sandbox.Environment, Source: p.Source, Limits: p.Sandbox.Limits}
 }
 
 // Images lists the images that a job on the target may have, the target's own first.
