@@ -11,6 +11,7 @@ import (
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
+	"triagebox/internal/retry"
 )
 
 // dependency is an earlier job whose artifacts this one takes.
@@ -32,10 +33,12 @@ func (j *Job) Download(ctx context.Context, p *policy.Policy, dir job.Dir, out i
 			continue
 		}
 		joblog.New(out).Printf("taking the artifacts of %q (job %d)", d.Name, d.ID)
-		err := d.fetch(ctx, p, dir.Path(archive))
-		for left := j.attempts("ARTIFACT_DOWNLOAD_ATTEMPTS") - 1; err != nil && left > 0; left-- {
-			err = d.fetch(ctx, p, dir.Path(archive))
-		}
+		err := retry.Plan{Attempts: j.attempts("ARTIFACT_DOWNLOAD_ATTEMPTS")}.Do(ctx, func() error {
+			if err := d.fetch(ctx, p, dir.Path(archive)); err != nil {
+				return &retry.Transient{Err: err} // the runner, too, repeats after any failure
+			}
+			return nil
+		})
 		if err != nil {
 			return fmt.Errorf("can't download the artifacts of %q: %w", d.Name, err)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"triagebox/internal/host/job"
 	"triagebox/internal/policy"
+	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/upstream"
 )
@@ -36,47 +37,41 @@ func transfer(ctx context.Context, p *policy.Policy, want int, reply io.Writer, 
 	if err != nil {
 		return err
 	}
-	for attempt := 1; ; attempt++ {
+	return retry.Plan{Attempts: transferAttempts, First: time.Second}.Do(ctx, func() error {
 		req, err := request()
 		if err != nil {
 			return err
 		}
-		pause, err := exchange(client, req, want, reply, p.Artifacts.MaxSize)
-		if err == nil || pause == 0 || attempt == transferAttempts {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
+		return exchange(client, req, want, reply, p.Artifacts.MaxSize)
+	})
 }
 
-// exchange returns a pause only if another attempt is worth it.
-func exchange(client *http.Client, req *http.Request, want int, reply io.Writer, limit policy.Size) (time.Duration, error) {
-	const pause = 500 * time.Millisecond
+// exchange returns a *retry.Transient if another attempt is worth it.
+func exchange(client *http.Client, req *http.Request, want int, reply io.Writer, limit policy.Size) error {
 	resp, err := client.Do(req)
 	if err != nil {
-		return pause, err
+		return &retry.Transient{Err: err}
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == want {
 		n, err := io.Copy(reply, io.LimitReader(resp.Body, int64(limit)+1))
 		if n > int64(limit) {
-			return 0, job.Refuse("they are over %v: set `dependencies: []` in the job, or raise artifacts.max_size in the policy", limit)
+			return job.Refuse("they are over %v: set `dependencies: []` in the job, or raise artifacts.max_size in the policy", limit)
 		}
-		return pause, err
+		if err != nil {
+			return &retry.Transient{Err: err}
+		}
+		return nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
 	err = fmt.Errorf("GitLab answered %s: %s", resp.Status, text.Line(string(body), 200))
 	switch status := resp.StatusCode; {
 	case status == http.StatusTooManyRequests || status >= 500:
-		return max(pause, min(upstream.RetryAfter(resp.Header), time.Minute)), err
+		return &retry.Transient{Err: err, RetryAfter: min(retry.After(resp.Header), time.Minute)}
 	case status == http.StatusRequestEntityTooLarge:
-		return 0, job.Refuse("%v; list fewer, or raise GitLab's maximum artifacts size", err)
+		return job.Refuse("%v; list fewer, or raise GitLab's maximum artifacts size", err)
 	case status/100 == 3:
-		return 0, fmt.Errorf("%w; triagebox follows no redirect, so check gitlab.url in the policy", err)
+		return fmt.Errorf("%w; triagebox follows no redirect, so check gitlab.url in the policy", err)
 	}
-	return 0, err
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"triagebox/internal/retry"
 	"triagebox/internal/upstream"
 )
 
@@ -93,7 +94,7 @@ func judge(r *http.Request, resp *http.Response) *Error {
 	case status == http.StatusUnauthorized:
 		fault.Kind = Unauthorised
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status > http.StatusNotImplemented:
-		fault.Kind, fault.RetryAfter = Busy, upstream.RetryAfter(resp.Header)
+		fault.Kind, fault.RetryAfter = Busy, retry.After(resp.Header)
 	case r.Header.Get("Mcp-Method") == "server/discover":
 		return nil // older servers refuse it in many ways; the SDK goes on to initialize
 	case status == http.StatusForbidden:
@@ -101,7 +102,7 @@ func judge(r *http.Request, resp *http.Response) *Error {
 	case status == http.StatusNotFound && r.Header.Get("Mcp-Session-Id") != "":
 		fault.Kind, fault.SessionLost = Busy, r.Method == http.MethodPost
 	case status >= http.StatusInternalServerError:
-		fault.Kind, fault.RetryAfter = Busy, upstream.RetryAfter(resp.Header)
+		fault.Kind, fault.RetryAfter = Busy, retry.After(resp.Header)
 	}
 	return fault
 }

@@ -21,7 +21,7 @@ type Tracker interface {
 	Labels(ctx context.Context, id string) ([]string, error)
 	// Fetch returns the report unparsed, or a *Skip when it needs no triage now.
 	Fetch(ctx context.Context, req Request) (*Fetched, error)
-	// Deliver makes one attempt, and is safe to repeat. A *Transient error is worth another.
+	// Deliver makes one attempt, and is safe to repeat. A *retry.Transient error is worth another.
 	Deliver(ctx context.Context, d *Delivery) error
 }
 
@@ -89,13 +89,3 @@ type Call struct {
 type Skip struct{ Reason string }
 
 func (s *Skip) Error() string { return s.Reason }
-
-// Transient wraps a failure that may pass.
-type Transient struct {
-	Err error
-	// RetryAfter is the pause that the server asked for, if any.
-	RetryAfter time.Duration
-}
-
-func (t *Transient) Error() string { return t.Err.Error() }
-func (t *Transient) Unwrap() error { return t.Err }

@@ -6,9 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 )
 
 // Authorise puts a credential in the header that the policy names. Authorization gets "Bearer " in front.
@@ -36,16 +34,4 @@ func Echoes(credential string) (forms []string) {
 		}
 	}
 	return forms
-}
-
-// RetryAfter reads either form of the header: seconds, or a date. It is zero if there is none.
-func RetryAfter(h http.Header) time.Duration {
-	value := h.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if when, err := http.ParseTime(value); err == nil {
-		return max(time.Until(when), 0)
-	}
-	return 0
 }

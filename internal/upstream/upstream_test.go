@@ -16,7 +16,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"triagebox/internal/policy"
 	"triagebox/internal/upstream"
@@ -172,11 +171,5 @@ func TestOnlyThePolicyPicksAProxy(t *testing.T) {
 		if got, _ := (upstream.Settings{}).ProxyFor(u); got != nil {
 			t.Errorf("the environment sent %s through %v", host, got)
 		}
-	}
-}
-
-func TestRetryAfterAsADate(t *testing.T) {
-	if got := upstream.RetryAfter(http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}); got < 50*time.Minute || got > time.Hour {
-		t.Errorf("got %s", got)
 	}
 }

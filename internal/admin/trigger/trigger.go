@@ -16,7 +16,7 @@ import (
 	"triagebox/internal/courier/source"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
-	"triagebox/internal/tracker"
+	"triagebox/internal/retry"
 )
 
 // Request says which pipelines to start: one for each of IDs, or for each open issue with Label.
@@ -65,7 +65,7 @@ func Run(ctx context.Context, p *policy.Policy, req Request, out io.Writer) erro
 		if started++; req.DryRun {
 			return "would start a pipeline", nil
 		}
-		if err := tracker.Pause(ctx, time.Until(next)); err != nil {
+		if err := retry.Pause(ctx, time.Until(next)); err != nil {
 			return "", err
 		}
 		if req.PerMinute > 0 {

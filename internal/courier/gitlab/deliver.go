@@ -9,6 +9,7 @@ import (
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
+	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
 )
@@ -95,5 +96,5 @@ func (t *Tracker) reply(ctx context.Context, iid, note int64, body string) error
 			break
 		}
 	}
-	return &tracker.Transient{Err: fmt.Errorf("%s: the note is gone", doing)}
+	return &retry.Transient{Err: fmt.Errorf("%s: the note is gone", doing)}
 }

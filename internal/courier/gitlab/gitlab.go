@@ -21,6 +21,7 @@ import (
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
 	"triagebox/internal/upstream"
@@ -89,7 +90,7 @@ func explain(doing string, err error) error {
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, context.Canceled) {
 			return fmt.Errorf("%s: %w", doing, err)
 		}
-		return &tracker.Transient{Err: fmt.Errorf("%s: cannot reach GitLab (check that it is up, and gitlab.url): %w", doing, err)}
+		return &retry.Transient{Err: fmt.Errorf("%s: cannot reach GitLab (check that it is up, and gitlab.url): %w", doing, err)}
 	}
 	switch code := refusal.StatusCode; {
 	case code == http.StatusNotFound:
@@ -99,9 +100,9 @@ func explain(doing string, err error) error {
 	case code == http.StatusForbidden:
 		return fmt.Errorf("%s: GitLab answered 403: the token in tracker.token_file needs the api scope and the Reporter role", doing)
 	case code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code == http.StatusConflict, code >= 500:
-		return &tracker.Transient{
+		return &retry.Transient{
 			Err:        fmt.Errorf("%s: GitLab answered %d %s", doing, code, http.StatusText(code)),
-			RetryAfter: upstream.RetryAfter(refusal.Response.Header),
+			RetryAfter: retry.After(refusal.Response.Header),
 		}
 	case code < http.StatusBadRequest:
 		return fmt.Errorf("%s: GitLab redirects, and redirects are not followed: check gitlab.url and the project's path", doing)
@@ -112,7 +113,7 @@ func explain(doing string, err error) error {
 
 // retrying repeats an attempt for as long as tracker.retry_for allows.
 func retrying[T any](ctx context.Context, p *policy.Policy, log func(string), attempt func() (T, error)) (result T, err error) {
-	err = tracker.Retry(ctx, p.Tracker.RetryFor.Duration, log, func() (err error) {
+	err = retry.Plan{For: p.Tracker.RetryFor.Duration, Log: log}.Do(ctx, func() (err error) {
 		result, err = attempt()
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"triagebox/e2e/testgitlab"
 	"triagebox/internal/courier/gitlab"
 	"triagebox/internal/policy"
+	"triagebox/internal/retry"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
 )
@@ -64,7 +65,7 @@ func (w *world) delivery(job string) *tracker.Delivery {
 
 func (w *world) deliver(d *tracker.Delivery) error {
 	t := w.tracker()
-	return tracker.Retry(w.t.Context(), time.Minute, nil, func() error { return t.Deliver(w.t.Context(), d) })
+	return retry.Plan{For: time.Minute}.Do(w.t.Context(), func() error { return t.Deliver(w.t.Context(), d) })
 }
 
 func (w *world) finish(d *tracker.Delivery, verdict string) {
@@ -139,7 +140,7 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 	w.Fail(1, "", "", testgitlab.Redirect(w.URL+"/moved"))
 	wantError(t, labels("1"), "redirects are not followed")
 	w.Fail(1, "", "", testgitlab.RateLimit(90))
-	if transient, ok := errors.AsType[*tracker.Transient](labels("1")); !ok || transient.RetryAfter != 90*time.Second {
+	if transient, ok := errors.AsType[*retry.Transient](labels("1")); !ok || transient.RetryAfter != 90*time.Second {
 		t.Errorf("got %#v, want a pause of 90 s", transient)
 	}
 	w.Bot.Revoke()

@@ -9,7 +9,7 @@ import (
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
-	"triagebox/internal/tracker"
+	"triagebox/internal/retry"
 )
 
 const (
@@ -58,11 +58,11 @@ func (t *Tracker) update(ctx context.Context, iid int64, change func(*ledger) er
 		if len(th.ledger.Runs) == 1 && th.ledger.Runs[0].running(time.Now()) && th.wasPlaceholder() {
 			return th, nil // the claim was settled by the note's id
 		}
-		if err := tracker.Pause(ctx, minSettle+2*time.Since(start)); err != nil {
+		if err := retry.Pause(ctx, minSettle+2*time.Since(start)); err != nil {
 			return nil, err
 		}
 	}
-	return nil, &tracker.Transient{Err: fmt.Errorf("other jobs keep changing the note on issue %d", iid)}
+	return nil, &retry.Transient{Err: fmt.Errorf("other jobs keep changing the note on issue %d", iid)}
 }
 
 // create makes a note, and takes it back if GitLab ignored the request to make it internal.
@@ -99,7 +99,7 @@ func (t *Tracker) role(ctx context.Context) (api.AccessLevelValue, error) {
 func (t *Tracker) edit(ctx context.Context, iid, note int64, body string) error {
 	_, _, err := t.client.Notes.UpdateIssueNote(t.project, iid, note, &api.UpdateIssueNoteOptions{Body: &body}, api.WithContext(ctx))
 	if err = explain(fmt.Sprintf("edit the note on issue %d", iid), err); errors.Is(err, errNotFound) {
-		return &tracker.Transient{Err: err} // it lost a race, and another has taken its place
+		return &retry.Transient{Err: err} // it lost a race, and another has taken its place
 	}
 	return err
 }

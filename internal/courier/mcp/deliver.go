@@ -10,6 +10,7 @@ import (
 	"triagebox/internal/advisory"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
+	"triagebox/internal/retry"
 	"triagebox/internal/tracker"
 )
 
@@ -110,7 +111,7 @@ func (p peer) write(ctx context.Context, d *tracker.Delivery, call *tracker.Call
 		return nil
 	}
 	err = p.explain(doing, err)
-	if _, transient := errors.AsType[*tracker.Transient](err); !transient && tool.Finalises && tool.DuplicateError == "" {
+	if _, transient := errors.AsType[*retry.Transient](err); !transient && tool.Finalises && tool.DuplicateError == "" {
 		return fmt.Errorf("%w. If this says that the result is already there, set the tool's duplicate_error to those words", err)
 	}
 	return err

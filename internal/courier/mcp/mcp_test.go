@@ -12,6 +12,7 @@ import (
 
 	"triagebox/e2e/testmcp"
 	"triagebox/internal/advisory"
+	"triagebox/internal/retry"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
 	"triagebox/internal/worker/parse"
@@ -197,7 +198,7 @@ func TestDeliverSendsHeldCalls(t *testing.T) {
 	}
 	p := testenv.Policy(t, search.Policy())
 	search.Spoil(testmcp.Fault{Status: http.StatusServiceUnavailable})
-	if _, transient := errors.AsType[*tracker.Transient](DeliverCalls(t.Context(), p, d)); !transient {
+	if _, transient := errors.AsType[*retry.Transient](DeliverCalls(t.Context(), p, d)); !transient {
 		t.Error("503 is not transient")
 	}
 	for range 2 {
@@ -243,7 +244,7 @@ func TestDeliverySurvivesFaults(t *testing.T) {
 			kit.Spoil(c.fault)
 			err := open(t, kit).Deliver(t.Context(), d)
 			wantError(t, err, c.permanent)
-			if transient, ok := errors.AsType[*tracker.Transient](err); ok != (c.permanent == "") || ok && transient.RetryAfter != c.after {
+			if transient, ok := errors.AsType[*retry.Transient](err); ok != (c.permanent == "") || ok && transient.RetryAfter != c.after {
 				t.Fatalf("error = %#v", err)
 			}
 			if c.fault.Tool == "" && len(kit.Requests()) != 1 {

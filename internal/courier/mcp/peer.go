@@ -9,6 +9,7 @@ import (
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
+	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
 	"triagebox/internal/upstream"
@@ -56,7 +57,7 @@ func (p peer) explain(doing string, err error) error {
 	case failure.Kind == mcpclient.Unauthorised:
 		return fmt.Errorf("%s refused the token (%w): %s", p.label, err, p.renew)
 	}
-	return &tracker.Transient{Err: fmt.Errorf("%s failed to %s: %w", p.label, doing, err), RetryAfter: failure.RetryAfter}
+	return &retry.Transient{Err: fmt.Errorf("%s failed to %s: %w", p.label, doing, err), RetryAfter: failure.RetryAfter}
 }
 
 // call treats a tool's own error as the server's refusal.

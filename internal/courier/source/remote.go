@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/upstream"
 )
@@ -160,25 +161,22 @@ func largestPack(gitDir string) (largest policy.Size) {
 }
 
 // run talks to GitLab, and tries again while it is busy.
-func (r *remote) run(ctx context.Context, project, ref string, in invocation) (string, error) {
+func (r *remote) run(ctx context.Context, project, ref string, in invocation) (out string, err error) {
 	in.settings = r.settings
-	for pause := 100 * time.Millisecond; ; pause *= 3 {
-		out, err := in.output(ctx)
-		var failed *gitError
-		if !errors.As(err, &failed) {
-			return out, err
+	err = retry.Plan{Attempts: 5, First: 300 * time.Millisecond}.Do(ctx, func() error {
+		out, err = in.output(ctx)
+		failed, ok := errors.AsType[*gitError](err)
+		if !ok {
+			return err
 		}
 		busy := mentions(failed.stderr, "error: 429", "error: 50", "HTTP 429", "HTTP 50")
 		cut := mentions(failed.stderr, "reset by peer", "Empty reply", "early EOF", "non-properly terminated", "unexpected eof")
-		if pause > 3*time.Second || !busy && !cut {
-			return "", r.explain(failed, project, ref)
+		if busy || cut {
+			return &retry.Transient{Err: r.explain(failed, project, ref)}
 		}
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-time.After(pause):
-		}
-	}
+		return r.explain(failed, project, ref)
+	})
+	return out, err
 }
 
 // explain turns git's words into a cause and a fix. A server chooses some of those words.

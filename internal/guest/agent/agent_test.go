@@ -248,18 +248,6 @@ func TestBadVariablesSayWhatToDo(t *testing.T) {
 	}
 }
 
-func TestRetriesWaitAsLongAsAsked(t *testing.T) {
-	for want, header := range map[time.Duration]http.Header{
-		250 * time.Millisecond: {"Retry-After-Ms": {"250"}, "Retry-After": {"9"}},
-		9 * time.Second:        {"Retry-After": {"9"}},
-		5 * time.Minute:        {"Retry-After": {"1e30"}},
-	} {
-		if got := pause(&Refusal{header: header}, time.Second); got != want {
-			t.Errorf("%v: got %s", header, got)
-		}
-	}
-}
-
 func BenchmarkWithoutAModel(b *testing.B) {
 	for b.Loop() {
 		(&job{}).submitted(b)

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"triagebox/internal/retry"
 )
 
 // model is one provider's API. ask makes one attempt, and returns a *Refusal if the server said no.
@@ -104,49 +104,36 @@ func classify(err error) failure {
 
 // ask gets one reply. The SDKs retry neither a stream that breaks nor where the log can see it, so
 // their own retries are off.
-func (s *session) ask(ctx context.Context) (*reply, error) {
-	retries := 3
-	for attempt := 0; ; attempt++ {
-		r, err := s.provider.ask(ctx, s.talk)
+func (s *session) ask(ctx context.Context) (r *reply, err error) {
+	const fewAttempts, manyAttempts, longestPause = 4, 9, 5 * time.Minute
+	made, present := 0, s.turns > 0 // a model that is there is worth waiting for
+	plan := retry.Plan{Attempts: manyAttempts, First: s.backoff, Log: func(line string) { s.say("The model call failed: %s.", line) }}
+	err = plan.Do(ctx, func() error {
+		r, err = s.askWithinWindow(ctx)
 		if err == nil || ctx.Err() != nil {
-			return r, err
+			return err
 		}
 		kind := classify(err)
-		if kind == busy || s.turns > 0 { // a model that is there is worth waiting for
-			retries = 8
+		made, present = made+1, present || kind == busy
+		if kind != transient && kind != busy || !present && made == fewAttempts {
+			return err
 		}
-		switch {
-		case attempt >= retries:
-			return nil, err
-		case kind == overWindow && s.talk.shrink(2):
-			s.say("The model's window is smaller than agent.context_window says. Sending less.")
-			continue
-		case kind != transient && kind != busy:
-			return nil, err
+		again := &retry.Transient{Err: err}
+		if refusal, ok := errors.AsType[*Refusal](err); ok {
+			again.RetryAfter = min(retry.After(refusal.header), longestPause)
 		}
-		wait := pause(err, min(s.backoff<<attempt, 60*s.backoff))
-		s.say("The model call failed (%v). Trying again in %s.", err, wait.Round(100*time.Millisecond))
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, err
-		}
-	}
+		return again
+	})
+	return r, err
 }
 
-// pause is how long the server asked us to wait, or else about backoff.
-func pause(err error, backoff time.Duration) time.Duration {
-	const longest = 5 * time.Minute
-	if r, ok := errors.AsType[*Refusal](err); ok {
-		if ms, err := strconv.ParseFloat(r.header.Get("Retry-After-Ms"), 64); err == nil && ms >= 0 {
-			return time.Duration(min(ms*float64(time.Millisecond), float64(longest)))
+// askWithinWindow sends less for as long as the model says that the conversation is too long.
+func (s *session) askWithinWindow(ctx context.Context) (*reply, error) {
+	for halvings := 0; ; halvings++ {
+		r, err := s.provider.ask(ctx, s.talk)
+		if err == nil || classify(err) != overWindow || halvings == 8 || !s.talk.shrink(2) {
+			return r, err
 		}
-		if seconds, err := strconv.ParseFloat(r.header.Get("Retry-After"), 64); err == nil && seconds >= 0 {
-			return time.Duration(min(seconds*float64(time.Second), float64(longest)))
-		}
-		if at, err := http.ParseTime(r.header.Get("Retry-After")); err == nil {
-			return min(max(time.Until(at), 0), longest)
-		}
+		s.say("The model's window is smaller than agent.context_window says. Sending less.")
 	}
-	return backoff - rand.N(backoff/4+1)
 }

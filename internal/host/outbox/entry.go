@@ -14,6 +14,7 @@ import (
 	"triagebox/internal/courier/mcp"
 	"triagebox/internal/durable"
 	"triagebox/internal/flock"
+	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
 )
@@ -65,7 +66,7 @@ func (e *Entry) send(ctx context.Context, patience time.Duration, log func(strin
 		return errors.New("the outbox entry was already released")
 	}
 	defer e.Close()
-	err := tracker.Retry(ctx, patience, log, func() error {
+	err := retry.Plan{For: patience, Log: log}.Do(ctx, func() error {
 		err := e.attempt(ctx)
 		if err == nil {
 			return nil

@@ -17,6 +17,7 @@ import (
 
 	"triagebox/internal/durable"
 	"triagebox/internal/policy"
+	"triagebox/internal/retry"
 	"triagebox/internal/tracker"
 )
 
@@ -116,7 +117,7 @@ func (o *Outbox) SendAll(ctx context.Context, log func(string)) ([]Status, error
 		status = e.status(err)
 		status.Delivered = err == nil
 		results = append(results, status)
-		if transient, ok := errors.AsType[*tracker.Transient](err); ok {
+		if transient, ok := errors.AsType[*retry.Transient](err); ok {
 			if transient.RetryAfter > 0 {
 				return append(results, leftWaiting(waiting, status.Name)...), nil
 			}
