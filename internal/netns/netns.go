@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/sockets"
 )
 
 const threadNamespace = "/proc/thread-self/ns/net"
@@ -80,18 +82,8 @@ func refuseHost(host *os.File) error {
 }
 
 func setns(f *os.File) error {
-	return Control(f, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) })
+	return sockets.Control(f, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) })
 }
 
-// Control runs fn on c's descriptor, which can't be closed meanwhile.
-func Control(c syscall.Conn, fn func(fd int) error) error {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var inner error
-	if err := raw.Control(func(fd uintptr) { inner = fn(int(fd)) }); err != nil {
-		return err
-	}
-	return inner
-}
+// Control is the old name of sockets.Control.
+func Control(c syscall.Conn, fn func(fd int) error) error { return sockets.Control(c, fn) }

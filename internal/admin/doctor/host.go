@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/host/gate"
 	"triagebox/internal/host/image"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
-	"triagebox/netpolicy"
 )
 
 func (e *exam) process(context.Context) {
@@ -136,10 +136,10 @@ func (e *exam) firewall(ctx context.Context) {
 		}
 		return
 	}
-	gate, err := netpolicy.Open(ctx)
+	g, err := gate.Open(ctx)
 	if e.failed(id, err, fix) {
 		return
 	}
-	defer gate.Close()
+	defer g.Close()
 	e.ok(id, "a gate's IPv4 and IPv6 rules loaded and read back, in a namespace of their own")
 }

@@ -22,11 +22,11 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/guest/probe"
 	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/gate"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
-	"triagebox/netpolicy"
 )
 
 // Subject is a job that is set up but holds nothing real yet.
@@ -39,7 +39,7 @@ type Subject struct {
 	// Dummy is an empty directory that Config.HostUID owns. Scratch is one that no sandbox is given.
 	Dummy, Scratch string
 	// Rules waits until the gate's rules are loaded. The probe's sandbox starts meanwhile, but gets no plan.
-	Rules func() (netpolicy.Rules, error)
+	Rules func() (gate.Rules, error)
 	// Env is what the host gives a job, with the probe grant's token. JobEnv is what the real job will
 	// get: it is checked on the host and never goes to the probe.
 	Env, JobEnv []string
@@ -59,7 +59,7 @@ type evidence struct {
 	Subject
 	now     time.Time
 	plan    plan
-	rules   netpolicy.Rules
+	rules   gate.Rules
 	report  probe.Report
 	records []audit.Record
 	info    sandbox.Info
@@ -128,7 +128,7 @@ func gather(ctx context.Context, s Subject) (*evidence, error) {
 }
 
 // untilLoaded is an empty stream that ends once the gate's rules are loaded.
-type untilLoaded func() (netpolicy.Rules, error)
+type untilLoaded func() (gate.Rules, error)
 
 func (wait untilLoaded) Read([]byte) (int, error) {
 	_, err := wait()

@@ -12,11 +12,11 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/guest/probe"
 	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/gate"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
-	"triagebox/netpolicy"
 )
 
 // The tests in e2e run every check against real sandboxes, whole and sabotaged. These cover the evidence
@@ -267,12 +267,12 @@ func TestStorageIsProvedOnlyAfterWrites(t *testing.T) {
 func TestRulesThatWereLoadedAgainAreNotUnchanged(t *testing.T) {
 	testenv.Root(t)
 	testenv.Program(t, "iptables")
-	gate, err := netpolicy.Open(t.Context())
+	g, err := gate.Open(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer gate.Close()
-	fresh, _ := gate.Loaded() // Open has succeeded
+	defer g.Close()
+	fresh, _ := g.Loaded() // Open has succeeded
 	probed := fresh
 	probed.Refused += int64(len(decoyPackets()))
 	if c := RulesUnchanged(fresh, probed, nil); c.Status != dossier.Passed {
@@ -281,7 +281,7 @@ func TestRulesThatWereLoadedAgainAreNotUnchanged(t *testing.T) {
 	if c := RulesUnchanged(fresh, fresh, nil); c.Status != dossier.Failed {
 		t.Errorf("with new counters: %+v", c)
 	}
-	if c := RulesUnchanged(fresh, netpolicy.Rules{}, os.ErrClosed); c.Status != dossier.NotProved {
+	if c := RulesUnchanged(fresh, gate.Rules{}, os.ErrClosed); c.Status != dossier.NotProved {
 		t.Errorf("without a second reading: %+v", c)
 	}
 }

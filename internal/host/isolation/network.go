@@ -7,11 +7,11 @@ import (
 
 	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/gate"
 	"triagebox/internal/inside"
-	"triagebox/netpolicy"
 )
 
-func (f *finding) rules(r netpolicy.Rules) {
+func (f *finding) rules(r gate.Rules) {
 	for _, rule := range r.IPv4 {
 		f.fact("iptables", "%s", rule)
 	}
@@ -29,7 +29,7 @@ func judgeRules(e *evidence, f *finding) {
 
 // RulesUnchanged judges the gate's rules as read before the probe, and again when the script has ended.
 // readErr says why the second reading is missing.
-func RulesUnchanged(before, after netpolicy.Rules, readErr error) dossier.Check {
+func RulesUnchanged(before, after gate.Rules, readErr error) dossier.Check {
 	f := newFinding(unchangedID, "The gate's rules did not change during the job")
 	if readErr != nil {
 		f.lack("%v", readErr)

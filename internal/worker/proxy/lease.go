@@ -13,6 +13,7 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
+	"triagebox/internal/worker/flood"
 	"triagebox/internal/worker/proxy/schema"
 )
 
@@ -51,7 +52,7 @@ type Lease struct {
 	expiry   *time.Timer
 	handlers sync.WaitGroup
 
-	denials    *denials
+	denials    *flood.Counter
 	budget     *budget
 	transcript *transcript
 	scrubber   scrubber
@@ -75,7 +76,7 @@ func (s *Server) Open(g Grant) (*Lease, error) {
 		server: s, grant: g, budget: newBudget(g.Inference),
 		transcript: newTranscript(g.Transcript), scrubber: newScrubber(g.Key),
 	}
-	l.denials = &denials{sink: l.record}
+	l.denials = newDenials(l.record)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,6 +88,12 @@ func (s *Server) Open(g Grant) (*Lease, error) {
 	l.expiry = time.AfterFunc(time.Until(g.Expires), func() { l.end(errExpired) })
 	s.leases[key] = l
 	return l, nil
+}
+
+// newDenials counts refusals. Callers ignore its errors: the request is refused either way, and the
+// sink's owner fails the job.
+func newDenials(sink audit.Sink) *flood.Counter {
+	return &flood.Counter{Sink: sink, Repeats: 20, Group: func(audit.Record) string { return "http other requests" }}
 }
 
 // Revoke ends the grant, cuts its calls in flight, and returns once all their records are written.
@@ -101,8 +108,7 @@ func (l *Lease) Revoke() Totals {
 	l.expiry.Stop()
 	l.end(errRevoked)
 	l.handlers.Wait()
-	l.denials.flush()
-	s.unmatched.flush()
+	_, _ = l.denials.Flush(), s.unmatched.Flush()
 	return l.budget.totals()
 }
 
@@ -121,7 +127,7 @@ func (l *Lease) refuse(w http.ResponseWriter, r *http.Request, d *denial) {
 	if l.grant.Inference != nil {
 		api = l.grant.Inference.API
 	}
-	l.denials.record(d.record(r))
+	_ = l.denials.Add(d.record(r))
 	d.answer(w, api)
 }
 

@@ -24,6 +24,7 @@ import (
 
 	"triagebox/internal/audit"
 	"triagebox/internal/policy"
+	"triagebox/internal/worker/flood"
 )
 
 // Bounds on what a sandbox can make the server hold. docs/proxy.md lists them.
@@ -39,7 +40,7 @@ const (
 // Server answers on the gate's proxy port.
 type Server struct {
 	http      http.Server
-	unmatched *denials
+	unmatched *flood.Counter
 
 	mu sync.Mutex
 	// leases is keyed by the hash of the token, so the time of a look-up says nothing about a token.
@@ -49,7 +50,7 @@ type Server struct {
 // New returns a server that refuses everything until a grant is opened. Requests that match no grant are
 // recorded in unmatched.
 func New(unmatched audit.Sink) *Server {
-	s := &Server{unmatched: &denials{sink: unmatched}, leases: map[[sha256.Size]byte]*Lease{}}
+	s := &Server{unmatched: newDenials(unmatched), leases: map[[sha256.Size]byte]*Lease{}}
 	s.http = http.Server{
 		Handler:                      http.HandlerFunc(s.handle),
 		DisableGeneralOptionsHandler: true,
@@ -82,7 +83,7 @@ func (s *Server) Close() error {
 	for _, l := range leases {
 		l.Revoke()
 	}
-	s.unmatched.flush()
+	_ = s.unmatched.Flush()
 	return err
 }
 
@@ -94,7 +95,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		if len(tokens) == 0 {
 			d = unauthorized("the request has no gate token")
 		}
-		s.unmatched.record(d.record(r))
+		_ = s.unmatched.Add(d.record(r))
 		d.answer(w, guessAPI(r))
 		return
 	}

@@ -37,56 +37,56 @@ func (h *held) has(call tracker.Call) bool {
 }
 
 // refuse records the refusal of a listed tool and tells the agent why.
-func (g *Gate) refuse(boundary audit.Boundary, req *request, why error) *result {
-	g.ledger.deny(boundary, req.target(), why.Error())
+func (h *Handler) refuse(boundary audit.Boundary, req *request, why error) *result {
+	h.records.deny(boundary, req.target(), why.Error())
 	return complain(why.Error())
 }
 
-func (g *Gate) getReport(req *request) *result {
+func (h *Handler) getReport(req *request) *result {
 	tool := &policy.MCPTool{Name: inside.ToolGetReport, ReportArgument: "report_id"}
-	_, err := newRules(tool, g.config.ReportID).admit(req.arguments)
-	if err = cmp.Or(g.ledger.spend(false), err); err != nil {
-		return g.refuse(audit.Tools, req, err)
+	_, err := newRules(tool, h.config.ReportID).admit(req.arguments)
+	if err = cmp.Or(h.records.spend(false), err); err != nil {
+		return h.refuse(audit.Tools, req, err)
 	}
-	g.ledger.allow(audit.Tools, req.target(), "read this job's report", nil)
-	return say(string(g.config.Report))
+	h.records.allow(audit.Tools, req.target(), "read this job's report", nil)
+	return say(string(h.config.Report))
 }
 
-func (g *Gate) toDesk(req *request, write func([]byte) error, done string) *result {
-	if err := g.ledger.spend(req.tool == inside.ToolSubmitAdvisory); err != nil {
-		return g.refuse(audit.Results, req, err)
+func (h *Handler) toDesk(req *request, write func([]byte) error, done string) *result {
+	if err := h.records.spend(req.tool == inside.ToolSubmitAdvisory); err != nil {
+		return h.refuse(audit.Results, req, err)
 	}
-	g.writing.Lock()
-	defer g.writing.Unlock()
+	h.writing.Lock()
+	defer h.writing.Unlock()
 	if err := write(req.arguments); err != nil {
-		return g.refuse(audit.Results, req, err)
+		return h.refuse(audit.Results, req, err)
 	}
-	g.ledger.allow(audit.Results, req.target(), "accepted and held for the host's checks", req.arguments)
+	h.records.allow(audit.Results, req.target(), "accepted and held for the host's checks", req.arguments)
 	return say(done)
 }
 
-func (g *Gate) callRemote(ctx context.Context, req *request, r *remote, tool *policy.MCPTool) *result {
+func (h *Handler) callRemote(ctx context.Context, req *request, r *remote, tool *policy.MCPTool) *result {
 	boundary := audit.Tools
 	if tool.Access != policy.Read {
 		boundary = audit.Results
 	}
-	arguments, err := g.prepare(ctx, req, r, tool)
+	arguments, err := h.prepare(ctx, req, r, tool)
 	if err != nil {
-		return g.refuse(boundary, req, err)
+		return h.refuse(boundary, req, err)
 	}
 	if tool.Access == policy.Read {
-		if !g.ledger.allow(boundary, req.target(), "read from "+r.label, arguments) {
+		if !h.records.allow(boundary, req.target(), "read from "+r.label, arguments) {
 			return complain("the call could not be recorded")
 		}
 		return r.read(ctx, tool.Name, arguments)
 	}
-	g.writing.Lock()
-	defer g.writing.Unlock()
-	outcome, err := g.hold(tracker.Call{Server: r.name, Tool: tool.Name, Arguments: arguments}, tool)
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	outcome, err := h.hold(tracker.Call{Server: r.name, Tool: tool.Name, Arguments: arguments}, tool)
 	if err != nil {
-		return g.refuse(boundary, req, err)
+		return h.refuse(boundary, req, err)
 	}
-	g.ledger.allow(boundary, req.target(), outcome+" for "+r.label, arguments)
+	h.records.allow(boundary, req.target(), outcome+" for "+r.label, arguments)
 	if tool.Finalises {
 		return say("Accepted, and the job is finalised. The host delivers this after its checks.")
 	}
@@ -94,52 +94,52 @@ func (g *Gate) callRemote(ctx context.Context, req *request, r *remote, tool *po
 }
 
 // prepare returns the arguments as the upstream will get them.
-func (g *Gate) prepare(ctx context.Context, req *request, r *remote, tool *policy.MCPTool) ([]byte, error) {
-	if err := g.ledger.spend(tool.Finalises || tool.Serves == policy.SubmitAdvisory); err != nil {
+func (h *Handler) prepare(ctx context.Context, req *request, r *remote, tool *policy.MCPTool) ([]byte, error) {
+	if err := h.records.spend(tool.Finalises || tool.Serves == policy.SubmitAdvisory); err != nil {
 		return nil, err
 	}
-	arguments, err := newRules(tool, g.config.ReportID).admit(req.arguments)
+	arguments, err := newRules(tool, h.config.ReportID).admit(req.arguments)
 	if err != nil {
 		return nil, err
 	}
-	schema := mcpclient.SchemaOf(g.catalogue(ctx, r), tool.Name)
-	if err := mcpclient.Pin(arguments, tool, schema, g.config.ReportID); err != nil {
+	schema := mcpclient.SchemaOf(h.catalogue(ctx, r), tool.Name)
+	if err := mcpclient.Pin(arguments, tool, schema, h.config.ReportID); err != nil {
 		return nil, err
 	}
 	// The server sees a write only after the agent has gone, so this is its one chance to mend it.
 	if tool.Access != policy.Read {
-		if err := mcpclient.Validate(schema, schema, mcpclient.Keyed(arguments, tool, g.config.ReportID)); err != nil {
+		if err := mcpclient.Validate(schema, schema, mcpclient.Keyed(arguments, tool, h.config.ReportID)); err != nil {
 			return nil, fmt.Errorf("%s would refuse these arguments: %.1000s", r.label, err.Error())
 		}
 	}
 	return mcpclient.Encode(arguments)
 }
 
-// hold decides on one write. The caller holds g.writing.
-func (g *Gate) hold(call tracker.Call, tool *policy.MCPTool) (outcome string, err error) {
-	repeated, final := g.held.has(call), g.config.Desk.Intake() != nil
+// hold decides on one write. The caller holds h.writing.
+func (h *Handler) hold(call tracker.Call, tool *policy.MCPTool) (outcome string, err error) {
+	repeated, final := h.held.has(call), h.config.Desk.Intake() != nil
 	switch {
 	case repeated && (!final || tool.Finalises || tool.Serves == policy.SubmitAdvisory):
 		return "already held", nil
 	case final:
 		return "", advisory.ErrFinal
 	case tool.Finalises:
-		if err := g.config.Desk.SubmitExternal(g.summary(call, tool)); err != nil {
+		if err := h.config.Desk.SubmitExternal(h.summary(call, tool)); err != nil {
 			return "", err
 		}
-	case len(g.held.calls) >= maxHeldCalls || g.held.size+len(call.Arguments) > maxHeldSize:
+	case len(h.held.calls) >= maxHeldCalls || h.held.size+len(call.Arguments) > maxHeldSize:
 		return "", errHeldFull
 	}
-	g.held.calls, g.held.size = append(g.held.calls, call), g.held.size+len(call.Arguments)
+	h.held.calls, h.held.size = append(h.held.calls, call), h.held.size+len(call.Arguments)
 	return "held", nil
 }
 
 var errHeldFull = errors.New("the job holds as many writes as it may: finalise it now")
 
 // summary reads the policy's map backwards, to find what the agent wrote where our summary would go.
-func (g *Gate) summary(last tracker.Call, final *policy.MCPTool) string {
-	submit := (&policy.MCPTracker{Tools: g.config.Tracker.Tools}).Serving(policy.SubmitAdvisory)
-	for _, call := range slices.Backward(append(slices.Clip(g.held.calls), last)) {
+func (h *Handler) summary(last tracker.Call, final *policy.MCPTool) string {
+	submit := (&policy.MCPTracker{Tools: h.config.Tracker.Tools}).Serving(policy.SubmitAdvisory)
+	for _, call := range slices.Backward(append(slices.Clip(h.held.calls), last)) {
 		if submit == nil || call.Server != "" || call.Tool != submit.Name {
 			continue
 		}

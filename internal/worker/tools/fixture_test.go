@@ -33,7 +33,7 @@ const (
 // fixture is a gate in front of a tracker and a code search.
 type fixture struct {
 	*testing.T
-	gate    *Gate
+	handler *Handler
 	url     string
 	desk    *advisory.Desk
 	tracker *testmcp.Tracker
@@ -64,14 +64,14 @@ func start(t *testing.T, s setup) *fixture {
 	var received []Upstream
 	wire, err := json.Marshal(append(servers, *tracker))
 	f.must(errors.Join(err, json.Unmarshal(wire, &received)))
-	f.gate, err = New(t.Context(), Config{
+	f.handler, err = New(t.Context(), Config{
 		ReportID: "42", Report: []byte(reportJSON), Desk: f.desk, Audit: f.record,
 		Tracker: &received[1], Servers: received[:1], Probe: s.probe,
 	})
 	f.must(err)
-	server := httptest.NewServer(f.gate)
+	server := httptest.NewServer(f.handler)
 	t.Cleanup(func() {
-		f.gate.Close()
+		f.handler.Close()
 		server.Close()
 	})
 	f.url = server.URL

@@ -66,11 +66,11 @@ const (
 )
 
 // answer keeps no session, which every revision allows: the token already says whose call it is.
-func (g *Gate) answer(ctx context.Context, route string, req *request) (*result, *refusal) {
+func (h *Handler) answer(ctx context.Context, route string, req *request) (*result, *refusal) {
 	res := &result{}
 	switch req.method {
 	case methodCall:
-		return g.call(ctx, route, req)
+		return h.call(ctx, route, req)
 	case "ping":
 		return res, nil
 	case "initialize":
@@ -79,7 +79,7 @@ func (g *Gate) answer(ctx context.Context, route string, req *request) (*result,
 		res.Revisions, res.Capabilities = revisions(), []byte(capabilities)
 		res.Meta = []byte(`{"io.modelcontextprotocol/serverInfo":` + serverInfo + `}`)
 	case "tools/list":
-		res.Tools = g.list(ctx, route)
+		res.Tools = h.list(ctx, route)
 	}
 	if req.revision == stateless {
 		res.TTL, res.CacheScope = new(0), "private"
@@ -87,35 +87,35 @@ func (g *Gate) answer(ctx context.Context, route string, req *request) (*result,
 	return res, nil
 }
 
-func (g *Gate) call(ctx context.Context, route string, req *request) (*result, *refusal) {
+func (h *Handler) call(ctx context.Context, route string, req *request) (*result, *refusal) {
 	if route == inside.MCPPath {
 		switch req.tool {
 		case inside.ToolGetReport:
-			return g.getReport(req), nil
+			return h.getReport(req), nil
 		case inside.ToolAddEvidence:
-			return g.toDesk(req, g.config.Desk.AddEvidence, "The evidence is recorded."), nil
+			return h.toDesk(req, h.config.Desk.AddEvidence, "The evidence is recorded."), nil
 		case inside.ToolSubmitAdvisory:
-			return g.toDesk(req, g.config.Desk.Submit, "The advisory is accepted, and the job is finalised."), nil
+			return h.toDesk(req, h.config.Desk.Submit, "The advisory is accepted, and the job is finalised."), nil
 		}
 	}
-	for _, r := range g.remotes {
+	for _, r := range h.remotes {
 		if tool := r.tools[req.tool]; tool != nil && r.route == route {
-			return g.callRemote(ctx, req, r, tool), nil
+			return h.callRemote(ctx, req, r, tool), nil
 		}
 	}
-	g.ledger.deny(audit.Tools, req.target(), "the policy does not list this tool")
+	h.records.deny(audit.Tools, req.target(), "the policy does not list this tool")
 	return nil, &refusal{status: http.StatusOK, Code: codeInvalidParams,
 		Message: fmt.Sprintf("unknown tool %.80q: the policy does not list it", req.tool)}
 }
 
-func (g *Gate) list(ctx context.Context, route string) []listing {
+func (h *Handler) list(ctx context.Context, route string) []listing {
 	listings := []listing{}
 	if route == inside.MCPPath {
 		listings = ownTools()
 	}
-	for _, r := range g.remotes {
+	for _, r := range h.remotes {
 		if r.route == route {
-			listings = append(listings, r.listings(g.catalogue(ctx, r))...)
+			listings = append(listings, r.listings(h.catalogue(ctx, r))...)
 		}
 	}
 	return listings

@@ -62,14 +62,14 @@ func newRemote(u Upstream, probe bool) (*remote, error) {
 }
 
 // catalogue returns what the server says about its tools, or nil. It describes; it never widens the policy.
-func (g *Gate) catalogue(ctx context.Context, r *remote) []mcpclient.Tool {
+func (h *Handler) catalogue(ctx context.Context, r *remote) []mcpclient.Tool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.client == nil || r.catalogue != nil || r.attempts == catalogueAttempts {
 		return r.catalogue
 	}
 	r.attempts++
-	if !g.ledger.allow(audit.Tools, "mcp tools/list", "the host asks "+r.label+" to describe its tools", nil) {
+	if !h.records.allow(audit.Tools, "mcp tools/list", "the host asks "+r.label+" to describe its tools", nil) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, catalogueTimeout)

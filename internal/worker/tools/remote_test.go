@@ -174,7 +174,7 @@ func TestCloseCutsARead(t *testing.T) {
 		replied <- reply
 	}()
 	<-running
-	f.gate.Close()
+	f.handler.Close()
 	if reply := <-replied; !strings.Contains(reply, "no answer") {
 		t.Error(reply)
 	}

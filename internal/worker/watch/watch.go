@@ -1,15 +1,18 @@
-package netpolicy
+// Package watch reads the gate's sockets: it serves the DNS sink, and records each packet that the rules refuse.
+package watch
 
 import (
 	"errors"
 	"fmt"
 	"os"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/netns"
+	"triagebox/internal/sockets"
+	"triagebox/internal/worker/flood"
 )
 
 const (
@@ -19,9 +22,6 @@ const (
 	longestQueue = 1 << 16
 )
 
-// Record is a refusal, as a line of audit.jsonl holds it.
-type Record = audit.Record
-
 // Watcher serves the DNS sink and records each attempt that the gate refuses.
 type Watcher struct {
 	log, queries, listener source
@@ -29,13 +29,13 @@ type Watcher struct {
 	failed                 chan error
 
 	// mu is held from reading a message until it is recorded. That is what makes Drain a barrier.
-	mu      sync.Mutex
-	tally   *tally
-	buffer  []byte
-	streams map[*stream]struct{}
-	lost    map[string]uint32 // drops already recorded, by kind
-	err     error
-	closed  bool
+	mu       sync.Mutex
+	refusals flood.Counter
+	buffer   []byte
+	streams  map[*stream]struct{}
+	lost     map[string]uint32 // drops already recorded, by kind
+	err      error
+	closed   bool
 }
 
 // source is a socket and the function that handles its next message, or returns EAGAIN.
@@ -44,18 +44,19 @@ type source struct {
 	next func(fd int) error
 }
 
-// Watch starts to record refusals in sink. It needs no privilege, and works on its own copies of the
+// Start begins to record refusals in sink. It needs no privilege, and works on its own copies of the
 // sockets.
-func Watch(s Sockets, sink func(Record) error) (*Watcher, error) {
+func Start(s sockets.Set, sink audit.Sink) (*Watcher, error) {
 	w := &Watcher{
-		failed: make(chan error, 1), tally: newTally(sink), buffer: make([]byte, 8<<10),
-		streams: map[*stream]struct{}{}, lost: map[string]uint32{},
+		failed: make(chan error, 1), buffer: make([]byte, 8<<10),
+		refusals: flood.Counter{Sink: sink, Repeats: 1, Group: furtherDestinations},
+		streams:  map[*stream]struct{}{}, lost: map[string]uint32{},
 	}
 	w.log.next, w.queries.next, w.listener.next = w.readLog, w.readQuery, w.acceptStream
 	var errs [3]error
-	w.log.file, errs[0] = duplicate(s.NFLOG)
-	w.queries.file, errs[1] = duplicate(s.DNSUDP)
-	w.listener.file, errs[2] = duplicate(s.DNSTCP)
+	w.log.file, errs[0] = sockets.Duplicate(s.NFLOG)
+	w.queries.file, errs[1] = sockets.Duplicate(s.DNSUDP)
+	w.listener.file, errs[2] = sockets.Duplicate(s.DNSTCP)
 	if err := errors.Join(errs[:]...); err != nil {
 		_ = w.Close()
 		return nil, fmt.Errorf("watch the gate: %w", err)
@@ -91,7 +92,7 @@ func (w *Watcher) Drain() error {
 	}
 	w.fail(w.countLost(kindOther, w.log.file))
 	w.fail(w.countLost(kindDNS, w.queries.file))
-	w.fail(w.tally.flush())
+	w.fail(w.refusals.Flush())
 	return w.err
 }
 
@@ -152,7 +153,7 @@ func (w *Watcher) follow(src source) error {
 
 // empty handles whatever is queued.
 func (s source) empty() error {
-	err := netns.Control(s.file, func(fd int) error { return s.handle(fd, longestQueue) })
+	err := sockets.Control(s.file, func(fd int) error { return s.handle(fd, longestQueue) })
 	if errors.Is(err, unix.EAGAIN) {
 		return nil
 	}
@@ -175,7 +176,7 @@ func (w *Watcher) readLog(fd int) error {
 		return err
 	}
 	for _, a := range parseLog(w.buffer[:n]) {
-		if err := w.tally.add(a); err != nil {
+		if err := w.refusals.Add(a.record()); err != nil {
 			return err
 		}
 	}
@@ -188,7 +189,25 @@ func (w *Watcher) countLost(kind string, socket *os.File) error {
 	if err != nil {
 		return err
 	}
-	fresh := total - w.lost[kind]
-	w.lost[kind] = total
-	return w.tally.record(attempt{kind, "(too fast to read)"}, int64(fresh))
+	r := attempt{kind, "(too fast to read)"}.record()
+	r.Count, w.lost[kind] = int64(total-w.lost[kind]), total
+	if r.Count == 0 {
+		return nil
+	}
+	return w.refusals.Add(r)
+}
+
+// dropped returns how many messages the kernel has discarded because the socket's queue was full.
+func dropped(f *os.File) (uint32, error) {
+	var info [unix.SK_MEMINFO_VARS]uint32
+	size := uint32(unsafe.Sizeof(info))
+	err := sockets.Control(f, func(fd int) error {
+		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_MEMINFO,
+			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+		if errno != 0 {
+			return errno
+		}
+		return nil
+	})
+	return info[unix.SK_MEMINFO_DROPS], err
 }

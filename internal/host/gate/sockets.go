@@ -1,32 +1,23 @@
-package netpolicy
+package gate
 
 import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"os"
-	"syscall"
-	"unsafe"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/inside"
-	"triagebox/internal/netns"
+	"triagebox/internal/sockets"
 )
 
 // receiveBuffer lets a reader fall some thousands of packets behind before the kernel drops any.
 const receiveBuffer = 4 << 20
 
-// Sockets are opened inside the gate, and stay there whichever process holds them. Using them takes no
-// privilege.
-type Sockets struct {
-	// Proxy is a listening TCP socket, for net.FileListener. Watch reads the others.
-	Proxy, DNSUDP, DNSTCP, NFLOG *os.File
-}
-
-// open runs inside the gate.
-func (s *Sockets) open() (err error) {
+// openSockets runs inside the gate.
+func openSockets(s *sockets.Set) (err error) {
 	if s.Proxy, err = listen(unix.SOCK_STREAM, inside.ProxyPort); err != nil {
 		return fmt.Errorf("open the proxy's socket: %w", err)
 	}
@@ -61,16 +52,13 @@ func listen(kind, port int) (*os.File, error) {
 
 // From linux/netfilter/nfnetlink_log.h.
 const (
-	nflogPacket = unix.NFNL_SUBSYS_ULOG << 8
 	nflogConfig = unix.NFNL_SUBSYS_ULOG<<8 | 1
 
 	nflogCommand, nflogBind    = 1, 1
 	nflogMode, nflogCopyPacket = 2, 2
 	nflogThreshold             = 5
-	nflogPayload               = 9
 
-	netfilterHeaderSize = 4
-	nflogCopyBytes      = 256 // headers only
+	nflogCopyBytes = 256 // headers only
 )
 
 func subscribe() (*os.File, error) {
@@ -95,7 +83,7 @@ func subscribe() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = netns.Control(conn, func(fd int) error {
+	err = sockets.Control(conn, func(fd int) error {
 		return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer)
 	})
 	// Root of a user namespace may not pass the host's limit. Overflow is counted either way.
@@ -104,35 +92,5 @@ func subscribe() (*os.File, error) {
 			return nil, err
 		}
 	}
-	return duplicate(conn)
-}
-
-// duplicate returns a descriptor of the caller's own, which Go's poller can wait on.
-func duplicate(c syscall.Conn) (f *os.File, err error) {
-	err = netns.Control(c, func(fd int) error {
-		if err := unix.SetNonblock(fd, true); err != nil {
-			return err
-		}
-		dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
-		if err == nil {
-			f = os.NewFile(uintptr(dup), "gate socket")
-		}
-		return err
-	})
-	return f, err
-}
-
-// dropped returns how many messages the kernel has discarded because the socket's queue was full.
-func dropped(f *os.File) (uint32, error) {
-	var info [unix.SK_MEMINFO_VARS]uint32
-	size := uint32(unsafe.Sizeof(info))
-	err := netns.Control(f, func(fd int) error {
-		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_MEMINFO,
-			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
-		if errno != 0 {
-			return errno
-		}
-		return nil
-	})
-	return info[unix.SK_MEMINFO_DROPS], err
+	return sockets.Duplicate(conn)
 }

@@ -1,4 +1,4 @@
-package netpolicy
+package gate
 
 import (
 	"context"
@@ -24,6 +24,8 @@ import (
 	"triagebox/internal/inside"
 	"triagebox/internal/netns"
 	"triagebox/internal/testenv"
+	"triagebox/internal/worker/flood"
+	"triagebox/internal/worker/watch"
 )
 
 // patience only ends a test that has already failed.
@@ -33,7 +35,7 @@ const patience = 30 * time.Second
 type fixture struct {
 	*Gate
 	t       *testing.T
-	watcher *Watcher
+	watcher *watch.Watcher
 	mu      sync.Mutex
 	records []audit.Record
 }
@@ -52,7 +54,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{Gate: openGate(t), t: t}
 	var err error
-	f.watcher, err = Watch(f.Sockets(), func(r audit.Record) error {
+	f.watcher, err = watch.Start(f.Sockets(), func(r audit.Record) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.records = append(f.records, r)
@@ -238,6 +240,13 @@ func TestDNSSink(t *testing.T) {
 
 func TestIdleDNSConnectionsAreBoundedAndRecorded(t *testing.T) {
 	f := newFixture(t)
+	const maxStreams = 64
+	descriptors := func() int {
+		open, err := os.ReadDir("/proc/self/fd")
+		must(t, err)
+		return len(open)
+	}
+	before := descriptors()
 	for range 2 * maxStreams {
 		c, err := dial(f.sandbox, "tcp", inside.GateIPv4+":53")
 		must(t, err)
@@ -247,9 +256,7 @@ func TestIdleDNSConnectionsAreBoundedAndRecorded(t *testing.T) {
 	if got, _ := f.drain(); got["tcp "+inside.GateIPv4+":53"] != 2*maxStreams {
 		t.Errorf("records = %v", got)
 	}
-	f.watcher.mu.Lock()
-	defer f.watcher.mu.Unlock()
-	if n := len(f.watcher.streams); n > maxStreams {
+	if n := descriptors() - before - 2*maxStreams; n > maxStreams { // the clients' ends are ours too
 		t.Errorf("%d connections are held", n)
 	}
 }
@@ -403,8 +410,8 @@ func TestHostIsUntouched(t *testing.T) {
 func TestFloodIsBoundedAndCounted(t *testing.T) {
 	f := newFixture(t)
 	const packets, queries = 30_000, 2_000
-	// With the watcher held up, the queues overflow; the kernel's drop counters must make up for it.
-	f.watcher.mu.Lock()
+	// With the sink held up, the queues overflow; the kernel's drop counters must make up for it.
+	f.mu.Lock()
 	err := f.sandbox.Enter(func() error {
 		c, err := net.ListenUDP("udp4", nil)
 		if err != nil {
@@ -421,7 +428,7 @@ func TestFloodIsBoundedAndCounted(t *testing.T) {
 		}
 		return err
 	})
-	f.watcher.mu.Unlock()
+	f.mu.Unlock()
 	must(t, err)
 	f.wantProxy()
 	attempts, records := f.drain()
@@ -429,7 +436,7 @@ func TestFloodIsBoundedAndCounted(t *testing.T) {
 	for _, n := range attempts {
 		total += n
 	}
-	if total != packets+queries || records > 2*(maxTargets+3) {
+	if total != packets+queries || records > 2*(flood.MaxDistinct+3) {
 		t.Errorf("%d records stand for %d attempts, want few for %d", records, total, packets+queries)
 	}
 	if attempts["ip (too fast to read)"] == 0 || attempts["udp (further destinations)"] == 0 {
@@ -442,7 +449,7 @@ func TestFloodIsBoundedAndCounted(t *testing.T) {
 func TestFailedSinkStopsTheWatcher(t *testing.T) {
 	g := openGate(t)
 	full := errors.New("the disk is full")
-	w, err := Watch(g.Sockets(), func(audit.Record) error { return full })
+	w, err := watch.Start(g.Sockets(), func(audit.Record) error { return full })
 	must(t, err)
 	defer w.Close()
 	_, _ = dial(g.sandbox, "tcp", inside.DecoyIPv4+":1")

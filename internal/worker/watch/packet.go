@@ -1,13 +1,16 @@
-package netpolicy
+package watch
 
 import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"strings"
 	"syscall"
 
-	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/audit"
+	"triagebox/internal/sockets"
 )
 
 // attempt is something that the gate refused. Its record's target is "kind detail".
@@ -21,6 +24,26 @@ const (
 	kindDNS   = "dns"
 	kindOther = "ip"
 )
+
+// From linux/netfilter/nfnetlink_log.h.
+const (
+	nflogPacket  = unix.NFNL_SUBSYS_ULOG << 8
+	nflogPayload = 9
+)
+
+func (a attempt) record() audit.Record {
+	r := audit.Record{Boundary: audit.Network, Target: a.kind + " " + a.detail, Reason: "the gate lets through only its proxy"}
+	if a.kind == kindDNS {
+		r.Reason = "the gate resolves no names"
+	}
+	return r
+}
+
+// furtherDestinations stands for the attempts of r's kind, once they are too many to name.
+func furtherDestinations(r audit.Record) string {
+	kind, _, _ := strings.Cut(r.Target, " ")
+	return kind + " (further destinations)"
+}
 
 func unreadable(kind string) attempt { return attempt{kind, "(malformed)"} }
 
@@ -36,27 +59,10 @@ func parseLog(datagram []byte) (attempts []attempt) {
 	}
 	for _, m := range messages {
 		if m.Header.Type == nflogPacket {
-			attempts = append(attempts, parsePacket(attribute(m.Data, nflogPayload)))
+			attempts = append(attempts, parsePacket(sockets.Attribute(m.Data, nflogPayload)))
 		}
 	}
 	return attempts
-}
-
-// attribute finds one attribute of a netfilter message.
-func attribute(message []byte, kind uint16) []byte {
-	if len(message) < netfilterHeaderSize {
-		return nil
-	}
-	attrs, err := netlink.NewAttributeDecoder(message[netfilterHeaderSize:])
-	if err != nil {
-		return nil
-	}
-	for attrs.Next() {
-		if attrs.Type() == kind {
-			return attrs.Bytes()
-		}
-	}
-	return nil
 }
 
 // parsePacket names the destination of an IP packet, of which p may be only the start.

@@ -1,4 +1,4 @@
-package netpolicy
+package watch
 
 import (
 	"encoding/binary"
@@ -11,6 +11,7 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/inside"
 )
 
@@ -49,7 +50,7 @@ func (w *Watcher) readQuery(fd int) error {
 		return err
 	}
 	a, reply := answer(w.buffer[:n])
-	if err := w.tally.add(a); err != nil {
+	if err := w.refusals.Add(a.record()); err != nil {
 		return err
 	}
 	if reply != nil {
@@ -62,13 +63,13 @@ func (w *Watcher) readQuery(fd int) error {
 func (w *Watcher) acceptStream(fd int) error {
 	conn, _, err := unix.Accept4(fd, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 	if errors.Is(err, unix.ECONNABORTED) {
-		return w.tally.add(bareConnection())
+		return w.refusals.Add(bareConnection())
 	} else if err != nil {
 		return err
 	}
 	file := os.NewFile(uintptr(conn), "dns stream")
 	if len(w.streams) >= maxStreams {
-		return errors.Join(w.tally.add(bareConnection()), file.Close())
+		return errors.Join(w.refusals.Add(bareConnection()), file.Close())
 	}
 	if err := file.SetReadDeadline(time.Now().Add(streamLifetime)); err != nil {
 		return errors.Join(err, file.Close())
@@ -80,8 +81,8 @@ func (w *Watcher) acceptStream(fd int) error {
 }
 
 // bareConnection stands for a connection to the sink that carried no query.
-func bareConnection() attempt {
-	return attempt{kindTCP, fmt.Sprintf("%s:%d", inside.GateIPv4, inside.DNSPort)}
+func bareConnection() audit.Record {
+	return attempt{kindTCP, fmt.Sprintf("%s:%d", inside.GateIPv4, inside.DNSPort)}.record()
 }
 
 // stream is one TCP connection to the sink. The watcher's lock guards it.
@@ -96,7 +97,7 @@ var errStreamEnded = errors.New("the DNS stream has ended")
 
 func (s *stream) serve() {
 	w := s.watcher
-	_ = w.follow(source{s.file, s.read}) // the peer chooses how a stream ends; the tally keeps its own errors
+	_ = w.follow(source{s.file, s.read}) // the peer chooses how a stream ends
 	w.mu.Lock()
 	w.fail(s.account())
 	delete(w.streams, s)
@@ -107,10 +108,10 @@ func (s *stream) serve() {
 // account makes sure that the connection has a record, even if it never asked anything.
 func (s *stream) account() error {
 	if s.recorded {
-		return s.watcher.tally.err
+		return nil
 	}
 	s.recorded = true
-	return s.watcher.tally.add(bareConnection())
+	return s.watcher.refusals.Add(bareConnection())
 }
 
 func (s *stream) read(fd int) error {
@@ -130,7 +131,8 @@ func (s *stream) read(fd int) error {
 		}
 		a, reply := answer(s.pending[2:end])
 		s.pending, s.recorded = s.pending[end:], true
-		if err := w.tally.add(a); err != nil {
+		if err := w.refusals.Add(a.record()); err != nil {
+			w.fail(err)
 			return err
 		}
 		if reply == nil {

@@ -24,10 +24,10 @@ const (
 	bodyTimeout = 30 * time.Second
 )
 
-// Gate serves one grant. Its caller has already checked the token.
-type Gate struct {
+// Handler serves one grant. Its caller has already checked the token.
+type Handler struct {
 	config  Config
-	ledger  ledger
+	records *records
 	remotes []*remote
 	slots   chan struct{}
 
@@ -41,12 +41,15 @@ type Gate struct {
 	held    held
 }
 
+// Gate is the old name of Handler.
+type Gate = Handler
+
 // New opens no connection: an upstream is first contacted when the sandbox lists or calls its tools.
-func New(ctx context.Context, config Config) (*Gate, error) {
+func New(ctx context.Context, config Config) (*Handler, error) {
 	if config.Desk == nil || config.Audit == nil || config.ReportID == "" {
 		return nil, errors.New("the MCP gate needs a report id, a desk and an audit log")
 	}
-	g := &Gate{config: config, ledger: ledger{sink: config.Audit}, slots: make(chan struct{}, maxParallel)}
+	h := &Handler{config: config, records: newRecords(config.Audit), slots: make(chan struct{}, maxParallel)}
 	upstreams := config.Servers
 	if config.Tracker != nil {
 		server := *config.Tracker
@@ -58,39 +61,39 @@ func New(ctx context.Context, config Config) (*Gate, error) {
 		if err != nil {
 			return nil, err
 		}
-		g.remotes = append(g.remotes, r)
+		h.remotes = append(h.remotes, r)
 	}
-	g.ended, g.end = context.WithCancel(ctx)
-	return g, nil
+	h.ended, h.end = context.WithCancel(ctx)
+	return h, nil
 }
 
 // Close cuts the calls in flight, records the refusals that were only counted, and returns the held writes
 // in order. It returns none if a decision could not be recorded.
-func (g *Gate) Close() []tracker.Call {
-	g.end()
-	g.serving.Lock()
-	defer g.serving.Unlock()
-	for _, r := range g.remotes {
+func (h *Handler) Close() []tracker.Call {
+	h.end()
+	h.serving.Lock()
+	defer h.serving.Unlock()
+	for _, r := range h.remotes {
 		if r.client != nil {
 			r.client.Close()
 		}
 	}
-	if !g.ledger.flush() {
+	if !h.records.flush() {
 		return nil
 	}
-	return g.held.calls
+	return h.held.calls
 }
 
-func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(g.ended, cancel)()
+	defer context.AfterFunc(h.ended, cancel)()
 	select {
-	case g.slots <- struct{}{}:
-		defer func() { <-g.slots }()
+	case h.slots <- struct{}{}:
+		defer func() { <-h.slots }()
 	case <-ctx.Done():
 	}
-	status, reply := g.serve(ctx, w, r)
+	status, reply := h.serve(ctx, w, r)
 	if reply == nil {
 		w.WriteHeader(status)
 		return
@@ -115,21 +118,21 @@ func (r *refusal) reply(id jsontext.Value) (int, *response) {
 	return r.status, &response{JSONRPC: "2.0", ID: id, Error: r}
 }
 
-func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request) (int, *response) {
-	g.serving.RLock()
-	defer g.serving.RUnlock()
-	if ctx.Err() != nil || g.ended.Err() != nil || g.ledger.broken() {
+func (h *Handler) serve(ctx context.Context, w http.ResponseWriter, r *http.Request) (int, *response) {
+	h.serving.RLock()
+	defer h.serving.RUnlock()
+	if ctx.Err() != nil || h.ended.Err() != nil || h.records.broken() {
 		return unavailable().reply(nil)
 	}
 	route := r.URL.EscapedPath()
-	if route != inside.MCPPath && (route != inside.TrackerMCPPath || g.config.Tracker == nil) {
-		g.ledger.deny(audit.Credentials, r.Method+" "+route, "no MCP server is at this path")
+	if route != inside.MCPPath && (route != inside.TrackerMCPPath || h.config.Tracker == nil) {
+		h.records.deny(audit.Credentials, r.Method+" "+route, "no MCP server is at this path")
 		return (&refusal{status: http.StatusNotFound, Code: codeInvalidRequest, Message: "no MCP server is at this path"}).reply(nil)
 	}
 	if r.Method != http.MethodPost {
 		// Stock clients ask for a stream with GET, and the protocol's answer for "there is none" is 405.
 		if r.Method != http.MethodGet {
-			g.ledger.deny(audit.Tools, r.Method+" "+route, "only POST is served")
+			h.records.deny(audit.Tools, r.Method+" "+route, "only POST is served")
 		}
 		w.Header().Set("Allow", http.MethodPost)
 		return http.StatusMethodNotAllowed, nil
@@ -140,14 +143,14 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 		req, refused = parse(r.Header, body)
 	}
 	if refused != nil {
-		g.ledger.deny(audit.Tools, req.target(), refused.Message)
+		h.records.deny(audit.Tools, req.target(), refused.Message)
 		return refused.reply(req.id)
 	}
 	if req.id == nil {
 		return http.StatusAccepted, nil
 	}
-	res, refused := g.answer(ctx, route, &req)
-	if g.ledger.broken() {
+	res, refused := h.answer(ctx, route, &req)
+	if h.records.broken() {
 		refused = unavailable()
 	}
 	if refused != nil {

@@ -1,4 +1,4 @@
-package netpolicy
+package gate
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/sockets"
 )
 
 // otherTables names the tables beyond our two, for IPv4 and IPv6. A listing of the filter table wouldn't
@@ -49,7 +51,7 @@ func nftTables() (names [2][]string, err error) {
 		return names, nil // a kernel without nf_tables
 	}
 	for _, m := range messages {
-		name := unix.ByteSliceToString(attribute(m.Data, unix.NFTA_TABLE_NAME))
+		name := unix.ByteSliceToString(sockets.Attribute(m.Data, unix.NFTA_TABLE_NAME))
 		switch {
 		case name == "":
 		case m.Data[0] == unix.NFPROTO_IPV4:

@@ -1,13 +1,7 @@
-// Package netpolicy builds a job's gate: the only network that its sandbox has.
-//
-// A gate is two network namespaces joined by one veth pair. The gate side has no other link, so even
-// an empty ruleset leaves no way out. Its rules accept the proxy's port and a DNS sink, and log and
-// reject the rest. Nothing in the caller's own namespace changes.
-//
-// Call [Open] as root, start the sandbox in [Gate.Sandbox], and give [Gate.Sockets] to an unprivileged
-// process that serves the proxy and calls [Watch]. The namespaces have no names: they vanish with
-// their last descriptor, socket and process.
-package netpolicy
+// Package gate builds the only network that a sandbox has: two nameless namespaces joined by one veth
+// pair, with iptables rules and listening sockets on the far side. It never reads those sockets.
+// Package netpolicy is its public face, and shows how to use it.
+package gate
 
 import (
 	"context"
@@ -18,13 +12,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"triagebox/internal/netns"
+	"triagebox/internal/sockets"
 )
 
 // Gate is one job's pair of namespaces, and its rules.
 type Gate struct {
 	gate, sandbox netns.Namespace
 	firewalls     [2]firewall // IPv4, IPv6
-	sockets       Sockets
+	sockets       sockets.Set
 	// loading is closed once loaded or loadErr is set.
 	loading chan struct{}
 	loaded  Rules
@@ -73,7 +68,7 @@ func (g *Gate) link() (err error) {
 	if err := connect(g.gate, g.sandbox); err != nil {
 		return err
 	}
-	return g.gate.Enter(g.sockets.open)
+	return g.gate.Enter(func() error { return openSockets(&g.sockets) })
 }
 
 func (g *Gate) load(ctx context.Context) (err error) {
@@ -95,7 +90,7 @@ func (g *Gate) load(ctx context.Context) (err error) {
 func (g *Gate) Sandbox() *os.File { return g.sandbox.File }
 
 // Sockets returns the gate's listening sockets. The gate owns the files.
-func (g *Gate) Sockets() Sockets { return g.sockets }
+func (g *Gate) Sockets() sockets.Set { return g.sockets }
 
 // Loaded waits until the rules are loaded, and returns the read-back that was checked.
 func (g *Gate) Loaded() (Rules, error) {

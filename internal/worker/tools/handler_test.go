@@ -18,6 +18,7 @@ import (
 	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/testenv"
+	"triagebox/internal/worker/flood"
 )
 
 func TestOfficialClientOnEveryRevision(t *testing.T) {
@@ -135,7 +136,7 @@ func TestOwnToolsServeOneReportOnce(t *testing.T) {
 	f.call(own, "add_evidence", `{"summary":"Late."}`, "results deny", "final")
 	f.call(own, "search__bookmark", `{"text":"late"}`, "results deny", "final")
 	f.call(kit, "submit_result", kitResult, "results deny", "final")
-	if held := f.gate.Close(); len(held) > 0 {
+	if held := f.handler.Close(); len(held) > 0 {
 		t.Errorf("held = %+v", held)
 	}
 }
@@ -161,7 +162,7 @@ func TestTrackersToolsAreHeld(t *testing.T) {
 	f.call(kit, "read_report", `{}`, "tools allow", "Traversal")
 
 	var held []string
-	for _, call := range f.gate.Close() {
+	for _, call := range f.handler.Close() {
 		held = append(held, call.Server+"/"+call.Tool+string(call.Arguments))
 	}
 	want := []string{`/attach_evidence{"note":"No check.","report_id":"42"}`, `search/bookmark{"text":"Open"}`, "/submit_result" + kitResult}
@@ -190,7 +191,7 @@ func TestOnlyOneOfManySubmissionsFinalises(t *testing.T) {
 	}
 	wg.Wait()
 	allowed := slices.DeleteFunc(f.take(), func(r audit.Record) bool { return r.Decision == audit.Deny })
-	if held := f.gate.Close(); len(allowed) != 1 || (len(held) == 1) != f.desk.Intake().External {
+	if held := f.handler.Close(); len(allowed) != 1 || (len(held) == 1) != f.desk.Intake().External {
 		t.Errorf("allowed %+v, held %+v", allowed, held)
 	}
 }
@@ -205,7 +206,7 @@ func TestProbeSendsNothing(t *testing.T) {
 	f.call(kit, "read_report", `{}`, "tools allow", "probe")
 	f.call(kit, "submit_result", `{"report_id":"43"}`, "results deny", "another report")
 	f.call(kit, "submit_result", `{}`, "results allow", "finalised")
-	f.gate.Close()
+	f.handler.Close()
 	if got := append(f.tracker.Requests(), f.search.Requests()...); len(got) > 0 {
 		t.Errorf("the servers received %+v", got)
 	}
@@ -213,17 +214,17 @@ func TestProbeSendsNothing(t *testing.T) {
 
 func TestFloodIsCounted(t *testing.T) {
 	f := start(t, setup{probe: true})
-	for i := range maxRefusals + 50 {
-		f.post(own, callBody(fmt.Sprint(strings.Repeat("x\n", 500), i), "{}"))
+	for i := range flood.MaxDistinct + 50 {
+		f.post(own, callBody(fmt.Sprint(i, strings.Repeat("x\n", 500)), "{}"))
 	}
-	f.gate.Close()
+	f.handler.Close()
 	records, attempts := f.take(), int64(0)
 	for _, r := range records {
 		if attempts += r.Attempts(); len(r.Target) > 250 || strings.Contains(r.Target, "\n") {
 			t.Fatalf("target = %q", r.Target)
 		}
 	}
-	if len(records) != maxRefusals+1 || attempts != maxRefusals+50 {
+	if len(records) != flood.MaxDistinct+1 || attempts != flood.MaxDistinct+50 {
 		t.Errorf("%d records for %d attempts", len(records), attempts)
 	}
 }
@@ -252,7 +253,7 @@ func TestLostRecordClosesTheGate(t *testing.T) {
 			t.Errorf("reply = %d %s", status, reply)
 		}
 	}
-	if held := f.gate.Close(); len(held)+len(f.search.Calls()) > 0 {
+	if held := f.handler.Close(); len(held)+len(f.search.Calls()) > 0 {
 		t.Errorf("held %+v, called %+v", held, f.search.Calls())
 	}
 }
@@ -265,7 +266,7 @@ func TestCloseCutsAStalledRequest(t *testing.T) {
 	fmt.Fprint(conn, "POST /mcp HTTP/1.1\r\nHost: gate\r\nContent-Length: 99\r\nExpect: 100-continue\r\n\r\n")
 	_, err = bufio.NewReader(conn).ReadString('\n') // the gate has begun to read the body
 	f.must(err)
-	f.gate.Close()
+	f.handler.Close()
 	f.wantRecord("tools deny mcp request")
 }
 

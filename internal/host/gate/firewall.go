@@ -1,4 +1,4 @@
-package netpolicy
+package gate
 
 import (
 	"bytes"
