@@ -48,3 +48,13 @@ func checkFiles(files []File) error {
 var notInID = NotInID
 
 func errRawSize() error { return ErrTooLarge }
+
+// The formats that Parse tells apart.
+const (
+	FormatText   Format = "text"
+	FormatNative Format = "triagebox"
+	FormatGitLab Format = "gitlab"
+	FormatOSV    Format = "osv"
+	FormatJSON   Format = "json"
+	FormatEmail  Format = "email"
+)

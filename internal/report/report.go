@@ -20,6 +20,18 @@ type Raw struct {
 	Comments []Comment `json:"comments,omitempty"`
 	Files    []File    `json:"files,omitempty"`
 	Notices  []string  `json:"notices,omitempty"`
+	// Unread lists the attachments that the tracker left out.
+	Unread []Unread `json:"unread,omitempty"`
+	// Finding picks one finding of a file that has many, counted from 1.
+	Finding int `json:"finding,omitempty"`
+	// Opened is the output of the sandbox that opened the report's documents. It is nil until that has run.
+	Opened []byte `json:"opened,omitzero"`
+}
+
+// Unread is an attachment, or another part of a report, that went unread.
+type Unread struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
 }
 
 // Comment is a public reply to a report.
@@ -40,20 +52,14 @@ type Attachment struct {
 	Name   string `json:"name"`
 	Size   int    `json:"size"`
 	SHA256 string `json:"sha256"`
+	// Kind is what the content is, such as "text", "pdf", "zip" or "png".
+	Kind string `json:"kind,omitempty"`
+	// Text is a document's text.
+	Text string `json:"text,omitempty"`
 }
 
-// Format is the form in which a report arrived.
+// Format is the form in which a report arrived. The parser names them.
 type Format string
-
-// The formats that are told apart.
-const (
-	FormatText   Format = "text" // plain text or Markdown
-	FormatNative Format = "triagebox"
-	FormatGitLab Format = "gitlab"
-	FormatOSV    Format = "osv"
-	FormatJSON   Format = "json" // any other JSON
-	FormatEmail  Format = "email"
-)
 
 // Report is report.json.
 type Report struct {
@@ -69,9 +75,11 @@ type Report struct {
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Notices are the host's remarks, such as text that a reader wouldn't see.
 	Notices []string `json:"notices,omitempty"`
+	// Unread lists what no agent will be able to read.
+	Unread []Unread `json:"unread,omitempty"`
 }
 
-// Text returns what the reporter and commenters wrote: title, body, comments.
+// Text returns what the reporter and commenters wrote: title, body, comments and attached documents.
 func (r *Report) Text() string {
 	var parts []string
 	if !strings.HasPrefix(strings.TrimLeft(r.Body, "# "), r.Title) {
@@ -82,6 +90,11 @@ func (r *Report) Text() string {
 	}
 	for _, c := range r.Comments {
 		parts = append(parts, c.Body)
+	}
+	for _, a := range r.Attachments {
+		if a.Text != "" {
+			parts = append(parts, a.Text)
+		}
 	}
 	return strings.Join(parts, "\n\n")
 }

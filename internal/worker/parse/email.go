@@ -78,7 +78,7 @@ func parseEmail(m *mail.Message) (*report.Report, []report.File, error) {
 		return nil, nil, fmt.Errorf("read the email: %w", err)
 	}
 	return &report.Report{
-		Format:  report.FormatEmail,
+		Format:  formatEmail,
 		Title:   decodeHeader(m.Header.Get("Subject")),
 		Author:  decodeHeader(m.Header.Get("From")),
 		Body:    strings.Join(e.texts, "\n\n"),

@@ -24,7 +24,7 @@ func parseJSON(doc *node, name string) (*report.Report, []report.File, error) {
 	case doc.get("version").text() == "1" && doc.get("body") != nil:
 		return parseNative(doc)
 	}
-	return parseAny(doc, report.FormatJSON), nil, nil
+	return parseAny(doc, formatJSON), nil, nil
 }
 
 func isEnvelope(doc *node) bool {
@@ -39,7 +39,7 @@ func isEnvelope(doc *node) bool {
 // tracker's bookkeeping, which the reporter didn't write.
 func parseGitLab(doc *node) *report.Report {
 	r := &report.Report{
-		Format: report.FormatGitLab,
+		Format: formatGitLab,
 		ID:     doc.get("iid").text(),
 		Title:  doc.get("title").text(),
 		Body:   doc.get("description").text(),
@@ -65,7 +65,7 @@ func parseGitLab(doc *node) *report.Report {
 // references follow the prose.
 func parseOSV(doc *node) *report.Report {
 	doc.take("schemaversion")
-	r := &report.Report{Format: report.FormatOSV, ID: doc.take("id"), Title: doc.take("summary"), URL: doc.get("databasespecific").get("url").text()}
+	r := &report.Report{Format: formatOSV, ID: doc.take("id"), Title: doc.take("summary"), URL: doc.get("databasespecific").get("url").text()}
 	r.Body = doc.after(doc.take("details"))
 	return r
 }
@@ -96,7 +96,7 @@ func parseNative(doc *node) (*report.Report, []report.File, error) {
 	if missing == 0 && list != nil && list.kind == '[' {
 		doc.remove(list)
 	}
-	r := parseAny(doc, report.FormatNative)
+	r := parseAny(doc, formatNative)
 	if missing > 0 {
 		r.Notices = append(r.Notices, fmt.Sprintf("The report lists %s without content.", plural(missing, "attachment")))
 	}
@@ -113,7 +113,7 @@ func parseAny(doc *node, format report.Format) *report.Report {
 		URL:    doc.take("url", "weburl", "htmlurl"),
 	}
 	// In an unknown shape the id may be another thing's, so the body keeps it.
-	if format == report.FormatNative {
+	if format == formatNative {
 		doc.take("id", "reportid")
 	}
 	if labels := doc.get("labels"); allItems(labels, func(l *node) bool { return l.text() != "" }) {

@@ -106,7 +106,7 @@ func binaryKind(data []byte) string {
 
 // parseText reads Markdown or plain text. The body keeps every line.
 func parseText(content string) *report.Report {
-	r := &report.Report{Format: report.FormatText, Body: content}
+	r := &report.Report{Format: formatText, Body: content}
 	rest, opened := strings.CutPrefix(strings.TrimSpace(content), "---\n")
 	front, rest, closed := strings.Cut(rest, "\n---")
 	if !opened || !closed {
@@ -196,3 +196,13 @@ func chooseID(raw report.Raw, r *report.Report) (string, error) {
 	sum := sha256.Sum256([]byte(r.Text()))
 	return "report-" + hex.EncodeToString(sum[:6]), nil
 }
+
+// The formats that have no row in shapes.
+const (
+	formatText   report.Format = "text" // plain text or Markdown
+	formatNative report.Format = "triagebox"
+	formatGitLab report.Format = "gitlab"
+	formatOSV    report.Format = "osv"
+	formatJSON   report.Format = "json" // any other JSON
+	formatEmail  report.Format = "email"
+)

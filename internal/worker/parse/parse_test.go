@@ -48,21 +48,21 @@ func TestFormats(t *testing.T) {
 		want  report.Report
 		files []report.File
 	}{
-		"report.md": {want: report.Report{ID: "report", Format: report.FormatText, Body: strings.TrimSpace(string(raws["report.md"].Data))}},
+		"report.md": {want: report.Report{ID: "report", Format: formatText, Body: strings.TrimSpace(string(raws["report.md"].Data))}},
 		"native.json": {
-			report.Report{ID: "R-7", Format: report.FormatNative, Body: opening + "\nSee files.go:12.", Comments: comments},
+			report.Report{ID: "R-7", Format: formatNative, Body: opening + "\nSee files.go:12.", Comments: comments},
 			[]report.File{{Name: "poc.sh", Data: []byte("echo hi\n")}},
 		},
 		"gitlab.json": {want: report.Report{
-			ID: "42", Format: report.FormatGitLab, Author: "reporter", URL: "https://gitlab.example.com/security/reports/-/issues/42",
+			ID: "42", Format: formatGitLab, Author: "reporter", URL: "https://gitlab.example.com/security/reports/-/issues/42",
 			Labels: []string{"security"}, Body: opening + "\nSee files.go:12.", Comments: comments,
 		}},
 		"osv.json": {want: report.Report{
-			ID: "EXAMPLE-2026-2", Format: report.FormatOSV,
+			ID: "EXAMPLE-2026-2", Format: formatOSV,
 			Body: opening + "\n\nmodified: 2026-01-02T03:04:05Z\naffected:\n  -\n    package:\n      name: example.com/shop\n      ecosystem: Go",
 		}},
 		"message.eml": {
-			report.Report{ID: "message", Format: report.FormatEmail, Author: "Café Security <reporter@example.com>", Body: strings.ReplaceAll(opening, "`", "")},
+			report.Report{ID: "message", Format: formatEmail, Author: "Café Security <reporter@example.com>", Body: strings.ReplaceAll(opening, "`", "")},
 			[]report.File{{Name: "démo.zip", Data: []byte("PK\x03\x04not real")}},
 		},
 	} {
@@ -147,7 +147,7 @@ func TestOurOwnOutputReadsBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want.Format = report.FormatNative
+	want.Format = formatNative
 	if got, _ := parse(t, report.Raw{Data: data}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
