@@ -17,14 +17,29 @@ type checker struct {
 	wrong problems
 }
 
-// submission checks s in place, and returns the files as its fix leaves them.
-func (c *checker) submission(s *Submission) []File {
-	s.Locations = c.locations("locations", s.Locations)
+// submission checks s in place, and returns the files as the fix of each finding leaves them.
+func (c *checker) submission(s *Submission) (patched []File, further [][]File) {
+	first := FurtherFinding{Locations: s.Locations, Absences: s.Absences, CWE: s.CWE, CVSS: s.CVSS, Fix: s.Fix, Reproducer: s.Reproducer}
+	patched = c.finding(&first)
+	s.Locations, s.Absences, s.CWE, s.CVSS, s.Fix, s.Reproducer = first.Locations, first.Absences, first.CWE, first.CVSS, first.Fix, first.Reproducer
 	s.DataFlow = c.locations("data_flow", s.DataFlow)
 	for i, claim := range s.Claims {
 		c.points(fmt.Sprintf("claims[%d].for", i), claim.For)
 		c.points(fmt.Sprintf("claims[%d].against", i), claim.Against)
 	}
+	for i := range s.FurtherFindings {
+		before := len(c.wrong)
+		further = append(further, c.finding(&s.FurtherFindings[i]))
+		for j := before; j < len(c.wrong); j++ {
+			c.wrong[j] = fmt.Sprintf("further_findings[%d].%s", i, c.wrong[j])
+		}
+	}
+	return patched, further
+}
+
+func (c *checker) finding(s *FurtherFinding) []File {
+	s.Locations = c.locations("locations", s.Locations)
+	s.Absences = c.absences(s.Absences)
 	s.CWE = slices.DeleteFunc(s.CWE, func(id string) bool {
 		if !validCWE(id) {
 			c.wrong.add("cwe", "%.20q must look like CWE-22", id)
@@ -86,7 +101,7 @@ func validCWE(id string) bool {
 // could plant the flaw that it then shows.
 func (c *checker) reproducer(r *Reproducer, patched []File) bool {
 	before := len(c.wrong)
-	if len(strings.TrimSpace(r.Sign)) < minSign || strings.ContainsFunc(r.Sign, unicode.IsControl) {
+	if len(strings.TrimSpace(r.Sign)) < minSign && !r.Hangs || strings.ContainsFunc(r.Sign, unicode.IsControl) {
 		c.wrong.add("reproducer.sign", "must be one line of at least %d characters", minSign)
 	}
 	if strings.ContainsRune(r.Command, 0) {

@@ -79,6 +79,10 @@ func decide(in *Intake, r *Reproduction) (Verdict, string) {
 	switch said := in.Submission.Verdict; {
 	case in.External:
 		return NeedsReview, "The agent gave its result to the tracker's own tools, so the host checked none of its facts."
+	case in.Submission.Unfinished:
+		return NeedsReview, "The agent reached no verdict."
+	case in.Submission.Disagreement != "":
+		return NeedsReview, "A second look disagreed with the agent: " + in.Submission.Disagreement
 	case len(in.Removed) > 0:
 		return NeedsReview, "After repeated requests to mend it, the submission still cited what is not in the source or failed other checks. Those parts were removed."
 	case said == NotApplicable && r != nil && r.Before != nil && r.Before.SignSeen:

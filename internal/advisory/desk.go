@@ -112,8 +112,10 @@ func (d *Desk) Submit(raw []byte) error {
 	if s != nil && d.foreign(s.ReportID) {
 		return errOtherReport
 	}
+	// An unfinished submission loses its odd parts, as long as it has the three that every one needs.
+	usable := s != nil && (len(misshapen) == 0 || s.Unfinished && s.Verdict != "" && s.Confidence != "" && s.Summary != "" && !misshapen.unknown())
 	var id digest
-	if len(misshapen) == 0 {
+	if usable {
 		s.ReportID = ""
 		id = digestOf(s)
 	}
@@ -127,11 +129,11 @@ func (d *Desk) Submit(raw []byte) error {
 		return misshapen.err()
 	}
 	c := checker{src: snapshot{fs: d.src}, wrong: misshapen}
-	patched := c.submission(s)
-	if len(misshapen) > 0 {
+	patched, _ := c.submission(s)
+	if !usable {
 		return c.wrong.err()
 	}
-	if len(c.wrong) > 0 && d.sentBack < maxSentBack {
+	if len(c.wrong) > 0 && d.sentBack < maxSentBack && !s.Unfinished {
 		d.sentBack++
 		return c.wrong.err()
 	}

@@ -42,6 +42,11 @@ func (p *problems) err() error {
 	return errors.New(sentBackPrefix + list)
 }
 
+// unknown says whether the write had a field that no schema has.
+func (p *problems) unknown() bool {
+	return slices.ContainsFunc(*p, func(problem string) bool { return strings.Contains(problem, unknownField) })
+}
+
 // decode reads strict JSON and holds it to the limits in the type's tags. With a misshapen value it
 // still returns what it could read, so that one refusal can name every problem.
 func decode[T any](raw []byte) (*T, problems) {
@@ -114,47 +119,68 @@ func ruleOf(f reflect.StructField) rule {
 	return r
 }
 
-func (p *problems) checkStruct(prefix string, v reflect.Value) {
+func (p *problems) checkStruct(prefix string, v reflect.Value) (usable bool) {
+	usable = true
 	for i := range v.NumField() {
 		r := ruleOf(v.Type().Field(i))
-		p.checkValue(prefix+r.name, v.Field(i), r)
+		usable = p.checkValue(prefix+r.name, v.Field(i), r) && usable
 	}
+	return usable
 }
 
-func (p *problems) checkValue(field string, v reflect.Value, r rule) {
+// checkValue notes what is wrong with v, and cuts that part off or takes it out, so that one odd item
+// spoils only itself. It returns false if a required value is lost.
+func (p *problems) checkValue(field string, v reflect.Value, r rule) (usable bool) {
+	usable = true
 	switch v.Kind() {
 	case reflect.Pointer:
-		if !v.IsNil() {
-			p.checkStruct(field+".", v.Elem())
-		}
+		usable = v.IsNil() || p.checkStruct(field+".", v.Elem())
 	case reflect.Struct:
-		p.checkStruct(field+".", v)
+		usable = p.checkStruct(field+".", v)
 	case reflect.Slice:
-		if v.Len() > r.max {
-			p.add(field, "has %d items, and the limit is %d", v.Len(), r.max)
-			v.SetLen(r.max) // bounds the work of the checks that follow
-		}
-		for i := range v.Len() {
-			p.checkValue(fmt.Sprintf("%s[%d]", field, i), v.Index(i), rule{required: true, max: r.each})
-		}
+		p.checkList(field, v, r)
 	case reflect.Int:
-		if v.Int() < 0 || r.required && v.Int() == 0 {
+		if usable = v.Int() > 0 || v.Int() == 0 && !r.required; !usable {
 			p.add(field, "must be 1 or more")
 		}
+	case reflect.String:
+		usable = p.checkString(field, v, r)
 	default:
-		p.checkString(field, v.String(), r)
 	}
+	if !usable {
+		v.SetZero()
+	}
+	return usable || !r.required
 }
 
-func (p *problems) checkString(field, s string, r rule) {
-	switch n := utf8.RuneCountInString(s); {
+func (p *problems) checkList(field string, v reflect.Value, r rule) {
+	if v.Len() > r.max {
+		p.add(field, "has %d items, and the limit is %d", v.Len(), r.max)
+	}
+	kept := 0
+	for i := range min(v.Len(), r.max) {
+		if p.checkValue(fmt.Sprintf("%s[%d]", field, i), v.Index(i), rule{required: true, max: r.each}) {
+			v.Index(kept).Set(v.Index(i))
+			kept++
+		}
+	}
+	v.SetLen(kept)
+}
+
+func (p *problems) checkString(field string, v reflect.Value, r rule) (usable bool) {
+	switch s, n := v.String(), utf8.RuneCountInString(v.String()); {
+	case s == "" && !r.required:
 	case len(r.enum) > 0:
 		if !slices.Contains(r.enum, s) {
 			p.add(field, "must be one of %s", strings.Join(r.enum, ", "))
+			return false
 		}
 	case r.required && strings.TrimSpace(s) == "":
 		p.add(field, "is missing or empty")
+		return false
 	case n > r.max:
 		p.add(field, "has %d characters, and the limit is %d", n, r.max)
+		v.SetString(string([]rune(s)[:r.max-1]) + "…")
 	}
+	return true
 }
