@@ -17,6 +17,7 @@ import (
 
 	"triagebox/internal/confine"
 	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/sockets"
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
 )
