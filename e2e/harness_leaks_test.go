@@ -22,7 +22,7 @@ type jobProcess struct {
 func (h *host) processes() (found []jobProcess) {
 	var jobs []string
 	for _, r := range h.kept() {
-		jobs = append(jobs, filepath.Base(r.dir))
+		jobs = append(jobs, filepath.Base(r.dir)+"*")
 	}
 	dirs, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range dirs {

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"triagebox/internal/admin/guestkernel"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/guest/vminit"
-	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
 )
 
@@ -21,7 +22,7 @@ func newPrepareMicroVM(o *options) *cobra.Command {
 			if len(sources) == 0 {
 				sources = []string{"/"}
 			}
-			prepared, err := sandbox.PrepareMicroVM(cmd.Context(), p.StateDir, sources, release)
+			prepared, err := guestkernel.Prepare(cmd.Context(), p.StateDir, sources, release)
 			if err != nil {
 				return err
 			}
@@ -34,5 +35,5 @@ func newPrepareMicroVM(o *options) *cobra.Command {
 }
 
 func newVMInit(*options) *cobra.Command {
-	return role(vminit.Command, 0, func(*cobra.Command, []string) error { return vminit.Main() })
+	return role(guestmsg.VMInit, 0, func(*cobra.Command, []string) error { return vminit.Main() })
 }

@@ -3,10 +3,12 @@
 package flock
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"syscall"
+	"time"
 )
 
 // Mode is Shared or Exclusive, with NoWait added to give up at once.
@@ -52,4 +54,18 @@ func Open(path string, mode Mode) (*os.File, error) {
 func Release(f *os.File) {
 	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
 	f.Close()
+}
+
+// Wait is Open for a caller that may give up. It polls, since a wait in the kernel can't be cancelled.
+func Wait(ctx context.Context, path string, mode Mode) (*os.File, error) {
+	for {
+		f, err := Open(path, mode|NoWait)
+		if !errors.Is(err, ErrHeld) {
+			return f, err
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 }

@@ -195,3 +195,15 @@ func FuzzAnAcceptedPolicySurvivesJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestAMountCantCoverWhatASandboxHas(t *testing.T) {
+	for target, want := range map[string]string{
+		"/": "own /proc", "/opt": "own /opt/triagebox", "/src/vendor": "own /src", "/home": "own /home/triage", "/m/../proc": "own /proc",
+		"/etc": "own /etc/passwd", "/first/below": "the mount at /first", "/firstly": "",
+	} {
+		_, err := policy.Parse([]byte("version = 1\nsandbox.mounts = [{source = '/first'}, {source = '/a', target = '"+target+"'}]"), "/p.toml")
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", target, err, want)
+		}
+	}
+}

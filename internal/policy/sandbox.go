@@ -73,7 +73,7 @@ func (s *Sandbox) complete(c *checker) {
 		Timeout: Duration{time.Hour}, LogSize: 4 * MiB,
 	})
 	for i := range s.Mounts {
-		s.Mounts[i].complete(c, fmt.Sprintf("sandbox.mounts[%d]", i))
+		s.Mounts[i].complete(c, fmt.Sprintf("sandbox.mounts[%d]", i), s.Mounts[:i])
 	}
 }
 
@@ -103,7 +103,7 @@ func (l *Limits) complete(c *checker, table string, base Limits) {
 	}
 }
 
-func (m *Mount) complete(c *checker, table string) {
+func (m *Mount) complete(c *checker, table string, earlier []Mount) {
 	c.required(table+".source", m.Source, "a directory on the host")
 	c.file(table+".source", &m.Source)
 	m.Target = path.Clean(cmp.Or(m.Target, m.Source))
@@ -111,14 +111,27 @@ func (m *Mount) complete(c *checker, table string) {
 		c.fail(table+".target", `is %q: write an absolute path, such as "/opt/toolchain"`, m.Target)
 		return
 	}
-	reserved := []string{
-		"/proc", "/sys", "/dev", inside.Tmp, inside.Home, inside.BinDir,
-		inside.Source, inside.Work, inside.Builds, inside.Report,
+	taken := []string{
+		"/proc", "/sys", "/dev", "/etc/passwd", "/etc/group", "/etc/hosts", "/etc/resolv.conf", inside.Tmp, inside.Home,
+		path.Dir(inside.BinDir), inside.Source, inside.Work, inside.Builds, inside.Report,
 	}
-	for _, dir := range reserved {
-		if m.Target == "/" || strings.HasPrefix(m.Target+"/", dir+"/") || strings.HasPrefix(dir, m.Target+"/") {
-			c.fail(table+".target", `is %q, which overlaps the sandbox's own %s: choose another, such as "/opt/toolchain"`, m.Target, dir)
-			return
+	if dir := Overlap(m.Target, taken...); dir != "" {
+		c.fail(table+".target", `is %q, which overlaps the sandbox's own %s: choose another, such as "/opt/toolchain"`, m.Target, dir)
+	}
+	for _, other := range earlier {
+		if Overlap(m.Target, other.Target) != "" {
+			c.fail(table+".target", "is %q, which overlaps the mount at %s: choose another", m.Target, other.Target)
 		}
 	}
+}
+
+// Overlap returns the first of the others that is the path, holds it or lies in it. All are clean and absolute.
+func Overlap(name string, others ...string) string {
+	asDir := func(name string) string { return strings.TrimSuffix(name, "/") + "/" }
+	for _, other := range others {
+		if strings.HasPrefix(asDir(name), asDir(other)) || strings.HasPrefix(asDir(other), asDir(name)) {
+			return other
+		}
+	}
+	return ""
 }

@@ -5,21 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/cgroup"
+	"triagebox/internal/guest/guestmsg"
+	"triagebox/internal/tmpfs"
 )
 
-const (
-	cgroupDir = "/cgroup"
-	// storagePoll is how often a step's storage is looked at: tmpfs keeps no count of refused writes.
-	storagePoll = 100 * time.Millisecond
-)
+const cgroupDir = "/cgroup"
 
 // limit makes the one cgroup of all steps, so that what an earlier step wrote still counts as memory.
-func (m *machine) limit(b Boot) (err error) {
+func (m *machine) limit(b guestmsg.Boot) (err error) {
 	const steps = cgroupDir + "/steps"
 	if err := errors.Join(os.WriteFile(cgroupDir+"/cgroup.subtree_control", []byte("+memory +pids"), 0), os.Mkdir(steps, 0o755)); err != nil {
 		return fmt.Errorf("make the steps' cgroup: %w", err)
@@ -52,46 +49,17 @@ func signal(s unix.Signal) { _ = unix.Kill(-1, s) }
 
 // watch returns a function that ends the watch, and encodes the Exit of a step with that code.
 func (m *machine) watch() (finish func(code uint8) []byte) {
-	kills, forks := m.counter("memory.events", "oom_kill"), m.counter("pids.events", "max")
-	exit := Exit{Before: m.room()}
-	exit.Least = exit.Before
-	look := func() {
-		now := m.room()
-		exit.Least.FreeBlocks, exit.Least.FreeInodes = min(exit.Least.FreeBlocks, now.FreeBlocks), min(exit.Least.FreeInodes, now.FreeInodes)
+	totals := func() (kills, forks int64) {
+		memory, _ := m.cgroup.ReadFile("memory.events")
+		pids, _ := m.cgroup.ReadFile("pids.events")
+		return cgroup.Counter(string(memory), "oom_kill"), cgroup.Counter(string(pids), "max")
 	}
-	stop := make(chan struct{})
-	go func() {
-		for tick := time.Tick(storagePoll); ; {
-			select {
-			case <-tick:
-				look()
-			case <-stop:
-				return
-			}
-		}
-	}()
+	killsBefore, forksBefore := totals()
+	full := tmpfs.Watch(m.storage)
 	return func(code uint8) []byte {
-		stop <- struct{}{}
-		look()
-		exit.Code, exit.OOMKill, exit.RefusedFork = code, m.counter("memory.events", "oom_kill") > kills, m.counter("pids.events", "max") > forks
+		kills, forks := totals()
+		exit := guestmsg.Exit{Code: code, OOMKill: kills > killsBefore, RefusedFork: forks > forksBefore, Full: full(code != 0)}
 		payload, _ := binary.Append(nil, binary.BigEndian, exit) // every field has a fixed size
 		return payload
 	}
-}
-
-func (m *machine) room() Room {
-	var stat unix.Statfs_t
-	if dir, err := m.storage.Open("."); err == nil {
-		_ = unix.Fstatfs(int(dir.Fd()), &stat) // a tmpfs that is held open always answers
-		dir.Close()
-	}
-	return Room{stat.Blocks, stat.Bavail, stat.Ffree}
-}
-
-func (m *machine) counter(file, name string) int {
-	data, _ := m.cgroup.ReadFile(file)
-	_, rest, _ := strings.Cut("\n"+string(data), "\n"+name+" ")
-	value, _, _ := strings.Cut(rest, "\n")
-	n, _ := strconv.Atoi(value)
-	return n
 }

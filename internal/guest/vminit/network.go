@@ -8,11 +8,12 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
 )
 
 // connect gives the guest the addresses that the gate expects at the other end of its link.
-func (m *machine) connect(b Boot) error {
+func (m *machine) connect(b guestmsg.Boot) error {
 	if err := raiseLoopback(); err != nil || !b.Network {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
 )
 
@@ -28,14 +29,14 @@ type placement struct {
 }
 
 // enterRoot assembles the sandbox's files and makes them our own root, which steps inherit.
-func (m *machine) enterRoot(b Boot) (err error) {
+func (m *machine) enterRoot(b guestmsg.Boot) (err error) {
 	if err := mountDisks(); err != nil {
 		return err
 	}
 	if err := mount("tmpfs", storageDir, "tmpfs", harmless, fmt.Sprintf("mode=0711,size=%d,nr_inodes=%d", b.Disk, b.Inodes)); err != nil {
 		return err
 	}
-	if m.storage, err = os.OpenRoot(storageDir); err != nil {
+	if m.storage, err = os.Open(storageDir); err != nil {
 		return err
 	}
 	var places []placement
@@ -77,14 +78,14 @@ func mountDisks() error {
 		if err != nil {
 			return err
 		}
-		if err := mount("/dev/"+filepath.Base(device), filepath.Join(DisksDir, string(serial)), "squashfs", harmless|unix.MS_RDONLY, ""); err != nil {
+		if err := mount("/dev/"+filepath.Base(device), filepath.Join(guestmsg.DisksDir, string(serial)), "squashfs", harmless|unix.MS_RDONLY, ""); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func detach(m Mount, name string) ([]placement, error) {
+func detach(m guestmsg.Mount, name string) ([]placement, error) {
 	source, attributes := m.Source, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
 	if m.Writable {
 		var err error
@@ -109,7 +110,7 @@ func detach(m Mount, name string) ([]placement, error) {
 }
 
 // makeWritable returns a directory of the user's in the storage, laid over the source if there is one.
-func makeWritable(m Mount, name string) (string, error) {
+func makeWritable(m guestmsg.Mount, name string) (string, error) {
 	upper, mode := filepath.Join(storageDir, name), fs.FileMode(0o755)
 	if m.Source == "" && m.Targets[0] != inside.Home {
 		mode = fs.ModeSticky | 0o777

@@ -12,7 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
+	"triagebox/internal/thread"
 )
 
 // The exit codes of a shell.
@@ -23,7 +25,7 @@ const (
 
 // spawn starts a step's command. If the command is at fault, it says so on the step's stderr, and returns
 // an exit code in place of a pid.
-func (m *machine) spawn(step Step, files [3]*os.File) (pid int, code uint8, err error) {
+func (m *machine) spawn(step guestmsg.Step, files [3]*os.File) (pid int, code uint8, err error) {
 	args, env, dir := asStrings(step.Args), asStrings(step.Env), string(step.Dir)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		fmt.Fprintf(files[2], "%s: no such directory in the sandbox\n", dir)
@@ -78,24 +80,10 @@ func confineThread(offline bool) error {
 			return fmt.Errorf("leave the network: %w", err)
 		}
 	}
-	if err := ForbidPrivileges(); err != nil {
+	if err := thread.ForbidPrivileges(); err != nil {
 		return err
 	}
 	return loadFilter()
-}
-
-// ForbidPrivileges sees to it that what the calling thread starts as a user other than root can never
-// hold a capability.
-func ForbidPrivileges() error {
-	for capability := uintptr(0); ; capability++ {
-		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
-		if errors.Is(err, unix.EINVAL) { // past the last that this kernel knows
-			return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-		}
-		if err != nil {
-			return os.NewSyscallError("prctl", err)
-		}
-	}
 }
 
 // lookUp searches the step's PATH. It returns "" for a command that isn't there.

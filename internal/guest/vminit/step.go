@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
 	"triagebox/internal/wire"
 )
@@ -22,7 +23,7 @@ type running struct {
 	relays sync.WaitGroup
 }
 
-func (m *machine) start(step Step) (*running, error) {
+func (m *machine) start(step guestmsg.Step) (*running, error) {
 	r := &running{conn: m.conn, input: make(chan []byte, 1), ended: make(chan struct{})}
 	var child [3]*os.File
 	var errs [3]error
@@ -42,8 +43,8 @@ func (m *machine) start(step Step) (*running, error) {
 		child[2] = child[1]
 	}
 	r.relays.Go(r.feed)
-	r.relays.Go(func() { r.forward(KindStdout, r.stdout) })
-	r.relays.Go(func() { r.forward(KindStderr, r.stderr) })
+	r.relays.Go(func() { r.forward(guestmsg.KindStdout, r.stdout) })
+	r.relays.Go(func() { r.forward(guestmsg.KindStderr, r.stderr) })
 
 	finish := m.watch()
 	pid, code, err := m.spawn(step, child)
@@ -59,7 +60,7 @@ func (m *machine) start(step Step) (*running, error) {
 		exit := finish(code)
 		// Freed pages go back to the host, where another of the job's sandboxes may need them.
 		_ = write(m.sysctl, "vm/drop_caches", "3")
-		_ = m.conn.Send(KindExit, exit) // serve notices a host that has gone
+		_ = m.conn.Send(guestmsg.KindExit, exit) // serve notices a host that has gone
 	}()
 	return r, nil
 }
@@ -83,18 +84,18 @@ func reap(command int) (code uint8) {
 
 func (r *running) handle(kind wire.Kind, payload []byte) {
 	switch kind {
-	case KindStdin:
+	case guestmsg.KindStdin:
 		select {
 		case r.input <- payload:
 		case <-r.ended:
 		}
-	case KindCloseStdout:
+	case guestmsg.KindCloseStdout:
 		r.stdout.Close()
-	case KindCloseStderr:
+	case guestmsg.KindCloseStderr:
 		r.stderr.Close()
-	case KindTerminate:
+	case guestmsg.KindTerminate:
 		signal(unix.SIGTERM)
-	case KindKill:
+	case guestmsg.KindKill:
 		signal(unix.SIGKILL)
 	}
 }
@@ -106,7 +107,7 @@ func (r *running) feed() {
 		case <-r.ended:
 			return
 		case data := <-r.input:
-			if _, err := r.stdin.Write(data); err != nil || len(data) == 0 || r.conn.Send(KindTaken, nil) != nil {
+			if _, err := r.stdin.Write(data); err != nil || len(data) == 0 || r.conn.Send(guestmsg.KindTaken, nil) != nil {
 				return
 			}
 		}
@@ -115,7 +116,7 @@ func (r *running) feed() {
 
 func (r *running) forward(kind wire.Kind, pipe *os.File) {
 	defer pipe.Close()
-	buffer := make([]byte, MaxGuestFrame)
+	buffer := make([]byte, guestmsg.MaxGuestFrame)
 	for {
 		n, err := pipe.Read(buffer)
 		if err != nil || r.conn.Send(kind, buffer[:n]) != nil {

@@ -1,4 +1,4 @@
-// Package vminit is PID 1 of a microVM's guest, and the messages that it exchanges with the host.
+// Package vminit is PID 1 of a microVM's guest.
 //
 // It confines each step as a container would, but the host relies on none of that: to the host, the
 // whole guest is the job.
@@ -15,22 +15,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/wire"
 )
-
-// Command is the argument with which the guest's kernel starts the binary.
-const Command = "vminit"
 
 // machine is a guest that is ready for steps.
 type machine struct {
 	conn *wire.Conn
 	// These directories are out of the steps' sight.
-	cgroup, storage, sysctl *os.Root
+	cgroup, sysctl *os.Root
+	storage        *os.File
 }
 
 // Main serves the host until it hangs up. When it returns, the kernel panics and the monitor exits.
 func Main() error {
-	if _, err := os.Stat(ModulesDir); os.Getpid() != 1 || err != nil {
+	if _, err := os.Stat(guestmsg.ModulesDir); os.Getpid() != 1 || err != nil {
 		return errors.New("this command is the init of a microVM's guest, and runs nowhere else")
 	}
 	runtime.LockOSThread() // so that spawn never confines the main thread, which can't end
@@ -39,7 +38,7 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	m := &machine{conn: wire.New(port, MaxHostFrame)}
+	m := &machine{conn: wire.New(port, guestmsg.MaxHostFrame)}
 	if err := m.boot(); err != nil {
 		return err
 	}
@@ -54,7 +53,7 @@ func startKernel() (*os.File, error) {
 			return nil, err
 		}
 	}
-	modules, _ := filepath.Glob(ModulesDir + "/*")
+	modules, _ := filepath.Glob(guestmsg.ModulesDir + "/*")
 	for _, path := range modules {
 		code, err := os.ReadFile(path)
 		if err == nil {
@@ -77,27 +76,27 @@ func startKernel() (*os.File, error) {
 
 func (m *machine) boot() error {
 	// A read before the host has connected would see the end of the stream; a write waits.
-	if err := m.conn.Send(KindReady, nil); err != nil {
+	if err := m.conn.Send(guestmsg.KindReady, nil); err != nil {
 		return err
 	}
 	kind, payload, err := m.conn.Receive()
 	if err != nil {
 		return err
 	}
-	var b Boot
-	if err := json.Unmarshal(payload, &b); err != nil || kind != KindBoot || b.Version != Version {
+	var b guestmsg.Boot
+	if err := json.Unmarshal(payload, &b); err != nil || kind != guestmsg.KindBoot || b.Version != guestmsg.VMVersion {
 		return errors.New("the host's first message is not one of this release")
 	}
 	now := unix.NsecToTimeval(b.Time.UnixNano())
 	if err := errors.Join(unix.Settimeofday(&now), unix.Sethostname([]byte(b.Hostname))); err != nil {
 		return err
 	}
-	for _, setUp := range []func(Boot) error{m.limit, m.connect, m.enterRoot} {
+	for _, setUp := range []func(guestmsg.Boot) error{m.limit, m.connect, m.enterRoot} {
 		if err := setUp(b); err != nil {
 			return err
 		}
 	}
-	return m.conn.Send(KindReady, nil)
+	return m.conn.Send(guestmsg.KindReady, nil)
 }
 
 // serve reads the host's frames. It never waits for a step, so that a signal always gets through.
@@ -108,13 +107,13 @@ func (m *machine) serve() error {
 		if err != nil {
 			return err
 		}
-		if kind != KindStep {
+		if kind != guestmsg.KindStep {
 			if current != nil {
 				current.handle(kind, payload)
 			}
 			continue
 		}
-		var step Step
+		var step guestmsg.Step
 		if err := json.Unmarshal(payload, &step); err != nil {
 			return err
 		}

@@ -9,17 +9,19 @@ import (
 	"path/filepath"
 	"time"
 
+	"triagebox/internal/cgroup"
+	"triagebox/internal/host/sandbox/microvm"
 	"triagebox/internal/policy"
 )
 
 // gracePeriod is how long a cancelled step has between SIGTERM and SIGKILL.
-const gracePeriod = 2 * time.Second
+const gracePeriod = microvm.GracePeriod
 
 const exitKilled = 128 + 9
 
 // errKilled says that a whole sandbox died under its step. Where a limit explains that, Run makes it
 // the step's exit code.
-var errKilled = errors.New("the sandbox was killed while the step ran")
+var errKilled = microvm.ErrKilled
 
 // backend describes a runtime.
 type backend struct {
@@ -28,21 +30,21 @@ type backend struct {
 	overhead         overhead
 	// check, if set, looks for what else the runtime needs. It runs for every job, so it is cheap.
 	check func(Config) error
-	open  func(*Host, Spec) (instance, error)
+	open  func(*Host, *cgroup.Group, Spec) (instance, error)
 }
 
 // instance is a runtime's side of one Sandbox. Its methods are never called at the same time.
 type instance interface {
-	// run gets a step with every default filled in, and starts its processes through cgroup.start.
+	// run gets a step with every default filled in, and starts its processes in the sandbox's cgroup.
 	run(context.Context, Step) (ending, error)
 	capacity() capacity
-	close() error
+	Close()
 }
 
-// ending is how a step ended. Its limits are those that the job's cgroup can't see.
+// ending is how a step ended. Its limits are those that the cgroup can't see.
 type ending struct {
 	exitCode int
-	limits   []string
+	limits   reached
 }
 
 // capacity is the size of a sandbox's writable storage.
@@ -64,8 +66,8 @@ func (o overhead) add(l policy.Limits) policy.Limits {
 }
 
 func (o overhead) remove(l policy.Limits) policy.Limits {
-	l.Memory = max(l.Memory-o.memory, unlimited)
-	l.PIDs = max(l.PIDs-o.pids, unlimited)
+	l.Memory = max(l.Memory-o.memory, cgroup.Unlimited)
+	l.PIDs = max(l.PIDs-o.pids, cgroup.Unlimited)
 	return l
 }
 

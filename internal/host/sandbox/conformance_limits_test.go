@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"errors"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -68,5 +70,36 @@ func testCPUs(t *testing.T, r testRuntime) {
 	result, _ := run(t, s, shell("i=0; while [ $i -lt 40000 ]; do i=$((i+1)); done"))
 	if result.ExitCode != 0 || !slices.ContainsFunc(result.Limits, func(l Limit) bool { return l.Key == limitCPUs }) {
 		t.Errorf("a busy step gave %+v", result)
+	}
+}
+
+// testSideBySide runs a sandbox while another's step is running, and holds most of the memory limit.
+func testSideBySide(t *testing.T, r testRuntime) {
+	config := r.config(t)
+	config.Limits.Disk = 200 * policy.MiB
+	host := newHost(t, config)
+	const write = "dd if=/dev/zero of=/tmp/f bs=1M count=150 2>/dev/null"
+	input, release := io.Pipe()
+	written, ended := make(chan struct{}), make(chan Result, 1)
+	first, step := openSandbox(t, host, Spec{}), shell(write+"; echo written; cat")
+	step.Stdin, step.Stdout = input, writerFunc(func([]byte) error { close(written); return nil })
+	go func() {
+		result, err := first.Run(t.Context(), step)
+		if err != nil {
+			t.Error(err)
+		}
+		ended <- result
+	}()
+	select {
+	case <-written:
+	case result := <-ended:
+		t.Fatalf("the first step gave %+v", result)
+	}
+	second := openSandbox(t, host, Spec{})
+	expectNoLimit(t, second, write)
+	expectLimit(t, second, guest("allocate"), limitMemory)
+	must(t, errors.Join(second.Close(), release.Close()))
+	if result := <-ended; result.ExitCode != 0 || len(result.Limits) > 0 {
+		t.Errorf("the first step gave %+v", result)
 	}
 }

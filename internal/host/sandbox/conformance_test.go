@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 )
 
@@ -26,7 +27,7 @@ func conformance(t *testing.T, r testRuntime) {
 		{"identity", testIdentity}, {"exit codes", testExitCodes}, {"streams", testStreams}, {"environment", testEnvironment},
 		{"files", testFiles}, {"image", testImage}, {"host socket", testHostSocket}, {"inspect", testInspect},
 		{"network", testNetwork},
-		{"memory", testMemory}, {"pids", testPIDs}, {"disk", testDisk}, {"inodes", testInodes}, {"cpus", testCPUs},
+		{"memory", testMemory}, {"side by side", testSideBySide}, {"pids", testPIDs}, {"disk", testDisk}, {"inodes", testInodes}, {"cpus", testCPUs},
 		{"cancel", testCancel}, {"stubborn step", testStubbornStep}, {"teardown", testTeardown}, {"check", testCheck},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -134,7 +135,7 @@ func testFiles(t *testing.T, r testRuntime) {
 
 // testImage uses an image whose links point at the host, and whose own account has our uid.
 func testImage(t *testing.T, r testRuntime) {
-	busybox, err := hostBusybox()
+	busybox, err := rootfs.Busybox()
 	must(t, err)
 	program, err := os.ReadFile(busybox)
 	must(t, err)
@@ -261,11 +262,7 @@ func testTeardown(t *testing.T, r testRuntime) {
 		t.Error("a closed sandbox ran a step")
 	}
 	noProcesses(t)
-	for _, pattern := range []string{"/*", "/*/*"} {
-		if left, _ := filepath.Glob(cgroupRoot + pattern + config.Name); len(left) > 0 {
-			t.Errorf("cgroups remain: %v", left)
-		}
-	}
+	noCgroups(t, config.Name)
 	if now := readControl("/proc/self", "mountinfo"); now != mounts {
 		t.Errorf("the mounts changed:\n%s", now)
 	}

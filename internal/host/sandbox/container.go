@@ -15,6 +15,11 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/cgroup"
+	"triagebox/internal/host/sandbox/rootfs"
+	"triagebox/internal/policy"
+	"triagebox/internal/tmpfs"
 )
 
 // engine is what differs between OCI runtimes.
@@ -23,23 +28,24 @@ type engine interface {
 	configure(*container, *specs.Spec) error
 	// attend is called before the runtime starts. The function that it returns is called once the step's
 	// processes are gone, and names limits that only the engine can see.
-	attend(*container, bundle) (finish func() ([]string, error), err error)
+	attend(*container, bundle) (finish func() (reached, error), err error)
 	// command returns the runtime's arguments, and variables for the runtime alone.
 	command(bundle) (args, env []string)
 	// detaches says whether the runtime exits once the step has started.
 	detaches() bool
 	// terminate sends SIGTERM to the step's processes.
-	terminate(*container, bundle, *process)
+	terminate(*container, bundle, *cgroup.Process)
 }
 
-// container is a sandbox on an OCI runtime. Each step is a new container on the same stage.
+// container is a sandbox on an OCI runtime. Each step is a new container on the same files.
 type container struct {
 	host   *Host
-	stage  *stage
+	cgroup *cgroup.Group
+	files  *rootfs.Namespace
 	engine engine
 }
 
-// bundle is one container and its directory in the stage.
+// bundle is one container and its directory in the sandbox's mount namespace.
 type bundle struct {
 	id, dir   string
 	networked bool
@@ -48,25 +54,25 @@ type bundle struct {
 func (b bundle) state() string   { return b.dir + "/state" }
 func (b bundle) pidFile() string { return b.dir + "/pid" }
 
-func openContainer(h *Host, spec Spec, e engine) (instance, error) {
-	s, err := newStage(h.config, spec)
+func openContainer(h *Host, group *cgroup.Group, spec Spec, e engine) (instance, error) {
+	s, err := rootfs.Open(h.config.HostUID, h.config.Limits, spec)
 	if err != nil {
 		return nil, err
 	}
-	return &container{h, s, e}, nil
+	return &container{h, group, s, e}, nil
 }
 
-func (c *container) capacity() capacity { return c.stage.capacity() }
-
-func (c *container) close() error {
-	c.stage.close()
-	return nil
+func (c *container) capacity() capacity {
+	stat := tmpfs.Stat(c.files.Storage)
+	return capacity{policy.Size(stat.Blocks) * policy.Size(stat.Bsize), int64(stat.Files)}
 }
+
+func (c *container) Close() { c.files.Close() }
 
 func (c *container) run(ctx context.Context, step Step) (ending, error) {
 	id := rand.Text()
-	b := bundle{id, stageDir + "/" + id, c.stage.networked && !step.Offline}
-	defer func() { _ = os.RemoveAll(c.stage.outside(b.dir)) }() // at worst it goes with the stage
+	b := bundle{id, rootfs.Base + "/" + id, c.files.Networked && !step.Offline}
+	defer func() { _ = os.RemoveAll(c.files.Outside(b.dir)) }() // at worst it goes with the sandbox
 	if err := c.writeBundle(b, step); err != nil {
 		return ending{}, err
 	}
@@ -79,10 +85,11 @@ func (c *container) run(ctx context.Context, step Step) (ending, error) {
 	if err != nil {
 		return ending{}, err
 	}
-	finishWatch := c.stage.watchStorage()
+	finishWatch := tmpfs.Watch(c.files.Storage)
 	code, err := c.execute(ctx, b, step, pipes)
 	limits, finishErr := finishEngine()
-	return ending{code, append(limits, finishWatch(code != 0)...)}, errors.Join(err, finishErr)
+	limits.storage = finishWatch(code != 0)
+	return ending{code, limits}, errors.Join(err, finishErr)
 }
 
 func (c *container) writeBundle(b bundle, step Step) error {
@@ -94,10 +101,10 @@ func (c *container) writeBundle(b bundle, step Step) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Mkdir(c.stage.outside(b.dir), 0o711); err != nil {
+	if err := os.Mkdir(c.files.Outside(b.dir), 0o711); err != nil {
 		return err
 	}
-	return os.WriteFile(c.stage.outside(b.dir+"/config.json"), config, 0o600)
+	return os.WriteFile(c.files.Outside(b.dir+"/config.json"), config, 0o600)
 }
 
 // command runs the runtime in a session of its own, away from the caller's terminal and variables.
@@ -115,12 +122,12 @@ func (c *container) execute(ctx context.Context, b bundle, step Step, pipes *str
 	if err != nil {
 		return 0, err
 	}
-	defer init.release()
+	defer init.Release()
 	pipes.relay(step)
 
 	var helpers sync.WaitGroup
 	if step.Inspect != nil {
-		helpers.Go(func() { step.Inspect(init.pid) })
+		helpers.Go(func() { step.Inspect(init.PID) })
 	}
 	ended := make(chan struct{})
 	helpers.Go(func() { c.stopOnCancel(ctx, b, init, ended) })
@@ -129,20 +136,20 @@ func (c *container) execute(ctx context.Context, b bundle, step Step, pipes *str
 	helpers.Wait()
 
 	// When PID 1 ends, the kernel kills the rest of its namespace.
-	closeAll(pipes.hold)
-	overdue := time.AfterFunc(gracePeriod, func() { init.signal(unix.SIGKILL) })
+	rootfs.CloseAll(pipes.hold)
+	overdue := time.AfterFunc(gracePeriod, func() { init.Signal(unix.SIGKILL) })
 	_ = waitRuntime() // its status is PID 1's, not the step's
-	init.wait()
+	init.Wait()
 	overdue.Stop()
 	return code, errors.Join(err, pipes.drain())
 }
 
 // launch returns once init.sh runs. Anything that goes wrong before that is the runtime's failure.
-func (c *container) launch(ctx context.Context, b bundle, pipes *streams) (init *process, waitRuntime func() error, err error) {
+func (c *container) launch(ctx context.Context, b bundle, pipes *streams) (init *cgroup.Process, waitRuntime func() error, err error) {
 	cmd := c.command(c.engine.command(b))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = pipes.child[0], pipes.child[1], pipes.child[2], pipes.child[3:]
-	err = c.host.cgroup.start(cmd, c.stage.enter)
-	closeAll(pipes.child[:]...)
+	err = c.cgroup.Start(cmd, c.files.Enter)
+	rootfs.CloseAll(pipes.child[:]...)
 	if err != nil {
 		return nil, nil, fmt.Errorf("start %s: %w: %s", c.host.program, err, c.host.backend.install)
 	}
@@ -155,13 +162,14 @@ func (c *container) launch(ctx context.Context, b bundle, pipes *streams) (init 
 		defer abandon()
 	}
 	if ready && (!c.engine.detaches() || waitRuntime() == nil) {
-		pid, _ := strconv.Atoi(readControl(c.stage.outside(b.dir), "pid"))
-		if init, err = holdProcess(pid); err == nil {
+		number, _ := os.ReadFile(c.files.Outside(b.pidFile()))
+		pid, _ := strconv.Atoi(string(number))
+		if init, err = cgroup.Hold(pid); err == nil {
 			return init, c.withChildren(cmd.Process.Pid, waitRuntime), nil
 		}
 	}
 	if ready || ctx.Err() != nil {
-		c.host.cgroup.kill()
+		c.cgroup.Kill()
 	}
 	complaint := pipes.complaint()
 	_ = cmd.Process.Kill()
@@ -176,25 +184,25 @@ func (c *container) withChildren(runtime int, wait func() error) func() error {
 	if c.engine.detaches() {
 		return wait
 	}
-	children := c.host.cgroup.hold(func(pid int) bool { return parentOf(pid) == runtime })
+	children := c.cgroup.Hold(func(pid int) bool { return cgroup.Parent(pid) == runtime })
 	return func() error {
 		err := wait()
 		for _, child := range children {
-			child.signal(unix.SIGKILL)
-			child.wait()
-			child.release()
+			child.Signal(unix.SIGKILL)
+			child.Wait()
+			child.Release()
 		}
 		return err
 	}
 }
 
-func (c *container) stopOnCancel(ctx context.Context, b bundle, init *process, ended <-chan struct{}) {
+func (c *container) stopOnCancel(ctx context.Context, b bundle, init *cgroup.Process, ended <-chan struct{}) {
 	select {
 	case <-ended:
 		return
 	case <-ctx.Done():
 	}
-	overdue := time.AfterFunc(gracePeriod, func() { init.signal(unix.SIGKILL) })
+	overdue := time.AfterFunc(gracePeriod, func() { init.Signal(unix.SIGKILL) })
 	defer overdue.Stop()
 	c.engine.terminate(c, b, init)
 	<-ended

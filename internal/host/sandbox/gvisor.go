@@ -7,6 +7,8 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/cgroup"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/policy"
 )
 
@@ -16,7 +18,9 @@ func gvisorBackend(config Config) backend {
 		install: "install a runsc of 2026 or later with scripts/install-runsc, or as gvisor.dev/docs/user_guide/install says",
 		// gVisor's kernel enforces the limit on processes. Behind each of them stand a few host threads.
 		overhead: overhead{memory: 64 * policy.MiB, pids: 256 + 4*config.Limits.PIDs},
-		open:     func(h *Host, spec Spec) (instance, error) { return openContainer(h, spec, gvisor{}) },
+		open: func(h *Host, g *cgroup.Group, spec Spec) (instance, error) {
+			return openContainer(h, g, spec, gvisor{})
+		},
 	}
 }
 
@@ -24,7 +28,7 @@ func gvisorBackend(config Config) backend {
 type gvisor struct{}
 
 func (gvisor) configure(c *container, spec *specs.Spec) (err error) {
-	for _, m := range c.stage.mounts {
+	for _, m := range c.files.Mounts {
 		spec.Mounts = append(spec.Mounts, bindMount(m))
 	}
 	pids := uint64(c.host.config.Limits.PIDs)
@@ -49,8 +53,8 @@ func (gvisor) flags(b bundle) []string {
 	}
 	return []string{
 		"--root", b.state(), network, "--pod-init-config", b.traceConfig(), "--oci-seccomp", "--host-uds=none", "--host-fifo=none",
-		"--ignore-cgroups", // it is born in the job's
-		"--overlay2=none",  // writes go to the stage's storage, where they count and last
+		"--ignore-cgroups", // it is born in the sandbox's
+		"--overlay2=none",  // writes go to the sandbox's storage, where they count and last
 	}
 }
 
@@ -58,22 +62,20 @@ func (g gvisor) command(b bundle) (args, env []string) {
 	return append(g.flags(b), "run", "--pass-fd=3:3", "--pass-fd=4:4", "--pid-file", b.pidFile(), "--bundle", b.dir, b.id), nil
 }
 
-func (gvisor) attend(c *container, b bundle) (func() ([]string, error), error) {
-	forks, err := watchForks(c.stage, b)
+func (gvisor) attend(c *container, b bundle) (func() (reached, error), error) {
+	forks, err := watchForks(c.files, b)
 	if err != nil {
 		return nil, fmt.Errorf("listen for gVisor's trace: %w", err)
 	}
 	var link *linkState
 	if b.networked {
-		if link, err = saveLink(c.stage.outside(stageNetwork)); err != nil {
+		if link, err = saveLink(c.files.Outside(rootfs.Network)); err != nil {
 			forks.finish()
 			return nil, err
 		}
 	}
-	return func() (limits []string, err error) {
-		if forks.finish() {
-			limits = []string{limitPIDs}
-		}
+	return func() (limits reached, err error) {
+		limits.pids = forks.finish()
 		if link != nil {
 			err = link.restore()
 		}
@@ -83,9 +85,9 @@ func (gvisor) attend(c *container, b bundle) (func() ([]string, error), error) {
 
 func (gvisor) detaches() bool { return false }
 
-func (g gvisor) terminate(c *container, b bundle, _ *process) {
+func (g gvisor) terminate(c *container, b bundle, _ *cgroup.Process) {
 	cmd := c.command(append(g.flags(b), "kill", "--all", b.id, "TERM"), nil)
-	if c.host.cgroup.start(cmd, c.stage.enter) != nil {
+	if c.cgroup.Start(cmd, c.files.Enter) != nil {
 		return // SIGKILL follows
 	}
 	defer time.AfterFunc(gracePeriod, func() { _ = cmd.Process.Kill() }).Stop()

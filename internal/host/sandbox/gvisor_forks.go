@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/host/sandbox/rootfs"
 )
 
 // forkWatch learns whether gVisor's kernel refused a fork. That kernel keeps no count, so runsc is asked
@@ -22,7 +24,7 @@ type forkWatch struct {
 
 func (b bundle) traceConfig() string { return b.dir + "/trace.json" }
 
-func watchForks(s *stage, b bundle) (*forkWatch, error) {
+func watchForks(s *rootfs.Namespace, b bundle) (*forkWatch, error) {
 	calls := []int{unix.SYS_CLONE}
 	if runtime.GOARCH == "amd64" {
 		calls = append(calls, 57, 58) // fork and vfork
@@ -33,10 +35,10 @@ func watchForks(s *stage, b bundle) (*forkWatch, error) {
 	}
 	socket := b.dir + "/trace"
 	config := fmt.Sprintf(`{"trace_session":{"name":"Default","points":[%s],"sinks":[{"name":"remote","config":{"endpoint":%q,"retries":8}}]}}`, strings.Join(points, ","), socket)
-	if err := os.WriteFile(s.outside(b.traceConfig()), []byte(config), 0o644); err != nil {
+	if err := os.WriteFile(s.Outside(b.traceConfig()), []byte(config), 0o644); err != nil {
 		return nil, err
 	}
-	listener, err := net.ListenUnix("unixpacket", &net.UnixAddr{Name: s.outside(socket)})
+	listener, err := net.ListenUnix("unixpacket", &net.UnixAddr{Name: s.Outside(socket)})
 	if err != nil {
 		return nil, err
 	}

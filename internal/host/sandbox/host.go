@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
+	"triagebox/internal/cgroup"
 	"triagebox/internal/policy"
 )
 
 // Config is what a job's sandboxes have in common.
 type Config struct {
-	// Name is the job's random name. It names the cgroup.
+	// Name is the job's random name. It starts the names of the cgroups.
 	Name    string
 	Runtime policy.Runtime
 	// RuntimePath is the runtime's program. When it is empty, PATH is searched.
@@ -25,20 +27,19 @@ type Config struct {
 	HostUID int
 }
 
-// Host holds a job's runtime and cgroup.
+// Host holds a job's runtime and sandboxes.
 type Host struct {
 	config  Config
 	backend backend
 	program string
 	version func() (string, error)
-	cgroup  *cgroup
 
 	mu        sync.Mutex
 	sandboxes []*Sandbox
 	closed    bool
 }
 
-// Info is what the host observes of a job's confinement.
+// Info is what the host observes of the sandbox that was opened last. Before the first, it holds the runtime alone.
 type Info struct {
 	Runtime policy.Runtime
 	// Version is empty if the runtime wouldn't tell.
@@ -48,12 +49,11 @@ type Info struct {
 	// CgroupPath starts the path that /proc/PID/cgroup shows for every process of a step.
 	CgroupPath string
 	// Limits holds Memory, Swap, CPUs and PIDs as the cgroup has them now, less what is set aside for the
-	// runtime itself. One that is lifted or unreadable is -1. Disk and Inodes are those of the storage
-	// that was opened last, and 0 before that.
+	// runtime itself. One that is lifted or unreadable is -1. Disk and Inodes are those of the storage.
 	Limits policy.Limits
 }
 
-// NewHost finds the runtime and makes the job's cgroup.
+// NewHost finds the runtime.
 func NewHost(config Config) (*Host, error) {
 	if config.HostUID <= 0 {
 		return nil, errors.New("the sandbox needs a host uid other than root's")
@@ -70,38 +70,43 @@ func NewHost(config Config) (*Host, error) {
 	}
 	host := &Host{config: config, backend: backend, program: program}
 	host.version = sync.OnceValues(func() (string, error) { return cachedVersion(program, config.StateDir) })
-	if host.cgroup, err = newCgroup(config.Name, backend.overhead.add(config.Limits)); err != nil {
-		return nil, err
-	}
 	return host, nil
 }
 
 // Info reads the limits back.
 func (h *Host) Info() Info {
 	version, _ := h.version() // Check reports the cause
-	info := Info{Runtime: h.config.Runtime, Version: version, Cgroup: "v1", CgroupPath: "/" + cgroupPrefix + h.config.Name}
-	if h.cgroup.unified {
-		info.Cgroup = "v2"
-	}
-	info.Limits = h.backend.overhead.remove(h.cgroup.limits())
+	info := Info{Runtime: h.config.Runtime, Version: version}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if n := len(h.sandboxes); n > 0 {
-		info.Limits.Disk, info.Limits.Inodes = h.sandboxes[n-1].capacity.bytes, h.sandboxes[n-1].capacity.inodes
+		s := h.sandboxes[n-1]
+		if info.Cgroup, info.CgroupPath = "v1", s.cgroup.Path; s.cgroup.Unified {
+			info.Cgroup = "v2"
+		}
+		info.Limits = h.backend.overhead.remove(s.cgroup.Limits())
+		info.Limits.Disk, info.Limits.Inodes = s.capacity.bytes, s.capacity.inodes
 	}
 	return info
 }
+
+// opened numbers the cgroups of all of this process's Hosts, since the drill has several under one name.
+var opened atomic.Int64
 
 // Open makes a sandbox. The contents of its sources may be filled in until the first step runs.
 func (h *Host) Open(spec Spec) (*Sandbox, error) {
 	if err := checkTargets(spec); err != nil {
 		return nil, err
 	}
-	instance, err := h.backend.open(h, spec)
+	group, err := cgroup.New(fmt.Sprintf("%s.sandbox%d", h.config.Name, opened.Add(1)), h.backend.overhead.add(h.config.Limits))
 	if err != nil {
-		return nil, fmt.Errorf("open the sandbox: %w", err)
+		return nil, err
 	}
-	sandbox := &Sandbox{host: h, image: spec.Image, instance: instance, capacity: instance.capacity()}
+	instance, err := h.backend.open(h, group, spec)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the sandbox: %w", err), group.Remove())
+	}
+	sandbox := &Sandbox{host: h, cgroup: group, image: spec.Image, instance: instance, capacity: instance.capacity()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
@@ -111,16 +116,20 @@ func (h *Host) Open(spec Spec) (*Sandbox, error) {
 	return sandbox, nil
 }
 
-// Close ends running steps, closes the sandboxes and removes the cgroup. It is safe to repeat.
-func (h *Host) Close() error {
+// Close ends running steps and closes the sandboxes. It is safe to repeat.
+func (h *Host) Close() (err error) {
 	h.mu.Lock()
 	h.closed = true
 	sandboxes := h.sandboxes
 	h.mu.Unlock()
-	h.cgroup.kill()
-	var errs []error
 	for _, sandbox := range sandboxes {
-		errs = append(errs, sandbox.Close())
+		sandbox.cgroup.Kill()
 	}
-	return errors.Join(append(errs, h.cgroup.remove())...)
+	for _, sandbox := range sandboxes {
+		err = errors.Join(err, sandbox.Close())
+	}
+	return err
 }
+
+// RemoveCgroups removes every cgroup of the job with this Config.Name, ending any process in them.
+func RemoveCgroups(name string) error { return cgroup.RemoveJob(name) }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"triagebox/internal/cgroup"
 	"triagebox/internal/policy"
+	"triagebox/internal/tmpfs"
 )
 
 // Limit is a limit that a step ran into.
@@ -23,48 +25,36 @@ const (
 	limitCPUs   = "cpus"
 )
 
-// unlimited stands for a limit that is lifted or can't be read.
-const unlimited = -1
+// reached says which limits a step ran into.
+type reached struct {
+	memory, pids, cpus bool
+	storage            tmpfs.Full
+}
 
-func describeLimits(keys []string, l policy.Limits) []Limit {
-	var hit []Limit
-	for _, limit := range []Limit{
-		{limitMemory, fmt.Sprintf("a process was killed at the memory limit of %s, which written files count towards", l.Memory)},
-		{limitPIDs, fmt.Sprintf("the job reached its limit of %d processes and threads", l.PIDs)},
-		{limitDisk, fmt.Sprintf("the job filled its %s of disk", l.Disk)},
-		{limitInodes, fmt.Sprintf("the job reached its limit of %d files and directories", l.Inodes)},
-		{limitCPUs, fmt.Sprintf("the job was slowed by its limit of %g CPUs", l.CPUs)},
-	} {
-		if slices.Contains(keys, limit.Key) {
-			limit.Message += ": raise sandbox." + limit.Key + " in the policy"
-			hit = append(hit, limit)
+// add takes in what a cgroup counted between two readings.
+func (r reached) add(before, after cgroup.Events) reached {
+	r.memory = r.memory || after.OOMKills > before.OOMKills
+	r.pids = r.pids || after.RefusedForks > before.RefusedForks
+	throttled := after.Throttled - before.Throttled
+	r.cpus = throttled >= 3 && throttled*4 >= after.Periods-before.Periods // a short burst isn't worth a message
+	return r
+}
+
+func (r reached) describe(l policy.Limits) (hit []Limit) {
+	add := func(reached bool, key, format string, limit any) {
+		if reached {
+			hit = append(hit, Limit{key, fmt.Sprintf(format, limit) + ": raise sandbox." + key + " in the policy"})
 		}
 	}
+	add(r.memory, limitMemory, "a process was killed at the memory limit of %s, which written files count towards", l.Memory)
+	add(r.pids, limitPIDs, "the job reached its limit of %d processes and threads", l.PIDs)
+	add(r.storage.Disk, limitDisk, "the job filled its %s of disk", l.Disk)
+	add(r.storage.Inodes, limitInodes, "the job reached its limit of %d files and directories", l.Inodes)
+	add(r.cpus, limitCPUs, "the job was slowed by its limit of %g CPUs", l.CPUs)
 	return hit
 }
 
 // stoppedByLimit says whether the step ran into a limit that can end a whole sandbox.
 func (r Result) stoppedByLimit() bool {
 	return slices.ContainsFunc(r.Limits, func(l Limit) bool { return l.Key == limitMemory || l.Key == limitPIDs })
-}
-
-// events are a cgroup's running totals.
-type events struct {
-	oomKills, refusedForks, periods, throttled int64
-}
-
-// since names the limits that were hit between two readings.
-func (e events) since(before events) []string {
-	var keys []string
-	if e.oomKills > before.oomKills {
-		keys = append(keys, limitMemory)
-	}
-	if e.refusedForks > before.refusedForks {
-		keys = append(keys, limitPIDs)
-	}
-	// A short burst isn't worth a message.
-	if throttled := e.throttled - before.throttled; throttled >= 3 && throttled*4 >= e.periods-before.periods {
-		keys = append(keys, limitCPUs)
-	}
-	return keys
 }

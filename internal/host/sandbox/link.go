@@ -10,6 +10,7 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 )
 
@@ -28,7 +29,7 @@ func saveLink(namespacePath string) (*linkState, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(namespace)
+	defer rootfs.CloseAll(namespace)
 	handle, err := netlink.NewHandleAt(netns.NsHandle(namespace.Fd()), unix.NETLINK_ROUTE)
 	if err != nil {
 		return nil, fmt.Errorf("enter the sandbox's network: %w", err)

@@ -9,11 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/cgroup"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
@@ -151,5 +153,20 @@ func workspace(t testing.TB) Spec {
 	return Spec{
 		ReadOnly: []Mount{{Source: source, Target: inside.Source}},
 		Overlays: []Mount{{Source: source, Target: inside.Work, Aliases: []string{inside.Builds + "/group/project"}}},
+	}
+}
+
+// readControl returns "" for a file that can't be read.
+func readControl(dir, name string) string {
+	data, _ := os.ReadFile(filepath.Join(dir, name))
+	return strings.TrimSpace(string(data))
+}
+
+func noCgroups(t *testing.T, job string) {
+	t.Helper()
+	for _, pattern := range []string{"/*", "/*/*"} {
+		if left, _ := filepath.Glob(cgroup.Root + pattern + job + "*"); len(left) > 0 {
+			t.Errorf("cgroups remain: %v", left)
+		}
 	}
 }

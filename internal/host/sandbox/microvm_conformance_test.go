@@ -10,14 +10,18 @@ import (
 	"strings"
 	"testing"
 
+	"triagebox/internal/admin/guestkernel"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/guest/vminit"
+	"triagebox/internal/host/sandbox/microvm"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
 )
 
 // The test binary stands in for triagebox as the guest's init too.
 func init() {
-	if len(os.Args) == 2 && os.Args[1] == vminit.Command {
+	if len(os.Args) == 2 && os.Args[1] == guestmsg.VMInit {
 		fmt.Println(vminit.Main())
 		os.Exit(1)
 	}
@@ -26,13 +30,13 @@ func init() {
 // onMicroVM boots the kernel in TRIAGEBOX_GUEST_KERNEL, on KVM if TRIAGEBOX_KVM is set.
 func onMicroVM() testRuntime {
 	return testRuntime{runtime: policy.MicroVM, program: "qemu-system-x86_64", ownKernel: true, prepare: func(t testing.TB, config *Config) {
-		testenv.Program(t, diskPacker)
+		testenv.Program(t, "mksquashfs")
 		kernel := os.Getenv("TRIAGEBOX_GUEST_KERNEL")
 		if kernel == "" {
 			t.Fatal("TRIAGEBOX_GUEST_KERNEL names no kernel: run `make test-microvm`")
 		}
 		config.Emulate = os.Getenv("TRIAGEBOX_KVM") == ""
-		_, err := PrepareMicroVM(t.Context(), config.StateDir, []string{kernel}, "")
+		_, err := guestkernel.Prepare(t.Context(), config.StateDir, []string{kernel}, "")
 		must(t, err)
 	}}
 }
@@ -77,7 +81,7 @@ func TestMicroVMMonitorIsConfined(t *testing.T) {
 	}
 	expect(t, openSandbox(t, newHost(t, config), spec), step, "readable\n1\n")
 
-	cached, _ := filepath.Glob(newMediaCache(config.StateDir).dir + "/" + mountsDisk + "*")
+	cached, _ := filepath.Glob(microvm.Dir(config.StateDir) + "/cache/mounts*")
 	if len(cached) != 1 {
 		t.Fatalf("cached: %v", cached)
 	}
@@ -87,16 +91,11 @@ func TestMicroVMMonitorIsConfined(t *testing.T) {
 }
 
 func TestMicroVMPacksAnImageOnceAndAMountWhenItChanges(t *testing.T) {
-	config := onMicroVM().config(t)
-	image, mounted := sourceDir(t, map[string]string{"file": "first image"}), sourceDir(t, map[string]string{"file": "first mount"})
+	host, mounted := newHost(t, onMicroVM().config(t)), sourceDir(t, map[string]string{"file": "first mount"})
+	image := sourceDir(t, map[string]string{"file": "first image, "})
 	spec := Spec{Image: Image{Root: image, Digest: "sha256:1"}, ReadOnly: []Mount{{Source: mounted, Target: "/cache"}}}
-	for _, want := range []string{"first mount", "later mount"} {
-		media, err := makeMedia(t.Context(), config, spec)
-		must(t, err)
-		if !strings.Contains(readControl("", fdPath(media.disks[0].file)), "first image") || !strings.Contains(readControl("", fdPath(media.disks[1].file)), want) {
-			t.Errorf("the disks lack the first image or the %s", want)
-		}
-		media.close()
+	for _, want := range []string{"first image, first mount", "first image, later mount"} {
+		expect(t, openSandbox(t, host, spec), Step{Args: []string{rootfs.InitProgram, "cat", "/file", "/cache/file"}}, want)
 		must(t, errors.Join(os.WriteFile(image+"/file", []byte("later image"), 0), os.WriteFile(mounted+"/file", []byte("later mount"), 0)))
 	}
 }

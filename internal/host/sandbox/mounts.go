@@ -8,45 +8,22 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 )
 
-// within says whether name is dir or lies below it. Both are clean and absolute.
-func within(name, dir string) bool {
-	return name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
-}
-
-func overlaps(a, b string) bool { return within(a, b) || within(b, a) }
-
-// checkTarget keeps a mount off what the sandbox itself provides, and off the other places given.
-func checkTarget(target string, others ...string) error {
-	if !path.IsAbs(target) || path.Clean(target) != target {
-		return fmt.Errorf("the target %q is not a clean absolute path", target)
-	}
-	for _, taken := range append([]string{"/proc", "/dev", "/sys", path.Dir(inside.BinDir), "/etc/passwd", "/etc/group", "/etc/hosts", "/etc/resolv.conf"}, others...) {
-		if overlaps(target, taken) {
-			return fmt.Errorf("the target %s collides with %s: choose another", target, taken)
-		}
-	}
-	for _, scratch := range []string{inside.Tmp, inside.Home} {
-		if within(scratch, target) {
-			return fmt.Errorf("the target %s would hide %s: choose another", target, scratch)
-		}
-	}
-	return nil
-}
-
+// checkTargets keeps a spec's mounts apart. The policy has kept its own off what every sandbox has.
 func checkTargets(spec Spec) error {
 	var seen []string
 	for _, m := range slices.Concat(spec.ReadOnly, spec.Overlays) {
 		for _, target := range append([]string{m.Target}, m.Aliases...) {
-			if err := checkTarget(target, seen...); err != nil {
-				return err
+			if !path.IsAbs(target) || path.Clean(target) != target {
+				return fmt.Errorf("the target %q is not a clean absolute path", target)
+			}
+			if taken := policy.Overlap(target, seen...); taken != "" {
+				return fmt.Errorf("the target %s collides with %s: choose another", target, taken)
 			}
 			seen = append(seen, target)
 		}
@@ -61,13 +38,11 @@ func CheckMounts(p *policy.Policy) error {
 	if p.Path != "" {
 		secrets = append(secrets, p.Path)
 	}
-	taken := []string{inside.Source, inside.Work, inside.Builds, inside.Report}
 	var errs []error
 	for _, m := range p.Sandbox.Mounts {
-		if err := errors.Join(checkTarget(m.Target, taken...), checkSource(m.Source, secrets)); err != nil {
+		if err := checkSource(m.Source, secrets); err != nil {
 			errs = append(errs, fmt.Errorf("sandbox.mounts: %w", err))
 		}
-		taken = append(taken, m.Target)
 	}
 	return errors.Join(errs...)
 }
@@ -99,7 +74,7 @@ func checkSource(source string, secrets []string) error {
 // exposes says whether either path is the other or one of its parents. It compares files as well as
 // names, to see through bind mounts and hard links.
 func exposes(source, secret string) bool {
-	return overlaps(source, secret) || isAncestor(source, secret) || isAncestor(secret, source)
+	return policy.Overlap(source, secret) != "" || isAncestor(source, secret) || isAncestor(secret, source)
 }
 
 func isAncestor(dir, name string) bool {
@@ -124,7 +99,7 @@ func resolveExisting(name string) string {
 }
 
 // scanLimit keeps a large cache from slowing every job. The scan is there to tell the admin of a mistake:
-// a special file that it misses, or that appears later, is dead in the sandbox (see viewInert).
+// a special file that it misses, or that appears later, is dead in the sandbox, which sees an overlay.
 const scanLimit = 5000
 
 // findSpecial returns the first socket, device or FIFO, looking at the shallowest entries first.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/policy"
 )
 
@@ -19,7 +20,7 @@ func TestCheckMounts(t *testing.T) {
 	for _, c := range []struct{ source, target, want string }{
 		{dir + "/go", "/usr/local/go", ""},
 		{dir + "/go/bin/go", "/opt/go", ""},
-		{dir + "/etc/keys-public", "/home/triage/.cache", ""},
+		{dir + "/etc/keys-public", "/m", ""},
 		{dir + "/missing", "/m", "can't be read"},
 		{dir + "/etc/keys/model.key", "/m", "model.key, which must stay"},
 		{dir + "/etc", "/m", "model.key, which must stay"},
@@ -34,11 +35,6 @@ func TestCheckMounts(t *testing.T) {
 		{dir + "/fifo", "/m", "FIFO"},
 		{"/dev/null", "/m", "device"},
 		{"/proc/sys", "/m", "kernel's filesystems"},
-		{dir + "/go", "/", "collides"},
-		{dir + "/go", "/opt", "collides with /opt/triagebox"},
-		{dir + "/go", "/src/vendor", "collides with /src"},
-		{dir + "/go", "/home", "would hide /home/triage"},
-		{dir + "/go", "/m/../proc", "clean absolute"},
 	} {
 		p := &policy.Policy{Path: dir + "/conf/policy.toml", StateDir: dir + "/var/state", Inference: &policy.Inference{KeyFile: dir + "/link/model.key"}}
 		p.Sandbox.Mounts = []policy.Mount{{Source: c.source, Target: c.target}}
@@ -73,8 +69,8 @@ func TestSourceMayBeFilledAfterOpen(t *testing.T) {
 // A binary built under umask 077 can't be mounted as it is, so the sandbox gets a copy.
 func TestPrivateBinaryStillRuns(t *testing.T) {
 	host := newHost(t, onRunc().config(t))
-	info, err := os.Stat(procExe)
-	must(t, errors.Join(err, os.Chmod(procExe, 0o700)))
-	defer func() { must(t, os.Chmod(procExe, info.Mode())) }()
+	info, err := os.Stat(rootfs.OwnProgram)
+	must(t, errors.Join(err, os.Chmod(rootfs.OwnProgram, 0o700)))
+	defer func() { must(t, os.Chmod(rootfs.OwnProgram, info.Mode())) }()
 	expect(t, openSandbox(t, host, Spec{}), guest("loopback"), "")
 }

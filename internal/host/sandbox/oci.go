@@ -6,6 +6,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 )
 
@@ -16,7 +17,7 @@ var initScript string
 func ociSpec(hostUID int, networked bool, step Step) *specs.Spec {
 	network := specs.LinuxNamespace{Type: specs.NetworkNamespace}
 	if networked {
-		network.Path = stageNetwork
+		network.Path = rootfs.Network
 	}
 	// Root of the namespace exists for the runtime's set-up. No process of a step has that id.
 	ids := []specs.LinuxIDMapping{
@@ -25,11 +26,11 @@ func ociSpec(hostUID int, networked bool, step Step) *specs.Spec {
 	}
 	return &specs.Spec{
 		Version:  "1.0.2",
-		Hostname: hostname,
-		Root:     &specs.Root{Path: stageRoot, Readonly: true},
+		Hostname: rootfs.Hostname,
+		Root:     &specs.Root{Path: rootfs.Root, Readonly: true},
 		Process: &specs.Process{
 			User:            specs.User{UID: inside.UID, GID: inside.UID},
-			Args:            slices.Concat([]string{initProgram, "sh", "-c", initScript, "sandbox", step.Dir}, step.Args),
+			Args:            slices.Concat([]string{rootfs.InitProgram, "sh", "-c", initScript, "sandbox", step.Dir}, step.Args),
 			Env:             step.Env,
 			Cwd:             "/",
 			Capabilities:    &specs.LinuxCapabilities{},
@@ -54,14 +55,14 @@ func ociSpec(hostUID int, networked bool, step Step) *specs.Spec {
 	}
 }
 
-// bindMount shows one of the stage's mounts to a runtime that doesn't get it with the root.
-func bindMount(m stagedMount) specs.Mount {
-	source, access := stageRoot+m.target, "ro"
-	if m.writable {
+// bindMount shows one of the sandbox's mounts to a runtime that doesn't get it with the root.
+func bindMount(m rootfs.Placed) specs.Mount {
+	source, access := rootfs.Root+m.Target, "ro"
+	if m.Writable {
 		access = "rw"
 	}
-	if m.target == sharedMemory { // the runtime's /dev covers the stage's
-		source = stageStorage + "/shm"
+	if m.Target == rootfs.SharedMemory { // the runtime's /dev covers the sandbox's
+		source = rootfs.Storage + "/shm"
 	}
-	return specs.Mount{Destination: m.target, Type: "bind", Source: source, Options: []string{"bind", access, "nosuid", "nodev"}}
+	return specs.Mount{Destination: m.Target, Type: "bind", Source: source, Options: []string{"bind", access, "nosuid", "nodev"}}
 }

@@ -6,13 +6,16 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/cgroup"
+	"triagebox/internal/host/sandbox/rootfs"
 )
 
 func runcBackend() backend {
 	return backend{
 		program: "runc",
 		install: "install it with `apt-get install runc` or `dnf install runc`",
-		open:    func(h *Host, spec Spec) (instance, error) { return openContainer(h, spec, runc{}) },
+		open:    func(h *Host, g *cgroup.Group, spec Spec) (instance, error) { return openContainer(h, g, spec, runc{}) },
 	}
 }
 
@@ -20,8 +23,8 @@ func runcBackend() backend {
 type runc struct{}
 
 func (runc) configure(_ *container, spec *specs.Spec) (err error) {
-	// The stage's other mounts come with the root, and the user namespace locks their flags.
-	spec.Mounts = append(spec.Mounts, bindMount(stagedMount{sharedMemory, true}))
+	// The sandbox's other mounts come with the root, and the user namespace locks their flags.
+	spec.Mounts = append(spec.Mounts, bindMount(rootfs.Placed{Target: rootfs.SharedMemory, Writable: true}))
 	spec.Linux.MaskedPaths = []string{
 		"/proc/acpi", "/proc/asound", "/proc/cmdline", "/proc/interrupts", "/proc/kcore", "/proc/keys",
 		"/proc/latency_stats", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list",
@@ -32,24 +35,24 @@ func (runc) configure(_ *container, spec *specs.Spec) (err error) {
 }
 
 // command detaches runc, so that a waiting step costs no memory for it. With --rootless it accepts that
-// the stage's cgroups are read-only; it is born in the job's, and so is the step.
+// the sandbox's cgroups are read-only; it is born in the sandbox's, and so is the step.
 func (runc) command(b bundle) (args, env []string) {
 	args = []string{"--root", b.state(), "--rootless=true", "run", "--detach", "--preserve-fds=2", "--pid-file", b.pidFile(), "--bundle", b.dir, b.id}
 	return args, []string{"GOMAXPROCS=1"} // its threads count towards the job's limit while it runs
 }
 
-func (runc) attend(*container, bundle) (func() ([]string, error), error) {
-	return func() ([]string, error) { return nil, nil }, nil
+func (runc) attend(*container, bundle) (func() (reached, error), error) {
+	return func() (reached, error) { return reached{}, nil }, nil
 }
 
 func (runc) detaches() bool { return true }
 
-func (runc) terminate(c *container, _ bundle, init *process) {
+func (runc) terminate(c *container, _ bundle, init *cgroup.Process) {
 	namespace := func(pid int) string {
 		link, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", pid))
 		return link
 	}
-	if ours := namespace(init.pid); ours != "" {
-		c.host.cgroup.signal(unix.SIGTERM, func(pid int) bool { return namespace(pid) == ours })
+	if ours := namespace(init.PID); ours != "" {
+		c.cgroup.Signal(unix.SIGTERM, func(pid int) bool { return namespace(pid) == ours })
 	}
 }

@@ -1,8 +1,8 @@
 // Package sandbox confines a job's steps.
 //
-// A job makes one Host, which owns the cgroup that carries its limits. The Host opens a Sandbox for the
-// probes, one for the script and one for each replay. A Sandbox runs Steps one after another: what they
-// write lasts until Close, and their processes end with the Step.
+// A job makes one Host, which opens a Sandbox for the probes, one for the script and one for each replay.
+// Several may be open at once, and each has a cgroup with the whole of the policy's limits. A Sandbox runs
+// Steps one after another: what they write lasts until Close, and their processes end with the Step.
 //
 // The caller must be root. It should be PID 1 of a PID namespace, so that its death ends every step.
 package sandbox
@@ -12,30 +12,24 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"strings"
 	"sync"
 
+	"triagebox/internal/cgroup"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 )
 
-// Spec describes a sandbox, whatever the runtime.
-type Spec struct {
-	Image    Image
-	ReadOnly []Mount
-	// Overlays are writable views of directories that Config.HostUID owns. The sources never change.
-	Overlays []Mount
-	// Network is a network namespace. Without one, steps have only a loopback.
-	Network *os.File
-}
+// These describe a sandbox's files.
+type (
+	Spec  = rootfs.Spec
+	Mount = rootfs.Mount
+	Image = rootfs.Image
+)
 
-// Mount shows a host path in the sandbox.
-type Mount struct {
-	Source, Target string
-	// Aliases are further targets that show the same files.
-	Aliases []string
-}
+// Builtin describes the built-in image.
+func Builtin() (Image, error) { return rootfs.Builtin() }
 
 // Step is one command.
 type Step struct {
@@ -65,7 +59,9 @@ type Result struct {
 
 // Sandbox is a root filesystem with its inputs and its writable storage.
 type Sandbox struct {
-	host     *Host
+	host *Host
+	// cgroup outlasts a step, because what one step wrote stays in memory for the next.
+	cgroup   *cgroup.Group
 	capacity capacity
 	image    Image
 
@@ -89,13 +85,13 @@ func (s *Sandbox) Run(ctx context.Context, step Step) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	before, err := s.host.cgroup.events()
+	before, err := s.cgroup.Events()
 	if err != nil {
 		return Result{}, err
 	}
 	end, runErr := s.instance.run(ctx, step)
-	after, err := s.host.cgroup.events()
-	result := Result{ExitCode: end.exitCode, Limits: describeLimits(append(after.since(before), end.limits...), s.host.config.Limits)}
+	after, err := s.cgroup.Events()
+	result := Result{ExitCode: end.exitCode, Limits: end.limits.add(before, after).describe(s.host.config.Limits)}
 	switch {
 	case ctx.Err() != nil:
 		return result, ctx.Err()
@@ -117,9 +113,9 @@ func (s *Sandbox) Close() error {
 	if s.instance == nil {
 		return nil
 	}
-	err := s.instance.close()
+	s.instance.Close()
 	s.instance = nil
-	return err
+	return s.cgroup.Remove()
 }
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"triagebox/internal/host/sandbox/microvm"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/text"
 )
 
@@ -34,7 +35,7 @@ func newStreams(step Step, owner int) (*streams, error) {
 	s.child[0], s.stdin, errs[0] = os.Pipe()
 	s.stdout, s.child[1], errs[1] = os.Pipe()
 	s.child[2] = s.child[1]
-	if !sameWriter(step.Stdout, step.Stderr) {
+	if !microvm.SameWriter(step.Stdout, step.Stderr) {
 		s.stderr, s.child[2], errs[2] = os.Pipe()
 	}
 	s.status, s.child[3], errs[3] = os.Pipe()
@@ -49,8 +50,6 @@ func newStreams(step Step, owner int) (*streams, error) {
 	s.statusLines = bufio.NewReader(io.LimitReader(s.status, 64))
 	return s, nil
 }
-
-func sameWriter(a, b io.Writer) bool { return reflect.ValueOf(a).Comparable() && a == b }
 
 // ready waits until the sandbox is up, or until nothing is left that could say so.
 func (s *streams) ready() bool {
@@ -85,14 +84,14 @@ func (s *streams) relay(step Step) {
 		if step.Stdin != nil {
 			_, _ = io.Copy(s.stdin, step.Stdin) // a step need not read its input
 		}
-		closeAll(s.stdin)
+		rootfs.CloseAll(s.stdin)
 	}()
 	writers := []io.Writer{step.Stdout, step.Stderr}
 	for i, pipe := range []*os.File{s.stdout, s.stderr} {
 		if pipe != nil {
 			s.copies.Go(func() {
 				_, s.copyErr[i] = io.Copy(writers[i], pipe)
-				closeAll(pipe)
+				rootfs.CloseAll(pipe)
 			})
 		}
 	}
@@ -108,6 +107,6 @@ func (s *streams) drain() error {
 }
 
 func (s *streams) close() {
-	closeAll(s.child[:]...)
-	closeAll(s.stdin, s.stdout, s.stderr, s.status, s.hold)
+	rootfs.CloseAll(s.child[:]...)
+	rootfs.CloseAll(s.stdin, s.stdout, s.stderr, s.status, s.hold)
 }

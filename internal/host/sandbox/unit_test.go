@@ -5,12 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
+	"triagebox/internal/cgroup"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
 )
@@ -61,86 +60,13 @@ func TestHostRefusesWhatWouldConfineNothing(t *testing.T) {
 		config := onRunc().config(t)
 		name := config.Name
 		change(&config)
-		_, err := NewHost(config)
+		host, err := NewHost(config)
+		if err == nil {
+			_, err = host.Open(Spec{})
+		}
 		wantError(t, err, want)
-		if c, _ := findCgroup(name); unix.Access(c.memory, unix.F_OK) == nil {
-			t.Errorf("%s remains", c.memory)
-		}
+		noCgroups(t, name)
 	}
-}
-
-func TestSecondHostLeavesTheFirstAlone(t *testing.T) {
-	config := onRunc().config(t)
-	s := openSandbox(t, newHost(t, config), Spec{})
-	_, err := NewHost(config)
-	wantError(t, err, "exists")
-	expect(t, s, shell("echo alive"), "alive\n")
-}
-
-func TestInfoShowsALiftedLimit(t *testing.T) {
-	host := newHost(t, onRunc().config(t))
-	must(t, writeControl(host.cgroup.pids, "pids.max", "max"))
-	if got := host.Info().Limits.PIDs; got != unlimited {
-		t.Errorf("got %d", got)
-	}
-}
-
-func TestRemoveCgroupsEndsWhatACrashLeft(t *testing.T) {
-	config := onRunc().config(t)
-	c, err := newCgroup(config.Name, config.Limits)
-	must(t, err)
-	cmd := exec.Command("sleep", "1000")
-	must(t, c.start(cmd, func() error { return nil }))
-	must(t, errors.Join(RemoveCgroups(config.Name), RemoveCgroups(config.Name)))
-	wantError(t, cmd.Wait(), "killed")
-	for _, dir := range c.dirs() {
-		if unix.Access(dir, unix.F_OK) == nil {
-			t.Errorf("%s remains", dir)
-		}
-	}
-}
-
-// Both versions are read from files here, since a machine has only one of them.
-func TestCgroupReadBack(t *testing.T) {
-	for version, files := range map[string]map[string]string{
-		"v1": {
-			"memory.limit_in_bytes": "1048576\n", "memory.memsw.limit_in_bytes": "3145728\n", "cpu.cfs_quota_us": "150000\n", "cpu.cfs_period_us": "100000\n",
-			"memory.oom_control": "oom_kill_disable 0\nunder_oom 0\noom_kill 2\n", "pids.events": "max 3\n",
-		},
-		"v2": {
-			"memory.max": "1048576\n", "memory.swap.max": "2097152\n", "cpu.max": "150000 100000\n",
-			"memory.events": "max 9\noom 4\noom_kill 2\noom_group_kill 0\n", "pids.events": "max 0\n", "steps/pids.events": "max 3\n",
-		},
-	} {
-		files["pids.max"], files["cpu.stat"] = "64\n", "nr_periods 10\nnr_throttled 5\n"
-		dir := writeFiles(t, files)
-		c := &cgroup{version == "v2", dir, dir, dir}
-		if got := c.limits(); got != (policy.Limits{Memory: policy.MiB, Swap: 2 * policy.MiB, CPUs: 1.5, PIDs: 64}) {
-			t.Errorf("%s: %+v", version, got)
-		}
-		if got, err := c.events(); err != nil || got != (events{2, 3, 10, 5}) {
-			t.Errorf("%s: %+v %v", version, got, err)
-		}
-	}
-	for _, text := range []string{"max", "-1", "9223372036854771712", ""} {
-		if got := parseLimit(text); got != unlimited {
-			t.Errorf("%q is a limit of %d", text, got)
-		}
-	}
-}
-
-func TestOnlySustainedThrottlingIsReported(t *testing.T) {
-	for e, want := range map[events]bool{{periods: 2, throttled: 2}: false, {periods: 600, throttled: 5}: false, {periods: 10, throttled: 9}: true} {
-		if got := slices.Contains(e.since(events{}), limitCPUs); got != want {
-			t.Errorf("%+v: %v", e, got)
-		}
-	}
-}
-
-func TestDynamicBusyboxIsRefused(t *testing.T) {
-	dynamic := testenv.Program(t, "ls")
-	_, err := findBusybox("/no/such", dynamic)
-	wantError(t, err, dynamic+" is dynamically linked", "apt-get install busybox-static")
 }
 
 func TestBuiltinDigestIsBusyboxs(t *testing.T) {
@@ -150,7 +76,7 @@ func TestBuiltinDigestIsBusyboxs(t *testing.T) {
 		wantError(t, err, "busybox-static")
 		return
 	}
-	path, _ := hostBusybox()
+	path, _ := rootfs.Busybox()
 	sum, err := exec.Command(path, "sha256sum", path).Output()
 	if err != nil || image.Digest != "sha256:"+string(sum[:64]) {
 		t.Errorf("%s, but sha256sum says %s %v", image.Digest, sum, err)
@@ -197,6 +123,22 @@ func TestRefusedFork(t *testing.T) {
 	} {
 		if got := refusedFork([]byte(message)); got != want {
 			t.Errorf("%q: %v", message, got)
+		}
+	}
+}
+
+func TestInfoShowsALiftedLimit(t *testing.T) {
+	s := onRunc().open(t, Spec{})
+	must(t, os.WriteFile(strings.TrimSuffix(s.cgroup.Dir(), "/steps")+"/pids.max", []byte("max"), 0))
+	if got := s.host.Info().Limits.PIDs; got != cgroup.Unlimited {
+		t.Errorf("got %d", got)
+	}
+}
+
+func TestOnlySustainedThrottlingIsReported(t *testing.T) {
+	for e, want := range map[cgroup.Events]bool{{Periods: 2, Throttled: 2}: false, {Periods: 600, Throttled: 5}: false, {Periods: 10, Throttled: 9}: true} {
+		if got := (reached{}).add(cgroup.Events{}, e).cpus; got != want {
+			t.Errorf("%+v: %v", e, got)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package sandbox
+package rootfs
 
 import (
 	"errors"
@@ -9,13 +9,15 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/inside"
 )
 
-const hostname = "triagebox"
+// Hostname is that of every sandbox.
+const Hostname = "triagebox"
 
 // rootDir is a sandbox's root while it is still writable. An image's symbolic links resolve as they will
 // in the sandbox, so none leads to the host.
@@ -47,7 +49,7 @@ func (r rootDir) makeDir(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(parent)
+	defer CloseAll(parent)
 	_ = unix.Unlinkat(int(parent.Fd()), path.Base(name), 0) // a dangling link, if anything
 	if err := unix.Mkdirat(int(parent.Fd()), path.Base(name), 0o755); err != nil {
 		return nil, &fs.PathError{Op: "mkdir", Path: name, Err: err}
@@ -61,7 +63,7 @@ func (r rootDir) writeFile(name, content string) error {
 	if err != nil {
 		return err
 	}
-	defer closeAll(parent)
+	defer CloseAll(parent)
 	_ = unix.Unlinkat(int(parent.Fd()), path.Base(name), 0) // O_EXCL reports what remains
 	defer holdForks()()
 	file, err := r.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
@@ -88,7 +90,7 @@ func (r rootDir) attach(source, target string, writable bool) (string, error) {
 		return "", os.NewSyscallError("open_tree", err)
 	}
 	clone := os.NewFile(uintptr(fd), source)
-	defer closeAll(clone)
+	defer CloseAll(clone)
 	flags := uint64(unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV)
 	if !writable {
 		flags |= unix.MOUNT_ATTR_RDONLY
@@ -104,12 +106,12 @@ func (r rootDir) attach(source, target string, writable bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer closeAll(point)
-	resolved, err := os.Readlink(fdPath(point))
+	defer CloseAll(point)
+	resolved, err := os.Readlink(FDPath(point))
 	if err != nil {
 		return "", err
 	}
-	return strings.TrimPrefix(resolved, stageRoot), os.NewSyscallError("move_mount", unix.MoveMount(fd, "", int(point.Fd()), "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
+	return strings.TrimPrefix(resolved, Root), os.NewSyscallError("move_mount", unix.MoveMount(fd, "", int(point.Fd()), "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
 }
 
 // addBusybox fills an empty root with the built-in image.
@@ -122,8 +124,8 @@ func (r rootDir) addBusybox() error {
 	if err != nil {
 		return err
 	}
-	defer closeAll(bin)
-	errs := []error{unix.Symlinkat("usr/bin", int(r.Fd()), "bin"), unix.Symlinkat(initProgram, int(bin.Fd()), "busybox")}
+	defer CloseAll(bin)
+	errs := []error{unix.Symlinkat("usr/bin", int(r.Fd()), "bin"), unix.Symlinkat(InitProgram, int(bin.Fd()), "busybox")}
 	for _, name := range applets {
 		errs = append(errs, unix.Symlinkat("busybox", int(bin.Fd()), name))
 	}
@@ -136,8 +138,8 @@ func (r rootDir) addSystemFiles() error {
 	for name, content := range map[string]string{
 		"/etc/passwd":      withAccount(r.read("/etc/passwd", "root:x:0:0:root:/:/bin/false\nnobody:x:65534:65534:nobody:/:/bin/false\n"), inside.User+":x:"+id+":"+id+"::"+inside.Home+":/bin/sh"),
 		"/etc/group":       withAccount(r.read("/etc/group", "root:x:0:\nnogroup:x:65534:\n"), inside.User+":x:"+id+":"),
-		"/etc/hostname":    hostname + "\n",
-		"/etc/hosts":       "127.0.0.1\tlocalhost " + hostname + "\n::1\tlocalhost\n",
+		"/etc/hostname":    Hostname + "\n",
+		"/etc/hosts":       "127.0.0.1\tlocalhost " + Hostname + "\n::1\tlocalhost\n",
 		"/etc/resolv.conf": "nameserver " + inside.GateIPv4 + "\noptions timeout:1 attempts:1\n",
 	} {
 		if err := r.writeFile(name, content); err != nil {
@@ -149,7 +151,7 @@ func (r rootDir) addSystemFiles() error {
 		if err != nil {
 			return fmt.Errorf("add to the image: %w", err)
 		}
-		closeAll(dir)
+		CloseAll(dir)
 	}
 	return nil
 }
@@ -160,7 +162,7 @@ func (r rootDir) read(name, fallback string) string {
 	if err != nil {
 		return fallback
 	}
-	defer closeAll(file)
+	defer CloseAll(file)
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return fallback
 	}
@@ -187,4 +189,11 @@ func withAccount(database, entry string) string {
 		out.WriteString(strings.Join(fields, ":") + "\n")
 	}
 	return out.String() + entry + "\n"
+}
+
+// holdForks is for the time that a file is open for writing. Another goroutine's child would keep it open
+// until its exec, and till then the file can't be run, nor its mount made read-only.
+func holdForks() (release func()) {
+	syscall.ForkLock.RLock()
+	return syscall.ForkLock.RUnlock
 }

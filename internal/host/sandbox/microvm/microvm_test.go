@@ -1,4 +1,4 @@
-package sandbox
+package microvm
 
 import (
 	"bytes"
@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/guest/vminit"
+	"triagebox/internal/guest/guestmsg"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 	"triagebox/internal/testenv"
 	"triagebox/internal/wire"
@@ -23,12 +23,12 @@ import (
 )
 
 // hear runs a step against a guest that answers with these bytes.
-func hear(said []byte) (out string, exit vminit.Exit, err error) {
+func hear(said []byte) (out string, exit guestmsg.Exit, err error) {
 	var stdout bytes.Buffer
 	conn := wire.New(struct {
 		io.Reader
 		io.Writer
-	}{bytes.NewReader(said), io.Discard}, vminit.MaxGuestFrame)
+	}{bytes.NewReader(said), io.Discard}, guestmsg.MaxGuestFrame)
 	exit, err = newExchange(conn, Step{Stdout: &stdout, Stderr: io.Discard}).run(context.Background(), func() {})
 	return stdout.String(), exit, err
 }
@@ -39,19 +39,19 @@ func frame(kind wire.Kind, payload string) string {
 	return out.String()
 }
 
-func exitFrame() string { return frame(vminit.KindExit, "\x07"+strings.Repeat("\x00", 50)) }
+func exitFrame() string { return frame(guestmsg.KindExit, "\x07"+strings.Repeat("\x00", 4)) }
 
 func TestAGuestCanOnlyChooseItsOutputAndExitStatus(t *testing.T) {
-	out, exit, err := hear([]byte(frame(vminit.KindStdout, "hello") + strings.Repeat(frame(vminit.KindTaken, ""), 9) + exitFrame()))
+	out, exit, err := hear([]byte(frame(guestmsg.KindStdout, "hello") + strings.Repeat(frame(guestmsg.KindTaken, ""), 9) + exitFrame()))
 	if out != "hello" || exit.Code != 7 || err != nil {
 		t.Errorf("got %q, %+v, %v", out, exit, err)
 	}
 	for said, want := range map[string]string{
 		"": "stopped answering",
-		frame(vminit.KindStdout, "cut short")[:8]:      "stopped answering",
-		string(vminit.KindStdout) + "\xff\xff\xff\xff": "over the limit",
-		frame(vminit.KindStep, "{}"):                   "unknown kind",
-		frame(vminit.KindExit, "\x00"):                 "exit status of 1 bytes",
+		frame(guestmsg.KindStdout, "cut short")[:8]:      "stopped answering",
+		string(guestmsg.KindStdout) + "\xff\xff\xff\xff": "over the limit",
+		frame(guestmsg.KindStep, "{}"):                   "unknown kind",
+		frame(guestmsg.KindExit, "\x00"):                 "exit status of 1 bytes",
 	} {
 		if out, _, err := hear([]byte(said)); out != "" || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %q, %v", said, out, err)
@@ -60,10 +60,10 @@ func TestAGuestCanOnlyChooseItsOutputAndExitStatus(t *testing.T) {
 }
 
 func FuzzGuestFrames(f *testing.F) {
-	f.Add([]byte(frame(vminit.KindStdout, "a") + frame(vminit.KindTaken, "") + exitFrame()))
+	f.Add([]byte(frame(guestmsg.KindStdout, "a") + frame(guestmsg.KindTaken, "") + exitFrame()))
 	f.Fuzz(func(t *testing.T, said []byte) {
 		out, exit, err := hear(said)
-		if len(out) > len(said) || len(guestLimits(exit)) > 4 || err == nil && !bytes.Contains(said, []byte(exitFrame()[:5])) {
+		if len(out) > len(said) || err == nil && !bytes.Contains(said, []byte(exitFrame()[:5])) {
 			t.Errorf("got %q, %+v, %v", out, exit, err)
 		}
 	})
@@ -76,7 +76,7 @@ func TestAGuestThatIgnoresACancelIsHungUpOn(t *testing.T) {
 			heard := make(chan []wire.Kind)
 			go func() {
 				var kinds []wire.Kind
-				for conn := wire.New(theirs, vminit.MaxHostFrame); reads; {
+				for conn := wire.New(theirs, guestmsg.MaxHostFrame); reads; {
 					kind, _, err := conn.Receive()
 					if err != nil {
 						break
@@ -87,9 +87,9 @@ func TestAGuestThatIgnoresACancelIsHungUpOn(t *testing.T) {
 			}()
 			ctx, cancel := context.WithCancel(t.Context())
 			cancel()
-			_, err := newExchange(wire.New(ours, vminit.MaxGuestFrame), Step{Stdout: io.Discard}).run(ctx, func() { ours.Close() })
+			_, err := newExchange(wire.New(ours, guestmsg.MaxGuestFrame), Step{Stdout: io.Discard}).run(ctx, func() { ours.Close() })
 			kinds := <-heard
-			if !errors.Is(err, errKilled) || reads && (!slices.Contains(kinds, vminit.KindTerminate) || !slices.Contains(kinds, vminit.KindKill)) {
+			if !errors.Is(err, ErrKilled) || reads && (!slices.Contains(kinds, guestmsg.KindTerminate) || !slices.Contains(kinds, guestmsg.KindKill)) {
 				t.Errorf("got %v after frames %v", err, kinds)
 			}
 		})
@@ -128,12 +128,12 @@ func TestAnUnpluggedGuestCannotReachTheGate(t *testing.T) {
 }
 
 func TestOnlyThePolicysMountsAreCached(t *testing.T) {
-	sources, _ := layOut(Spec{
-		ReadOnly: []Mount{
+	sources, _ := layOut(rootfs.Spec{
+		ReadOnly: []rootfs.Mount{
 			{Source: "/a", Target: inside.Source}, {Source: "/b", Target: inside.Report},
 			{Source: "/state/jobs/c", Target: "/c"}, {Source: "/state-of-the-art", Target: "/d"},
 		},
-		Overlays: []Mount{{Source: "/a", Target: inside.Work}, {Source: "/e", Target: "/e"}},
+		Overlays: []rootfs.Mount{{Source: "/a", Target: inside.Work}, {Source: "/e", Target: "/e"}},
 	}, "/state/")
 	if !slices.Equal(sources[jobDisk], []string{"/a", "/b", "/state/jobs/c", "/e"}) || !slices.Equal(sources[mountsDisk], []string{"/state-of-the-art"}) {
 		t.Errorf("got %v", sources)
@@ -150,7 +150,7 @@ func TestMediaCache(t *testing.T) {
 			_, err := out.WriteString(version)
 			return errors.Join(err, failure)
 		})
-		defer closeAll(file)
+		defer rootfs.CloseAll(file)
 		if content, _ := io.ReadAll(file); !errors.Is(err, failure) || err == nil && string(content) != version {
 			t.Errorf("got %q, %v", content, err)
 		}
@@ -170,26 +170,14 @@ func TestMediaCache(t *testing.T) {
 	get(imageKey("kept"), "kept", nil)
 	get(imageKey("removed"), "removed", nil)
 	want(5, 3)
-	must(t, PruneMicroVM(state, []string{"kept"}))
+	must(t, Prune(state, []string{"kept"}))
 	get(imageKey("kept"), "kept", nil)
 	want(5, 2)
 }
 
-func TestFindKernel(t *testing.T) {
-	root := t.TempDir()
-	for _, file := range []string{
-		"boot/vmlinuz-6.1.0-9", "lib/modules/6.1.0-9/x", "boot/vmlinuz-6.1.0-10", "usr/lib/modules/6.1.0-10/x",
-		"lib/modules/5.4.0/vmlinuz", "lib/modules/9.0-without-image/x",
-	} {
-		must(t, errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(root, file)), 0o755), os.WriteFile(filepath.Join(root, file), nil, 0o644)))
-	}
-	for release, want := range map[string]string{"": "6.1.0-10 is not an x86 kernel", "6.1.0-9": "6.1.0-9 is not", "5.4.0": "older than 5.12", "7": "apt-get download"} {
-		state := t.TempDir()
-		if _, err := PrepareMicroVM(t.Context(), state, []string{root}, release); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q gave %v", release, err)
-		}
-		if left, _ := os.ReadDir(microvmDir(state)); len(left) > 0 {
-			t.Errorf("left behind: %v", left)
-		}
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

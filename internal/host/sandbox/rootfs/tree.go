@@ -1,4 +1,4 @@
-package sandbox
+package rootfs
 
 import (
 	"cmp"
@@ -15,18 +15,19 @@ import (
 	"triagebox/internal/inside"
 )
 
-// initProgram is the host's busybox, in every image. It is each step's PID 1.
-const initProgram = "/opt/triagebox/libexec/busybox"
+// InitProgram is the host's busybox, in every image. It is each step's PID 1.
+const InitProgram = "/opt/triagebox/libexec/busybox"
 
-const sharedMemory = "/dev/shm"
+// SharedMemory is writable, like /tmp.
+const SharedMemory = "/dev/shm"
 
-// tree assembles a sandbox's files at stageRoot. It runs on the stage's thread.
+// tree assembles a sandbox's files at Root. It runs on a thread with mounts of its own.
 type tree struct {
 	owner  int
 	image  *os.File // nil for the built-in image
 	inputs []input
 	root   rootDir
-	mounts []stagedMount
+	mounts []Placed
 }
 
 // input is an opened source and the way to show it.
@@ -47,7 +48,7 @@ const (
 
 func openTree(owner int, spec Spec) (*tree, error) {
 	t := &tree{owner: owner}
-	busybox, err := hostBusybox()
+	busybox, err := Busybox()
 	if err != nil {
 		return t, err
 	}
@@ -56,7 +57,7 @@ func openTree(owner int, spec Spec) (*tree, error) {
 			return t, fmt.Errorf("open the image: %w", err)
 		}
 	}
-	errs := []error{t.add(Mount{Source: busybox, Target: initProgram}, viewProgram), t.add(Mount{Source: ownBinary(), Target: inside.Binary}, viewProgram)}
+	errs := []error{t.add(Mount{Source: busybox, Target: InitProgram}, viewProgram), t.add(Mount{Source: ownBinary(), Target: inside.Binary}, viewProgram)}
 	for _, m := range spec.ReadOnly {
 		if m.Target == inside.Source || m.Target == inside.Report { // the host made these, of plain files
 			errs = append(errs, t.add(m, viewBind))
@@ -70,15 +71,16 @@ func openTree(owner int, spec Spec) (*tree, error) {
 	return t, errors.Join(errs...)
 }
 
-const procExe = "/proc/self/exe"
+// OwnProgram is the running binary, even after an upgrade.
+const OwnProgram = "/proc/self/exe"
 
 // ownBinary prefers the binary's path, since only that can be mounted. After an upgrade the path holds
 // another version.
 func ownBinary() string {
-	path, _ := os.Readlink(procExe)
+	path, _ := os.Readlink(OwnProgram)
 	named, err := os.Stat(path)
-	if running, _ := os.Stat(procExe); err != nil || !os.SameFile(named, running) {
-		return procExe
+	if running, _ := os.Stat(OwnProgram); err != nil || !os.SameFile(named, running) {
+		return OwnProgram
 	}
 	return path
 }
@@ -93,9 +95,9 @@ func (t *tree) add(m Mount, v view) error {
 }
 
 func (t *tree) close() {
-	closeAll(t.image, t.root.File)
+	CloseAll(t.image, t.root.File)
 	for _, in := range t.inputs {
-		closeAll(in.source)
+		CloseAll(in.source)
 	}
 }
 
@@ -105,15 +107,15 @@ func (t *tree) assemble() error {
 	}
 	type placement struct {
 		source string
-		stagedMount
+		Placed
 	}
 	var places []placement
-	for target, mode := range map[string]fs.FileMode{inside.Tmp: fs.ModeSticky | 0o777, sharedMemory: fs.ModeSticky | 0o777, inside.Home: 0o755} {
-		source := filepath.Join(stageStorage, filepath.Base(target))
+	for target, mode := range map[string]fs.FileMode{inside.Tmp: fs.ModeSticky | 0o777, SharedMemory: fs.ModeSticky | 0o777, inside.Home: 0o755} {
+		source := filepath.Join(Storage, filepath.Base(target))
 		if err := t.makeOwnedDir(source, mode); err != nil {
 			return err
 		}
-		places = append(places, placement{source, stagedMount{target, true}})
+		places = append(places, placement{source, Placed{target, true}})
 	}
 	for i, in := range t.inputs {
 		source, err := t.prepare(in, fmt.Sprintf("input%d", i))
@@ -121,32 +123,32 @@ func (t *tree) assemble() error {
 			return fmt.Errorf("prepare %s: %w", in.targets[0], err)
 		}
 		for _, target := range in.targets {
-			places = append(places, placement{source, stagedMount{target, in.view == viewOverlay}})
+			places = append(places, placement{source, Placed{target, in.view == viewOverlay}})
 		}
 	}
-	slices.SortFunc(places, func(a, b placement) int { return cmp.Compare(a.target, b.target) }) // parents first
+	slices.SortFunc(places, func(a, b placement) int { return cmp.Compare(a.Target, b.Target) }) // parents first
 	for _, p := range places {
-		resolved, err := t.root.attach(p.source, p.target, p.writable)
+		resolved, err := t.root.attach(p.source, p.Target, p.Writable)
 		if err != nil {
-			return fmt.Errorf("mount %s: %w", p.target, err)
+			return fmt.Errorf("mount %s: %w", p.Target, err)
 		}
-		t.mounts = append(t.mounts, stagedMount{resolved, p.writable})
+		t.mounts = append(t.mounts, Placed{resolved, p.Writable})
 	}
-	return setMountFlags(unix.AT_FDCWD, stageRoot, 0, unix.MOUNT_ATTR_RDONLY)
+	return setMountFlags(unix.AT_FDCWD, Root, 0, unix.MOUNT_ATTR_RDONLY)
 }
 
 // mountRoot gives the image a thin layer for our mount points and /etc files. The cost doesn't depend on
 // the image's size.
 func (t *tree) mountRoot() (err error) {
-	if err := os.Mkdir(stageEmpty, 0o755); err != nil {
+	if err := os.Mkdir(emptyDir, 0o755); err != nil {
 		return err
 	}
 	if t.image == nil {
-		if t.root.File, err = mountTmpfs(stageRoot, "mode=0755"); err == nil {
+		if t.root.File, err = mountTmpfs(Root, "mode=0755"); err == nil {
 			err = t.root.addBusybox()
 		}
-	} else if err = mountOverlay(stageRoot, t.image, stageDir+"/layer"); err == nil {
-		t.root.File, err = os.Open(stageRoot)
+	} else if err = mountOverlay(Root, t.image, Base+"/layer"); err == nil {
+		t.root.File, err = os.Open(Root)
 	}
 	if err != nil {
 		return err
@@ -160,22 +162,22 @@ func (t *tree) prepare(in input, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(stageDir, name)
+	path := filepath.Join(Base, name)
 	switch {
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return "", fmt.Errorf("%s is neither a directory nor a regular file", in.source.Name())
 	case in.view == viewOverlay:
-		layer := filepath.Join(stageStorage, name)
+		layer := filepath.Join(Storage, name)
 		if err := t.makeOwnedDir(layer, 0o755); err != nil {
 			return "", err
 		}
 		return path, mountOverlay(path, in.source, layer)
 	case in.view == viewInert && info.IsDir():
 		return path, mountOverlay(path, in.source, "")
-	case in.view == viewProgram && (in.source.Name() == procExe || info.Mode()&0o005 != 0o005):
-		return path, copyProgram(fdPath(in.source), path)
+	case in.view == viewProgram && (in.source.Name() == OwnProgram || info.Mode()&0o005 != 0o005):
+		return path, copyProgram(FDPath(in.source), path)
 	}
-	return fdPath(in.source), nil
+	return FDPath(in.source), nil
 }
 
 func (t *tree) makeOwnedDir(path string, mode fs.FileMode) error {
@@ -187,11 +189,11 @@ func (t *tree) makeOwnedDir(path string, mode fs.FileMode) error {
 
 // mountOverlay mounts lower at target. Without an upper directory, the overlay is read-only.
 func mountOverlay(target string, lower *os.File, upper string) error {
-	dirs, options := []string{target}, fmt.Sprintf("lowerdir=%s:%s", fdPath(lower), stageEmpty)
+	dirs, options := []string{target}, fmt.Sprintf("lowerdir=%s:%s", FDPath(lower), emptyDir)
 	if upper != "" {
 		// Without redirect_dir, renaming a directory of the source fails.
 		dirs = append(dirs, upper, upper+".work")
-		options = fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%[2]s.work,redirect_dir=on,index=off", fdPath(lower), upper)
+		options = fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%[2]s.work,redirect_dir=on,index=off", FDPath(lower), upper)
 	}
 	for _, dir := range dirs {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -209,7 +211,7 @@ func copyProgram(from, to string) error {
 	if err != nil {
 		return err
 	}
-	defer closeAll(source)
+	defer CloseAll(source)
 	defer holdForks()()
 	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o755)
 	if err != nil {

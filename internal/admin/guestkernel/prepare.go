@@ -1,4 +1,5 @@
-package sandbox
+// Package guestkernel takes the microVM's kernel from a distribution's packages.
+package guestkernel
 
 import (
 	"bytes"
@@ -14,41 +15,26 @@ import (
 	"unicode"
 
 	"golang.org/x/sys/unix"
-)
 
-// What a prepared guest's directory holds.
-const (
-	guestKernel  = "kernel"
-	guestModules = "modules"
+	"triagebox/internal/flock"
+	"triagebox/internal/host/sandbox/microvm"
 )
 
 const getKernel = "download one with `apt-get download linux-image-VERSION-cloud-amd64` and name the .deb; on Ubuntu, name linux-image-VERSION-generic and linux-modules-VERSION-generic"
 
-func microvmDir(stateDir string) string { return filepath.Join(stateDir, "microvm") }
-func guestDir(stateDir string) string   { return filepath.Join(microvmDir(stateDir), "guest") }
-
-// GuestStamp changes whenever the guest is prepared anew. It is empty while there is none.
-func GuestStamp(stateDir string) string {
-	info, err := os.Stat(guestDir(stateDir))
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.ModTime().UnixNano())
-}
-
-// PrepareMicroVM copies a distribution's kernel, and the modules that a guest needs, into the state
+// Prepare copies a distribution's kernel, and the modules that a guest needs, into the state
 // directory. The sources are .deb files, or one directory with boot/ and lib/modules/, such as /.
 // It takes the newest kernel unless a release is named, and returns the release. Running jobs keep theirs.
-func PrepareMicroVM(ctx context.Context, stateDir string, sources []string, release string) (string, error) {
-	if err := errors.Join(os.MkdirAll(stateDir, 0o755), os.MkdirAll(microvmDir(stateDir), 0o700)); err != nil {
+func Prepare(ctx context.Context, stateDir string, sources []string, release string) (string, error) {
+	if err := errors.Join(os.MkdirAll(stateDir, 0o755), os.MkdirAll(microvm.Dir(stateDir), 0o700)); err != nil {
 		return "", err
 	}
-	lock, err := lockDir(ctx, microvmDir(stateDir))
+	lock, err := flock.Wait(ctx, microvm.Dir(stateDir), flock.Exclusive)
 	if err != nil {
 		return "", err
 	}
-	defer closeAll(lock)
-	scratch := filepath.Join(microvmDir(stateDir), "preparing") // a killed run may have left it
+	defer lock.Close()
+	scratch := filepath.Join(microvm.Dir(stateDir), "preparing") // a killed run may have left it
 	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {
 		return "", err
 	}
@@ -65,9 +51,9 @@ func PrepareMicroVM(ctx context.Context, stateDir string, sources []string, rele
 	if err := kernel.copyTo(ctx, built); err != nil {
 		return "", fmt.Errorf("kernel %s: %w", kernel.release, err)
 	}
-	err = unix.Renameat2(unix.AT_FDCWD, built, unix.AT_FDCWD, guestDir(stateDir), unix.RENAME_EXCHANGE)
+	err = unix.Renameat2(unix.AT_FDCWD, built, unix.AT_FDCWD, microvm.GuestDir(stateDir), unix.RENAME_EXCHANGE)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = os.Rename(built, guestDir(stateDir))
+		err = os.Rename(built, microvm.GuestDir(stateDir))
 	}
 	return kernel.release, err
 }
@@ -149,10 +135,10 @@ func (k distroKernel) copyTo(ctx context.Context, dir string) error {
 		}
 	}
 	// The monitor reads the kernel through a descriptor, as its own user.
-	kernel := filepath.Join(dir, guestKernel)
-	errs := []error{os.MkdirAll(filepath.Join(dir, guestModules), 0o700), os.WriteFile(kernel, image, 0o444), os.Chmod(kernel, 0o444)}
+	kernel := filepath.Join(dir, microvm.KernelFile)
+	errs := []error{os.MkdirAll(filepath.Join(dir, microvm.ModulesDir), 0o700), os.WriteFile(kernel, image, 0o444), os.Chmod(kernel, 0o444)}
 	for i, m := range set.ordered {
-		errs = append(errs, os.WriteFile(filepath.Join(dir, guestModules, fmt.Sprintf("%02d-%s.ko", i, m.name)), m.code, 0o444))
+		errs = append(errs, os.WriteFile(filepath.Join(dir, microvm.ModulesDir, fmt.Sprintf("%02d-%s.ko", i, m.name)), m.code, 0o444))
 	}
 	return errors.Join(errs...)
 }

@@ -1,4 +1,4 @@
-package sandbox
+package guestkernel
 
 import (
 	"bytes"
@@ -33,7 +33,8 @@ func moduleName(path string) string {
 
 func (k distroKernel) listModules() (*moduleSet, error) {
 	set := &moduleSet{files: map[string]string{}, present: map[string]bool{}}
-	for path := range strings.FieldsSeq(readControl(k.modules, "modules.builtin")) {
+	builtin, _ := os.ReadFile(filepath.Join(k.modules, "modules.builtin")) // without it, require names what is missing
+	for path := range strings.FieldsSeq(string(builtin)) {
 		set.present[moduleName(path)] = true
 	}
 	return set, filepath.WalkDir(k.modules, func(path string, entry fs.DirEntry, err error) error {

@@ -1,9 +1,8 @@
-package sandbox
+package microvm
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,15 +14,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/guest/vminit"
+	"triagebox/internal/guest/guestmsg"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 	"triagebox/internal/text"
+	"triagebox/internal/thread"
 )
 
-const (
-	diskPacker = "mksquashfs"
-	layerEntry = "/layer"
-)
+const diskPacker = "mksquashfs"
 
 // The guest's disks. All are read-only, and the host never mounts or reads one.
 const (
@@ -37,7 +35,7 @@ type media struct {
 	kernel, initramfs *os.File
 	disks             []disk
 	layers            []string
-	mounts            []vminit.Mount
+	mounts            []guestmsg.Mount
 }
 
 type disk struct {
@@ -46,23 +44,23 @@ type disk struct {
 }
 
 func (m *media) close() {
-	closeAll(m.kernel, m.initramfs)
+	rootfs.CloseAll(m.kernel, m.initramfs)
 	for _, d := range m.disks {
-		closeAll(d.file)
+		rootfs.CloseAll(d.file)
 	}
 }
 
 // onDisk is where the guest finds an entry of a disk.
 func onDisk(name string, entry any) string {
-	return path.Join(vminit.DisksDir, name, fmt.Sprint(entry))
+	return path.Join(guestmsg.DisksDir, name, fmt.Sprint(entry))
 }
 
 // layOut decides which disk carries each source. What belongs to one job must never reach the cache.
-func layOut(spec Spec, stateDir string) (sources map[string][]string, mounts []vminit.Mount) {
+func layOut(spec rootfs.Spec, stateDir string) (sources map[string][]string, mounts []guestmsg.Mount) {
 	sources = map[string][]string{}
-	mounts = []vminit.Mount{
-		{Source: vminit.Program, Targets: []string{inside.Binary}}, {Source: vminit.Busybox, Targets: []string{initProgram}},
-		{Targets: []string{inside.Tmp}, Writable: true}, {Targets: []string{sharedMemory}, Writable: true}, {Targets: []string{inside.Home}, Writable: true},
+	mounts = []guestmsg.Mount{
+		{Source: guestmsg.Program, Targets: []string{inside.Binary}}, {Source: guestmsg.Busybox, Targets: []string{rootfs.InitProgram}},
+		{Targets: []string{inside.Tmp}, Writable: true}, {Targets: []string{rootfs.SharedMemory}, Writable: true}, {Targets: []string{inside.Home}, Writable: true},
 	}
 	for i, m := range slices.Concat(spec.ReadOnly, spec.Overlays) {
 		name, writable := mountsDisk, i >= len(spec.ReadOnly)
@@ -72,16 +70,16 @@ func layOut(spec Spec, stateDir string) (sources map[string][]string, mounts []v
 		if !slices.Contains(sources[name], m.Source) {
 			sources[name] = append(sources[name], m.Source)
 		}
-		mounts = append(mounts, vminit.Mount{
+		mounts = append(mounts, guestmsg.Mount{
 			Source: onDisk(name, slices.Index(sources[name], m.Source)), Targets: append([]string{m.Target}, m.Aliases...), Writable: writable,
 		})
 	}
 	return sources, mounts
 }
 
-func makeMedia(ctx context.Context, config Config, spec Spec) (*media, error) {
+func makeMedia(ctx context.Context, config Config, spec rootfs.Spec) (*media, error) {
 	sources, mounts := layOut(spec, config.StateDir)
-	m, cache := &media{mounts: mounts, layers: []string{onDisk(jobDisk, layerEntry)}}, newMediaCache(config.StateDir)
+	m, cache := &media{mounts: mounts, layers: []string{onDisk(jobDisk, rootfs.TopEntry)}}, newMediaCache(config.StateDir)
 	var err error
 	if m.kernel, m.initramfs, err = openGuest(ctx, config.StateDir, cache); err != nil {
 		return m, err
@@ -111,7 +109,7 @@ func makeMedia(ctx context.Context, config Config, spec Spec) (*media, error) {
 	if err != nil {
 		return m, err
 	}
-	defer closeAll(file)
+	defer rootfs.CloseAll(file)
 	if err := packDisk(ctx, file, config.HostUID, sources[jobDisk], &spec); err != nil {
 		return m, err
 	}
@@ -120,76 +118,11 @@ func makeMedia(ctx context.Context, config Config, spec Spec) (*media, error) {
 	return m, err
 }
 
-// gather shows the sources in one directory of the thread's own mounts. With a spec, it adds the layer that
-// every runtime puts over the image: mount points, and a few files in /etc.
-func gather(dir string, sources []string, spec *Spec) error {
-	if err := privateMounts(); err != nil {
-		return err
-	}
-	// Sources are opened before the stage can cover any of them.
-	packed, root := &tree{}, &tree{}
-	defer packed.close()
-	for _, source := range sources {
-		if err := packed.add(Mount{Source: source, Target: "a disk"}, viewBind); err != nil {
-			return err
-		}
-	}
-	var err error
-	if spec != nil {
-		root, err = openTree(0, *spec)
-		defer root.close()
-	}
-	if err == nil {
-		err = mount("tmpfs", stageDir, "tmpfs", 0, "mode=0711")
-	}
-	if err == nil {
-		packed.root.File, err = mountTmpfs(dir, "mode=0755")
-	}
-	for i := 0; err == nil && i < len(sources); i++ {
-		_, err = packed.root.attach(fdPath(packed.inputs[i].source), fmt.Sprint("/", i), false)
-	}
-	if err != nil || spec == nil {
-		return err
-	}
-	layer, err := makeLayer(root)
-	if err != nil {
-		return err
-	}
-	_, err = packed.root.attach(layer, layerEntry, false)
-	return err
-}
-
-func makeLayer(t *tree) (string, error) {
-	if err := t.mountRoot(); err != nil {
-		return "", err
-	}
-	var errs []error
-	add := func(makePoint func(string) (*os.File, error), targets ...string) {
-		for _, target := range targets {
-			point, err := makePoint(target)
-			closeAll(point)
-			errs = append(errs, err)
-		}
-	}
-	add(t.root.makeDir, inside.Tmp, inside.Home)
-	for _, in := range t.inputs {
-		if info, err := in.source.Stat(); err == nil && info.IsDir() {
-			add(t.root.makeDir, in.targets...)
-		} else {
-			add(t.root.makeFile, in.targets...)
-		}
-	}
-	if t.image == nil {
-		return stageRoot, errors.Join(errs...)
-	}
-	return stageDir + "/layer", errors.Join(errs...)
-}
-
 // packDisk writes a filesystem whose entries 0, 1, ... are the sources. The packer runs as the sandbox's
 // user, mapped as in a container, so the disk has the owners that a container would show and none of the
 // content that the user couldn't read.
-func packDisk(ctx context.Context, out *os.File, hostUID int, sources []string, spec *Spec) error {
-	const content = stageDir + "/disk"
+func packDisk(ctx context.Context, out *os.File, hostUID int, sources []string, spec *rootfs.Spec) error {
+	const content = rootfs.Base + "/disk"
 	var complaint bytes.Buffer
 	ids := []syscall.SysProcIDMap{{ContainerID: inside.UID, HostID: hostUID, Size: 1}}
 	cmd := exec.CommandContext(ctx, diskPacker, content, "/proc/self/fd/3", "-noappend", "-quiet", "-no-progress", "-mem", "64M",
@@ -202,8 +135,8 @@ func packDisk(ctx context.Context, out *os.File, hostUID int, sources []string, 
 	if err := out.Chown(hostUID, hostUID); err != nil {
 		return err
 	}
-	err := onDisposableThread(func() error {
-		if err := gather(content, sources, spec); err != nil {
+	err := thread.Disposable(func() error {
+		if err := rootfs.Gather(content, sources, spec); err != nil {
 			return err
 		}
 		return cmd.Start()

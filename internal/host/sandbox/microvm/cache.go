@@ -1,4 +1,4 @@
-package sandbox
+package microvm
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/flock"
+	"triagebox/internal/host/sandbox/rootfs"
 )
 
 // maxUnused is how long the cache keeps a file that no job has asked for.
@@ -25,7 +26,7 @@ const maxUnused = 30 * 24 * time.Hour
 type mediaCache struct{ dir string }
 
 func newMediaCache(stateDir string) mediaCache {
-	return mediaCache{filepath.Join(microvmDir(stateDir), "cache")}
+	return mediaCache{filepath.Join(Dir(stateDir), "cache")}
 }
 
 func cacheKey(kind string, identity ...string) string {
@@ -77,12 +78,12 @@ func (c mediaCache) open(ctx context.Context, key, version string, build func(*o
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(file)
-	lock, err := lockDir(ctx, c.dir)
+	defer rootfs.CloseAll(file)
+	lock, err := flock.Wait(ctx, c.dir, flock.Exclusive)
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(lock)
+	defer rootfs.CloseAll(lock)
 	if built, err := os.Open(name); err == nil {
 		return built, nil
 	}
@@ -95,7 +96,7 @@ func (c mediaCache) open(ctx context.Context, key, version string, build func(*o
 	if err := errors.Join(file.Chmod(0o444), file.Sync()); err != nil {
 		return nil, err
 	}
-	if err := unix.Linkat(unix.AT_FDCWD, fdPath(file), unix.AT_FDCWD, name, unix.AT_SYMLINK_FOLLOW); err != nil {
+	if err := unix.Linkat(unix.AT_FDCWD, rootfs.FDPath(file), unix.AT_FDCWD, name, unix.AT_SYMLINK_FOLLOW); err != nil {
 		return nil, fmt.Errorf("add %s to the cache: %w", name, err)
 	}
 	return forMonitor(file)
@@ -106,21 +107,7 @@ func forMonitor(file *os.File) (*os.File, error) {
 	if err := file.Chmod(0o444); err != nil {
 		return nil, err
 	}
-	return os.Open(fdPath(file))
-}
-
-// lockDir polls, since a wait in flock can't be cancelled.
-func lockDir(ctx context.Context, path string) (*os.File, error) {
-	for {
-		dir, err := flock.Open(path, flock.Exclusive|flock.NoWait)
-		if !errors.Is(err, flock.ErrHeld) {
-			return dir, err
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
+	return os.Open(rootfs.FDPath(file))
 }
 
 // prune removes the files whose keys match, and those that have long gone unused.
@@ -138,8 +125,8 @@ func (c mediaCache) prune(match func(key string) bool) error {
 	return err
 }
 
-// PruneMicroVM deletes the cached disks of images other than these, and whatever has long gone unused.
-func PruneMicroVM(stateDir string, imageDigests []string) error {
+// Prune deletes the cached disks of images other than these, and whatever has long gone unused.
+func Prune(stateDir string, imageDigests []string) error {
 	return newMediaCache(stateDir).prune(func(key string) bool {
 		return strings.HasPrefix(key, imageDisk+"-") && !slices.ContainsFunc(imageDigests, func(digest string) bool { return imageKey(digest) == key })
 	})

@@ -1,17 +1,15 @@
-package sandbox
+package microvm
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"reflect"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"triagebox/internal/guest/vminit"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/wire"
 )
 
@@ -38,38 +36,38 @@ func newExchange(conn *wire.Conn, step Step) *exchange {
 }
 
 // run returns an error only if the guest is no longer usable. hangUp must break the connection.
-func (x *exchange) run(ctx context.Context, hangUp func()) (vminit.Exit, error) {
+func (x *exchange) run(ctx context.Context, hangUp func()) (guestmsg.Exit, error) {
 	defer x.finish(hangUp)
 	started := make(chan struct{})
 	go x.stopOnCancel(ctx, started, hangUp)
-	err := vminit.SendJSON(x.conn, vminit.KindStep, vminit.Step{
+	err := guestmsg.SendJSON(x.conn, guestmsg.KindStep, guestmsg.Step{
 		Args: asBytes(x.step.Args), Env: asBytes(x.step.Env), Dir: []byte(x.step.Dir),
-		OneOutput: sameWriter(x.step.Stdout, x.step.Stderr), Offline: x.step.Offline,
+		OneOutput: SameWriter(x.step.Stdout, x.step.Stderr), Offline: x.step.Offline,
 	})
 	close(started)
 	if err != nil {
-		return vminit.Exit{}, fmt.Errorf("%w: %w", errKilled, err)
+		return guestmsg.Exit{}, fmt.Errorf("%w: %w", ErrKilled, err)
 	}
 	go x.feed() // never waited for, since Stdin may block for ever
 	for {
 		kind, payload, err := x.conn.Receive()
 		if err != nil {
-			return vminit.Exit{}, fmt.Errorf("%w: its guest stopped answering (%w)", errKilled, err)
+			return guestmsg.Exit{}, fmt.Errorf("%w: its guest stopped answering (%w)", ErrKilled, err)
 		}
 		switch kind {
-		case vminit.KindStdout:
-			x.pass(&x.step.Stdout, payload, vminit.KindCloseStdout)
-		case vminit.KindStderr:
-			x.pass(&x.step.Stderr, payload, vminit.KindCloseStderr)
-		case vminit.KindTaken:
+		case guestmsg.KindStdout:
+			x.pass(&x.step.Stdout, payload, guestmsg.KindCloseStdout)
+		case guestmsg.KindStderr:
+			x.pass(&x.step.Stderr, payload, guestmsg.KindCloseStderr)
+		case guestmsg.KindTaken:
 			select {
 			case x.taken <- struct{}{}:
 			default:
 			}
-		case vminit.KindExit:
-			return vminit.DecodeExit(payload)
+		case guestmsg.KindExit:
+			return guestmsg.DecodeExit(payload)
 		default:
-			return vminit.Exit{}, fmt.Errorf("the guest sent a frame of unknown kind %d", kind)
+			return guestmsg.Exit{}, fmt.Errorf("the guest sent a frame of unknown kind %d", kind)
 		}
 	}
 }
@@ -104,7 +102,7 @@ func (x *exchange) feed() {
 	for in := x.step.Stdin; in != nil; {
 		n, err := in.Read(buffer)
 		if n > 0 {
-			x.send(vminit.KindStdin, buffer[:n])
+			x.send(guestmsg.KindStdin, buffer[:n])
 			select {
 			case <-x.taken:
 			case <-x.ended:
@@ -115,7 +113,7 @@ func (x *exchange) feed() {
 			break
 		}
 	}
-	x.send(vminit.KindStdin, nil)
+	x.send(guestmsg.KindStdin, nil)
 }
 
 func (x *exchange) stopOnCancel(ctx context.Context, started <-chan struct{}, hangUp func()) {
@@ -124,10 +122,10 @@ func (x *exchange) stopOnCancel(ctx context.Context, started <-chan struct{}, ha
 		return
 	case <-ctx.Done():
 	}
-	defer time.AfterFunc(gracePeriod+guestPatience, hangUp).Stop()
+	defer time.AfterFunc(GracePeriod+guestPatience, hangUp).Stop()
 	<-started
-	x.send(vminit.KindTerminate, nil)
-	defer time.AfterFunc(gracePeriod, func() { x.send(vminit.KindKill, nil) }).Stop()
+	x.send(guestmsg.KindTerminate, nil)
+	defer time.AfterFunc(GracePeriod, func() { x.send(guestmsg.KindKill, nil) }).Stop()
 	<-x.ended
 }
 
@@ -139,18 +137,5 @@ func asBytes(list []string) [][]byte {
 	return converted
 }
 
-// guestLimits names the limits that the guest's kernel enforced. Storage that an earlier step filled is
-// named again only if this one failed.
-func guestLimits(exit vminit.Exit) []string {
-	full := func(r vminit.Room) []string {
-		return exhausted(unix.Statfs_t{Blocks: r.Blocks, Bavail: r.FreeBlocks, Ffree: r.FreeInodes})
-	}
-	keys := slices.DeleteFunc(full(exit.Least), func(key string) bool { return exit.Code == 0 && slices.Contains(full(exit.Before), key) })
-	if exit.OOMKill {
-		keys = append(keys, limitMemory)
-	}
-	if exit.RefusedFork {
-		keys = append(keys, limitPIDs)
-	}
-	return keys
-}
+// SameWriter says whether two outputs should share a pipe, which keeps their order.
+func SameWriter(a, b io.Writer) bool { return reflect.ValueOf(a).Comparable() && a == b }

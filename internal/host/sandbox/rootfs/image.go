@@ -1,4 +1,4 @@
-package sandbox
+package rootfs
 
 import (
 	"context"
@@ -31,7 +31,8 @@ func Builtin() (Image, error) {
 }
 
 var (
-	hostBusybox = sync.OnceValues(func() (string, error) {
+	// Busybox returns the path of the host's static busybox.
+	Busybox = sync.OnceValues(func() (string, error) {
 		return findBusybox("/bin/busybox", "/usr/bin/busybox", "/usr/sbin/busybox", "/bin/busybox.static", "/usr/bin/busybox-static")
 	})
 	busyboxDigest  = sync.OnceValues(hashBusybox)
@@ -57,7 +58,7 @@ func findBusybox(candidates ...string) (string, error) {
 }
 
 func hashBusybox() (string, error) {
-	path, err := hostBusybox()
+	path, err := Busybox()
 	if err != nil {
 		return "", err
 	}
@@ -65,7 +66,7 @@ func hashBusybox() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer closeAll(file)
+	defer CloseAll(file)
 	hash := sha256.New()
 	if _, err := io.Copy(hash, file); err != nil {
 		return "", err
@@ -74,7 +75,7 @@ func hashBusybox() (string, error) {
 }
 
 func listApplets() ([]string, error) {
-	path, err := hostBusybox()
+	path, err := Busybox()
 	if err != nil {
 		return nil, err
 	}

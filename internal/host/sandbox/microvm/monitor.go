@@ -1,9 +1,8 @@
-package sandbox
+package microvm
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"os/exec"
@@ -14,10 +13,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/guest/vminit"
+	"triagebox/internal/guest/guestmsg"
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
+	"triagebox/internal/thread"
 	"triagebox/internal/wire"
 )
 
@@ -32,20 +33,20 @@ type monitor struct {
 	closing sync.Once
 }
 
-func startMonitor(h *Host, media *media, link *tapLink) (*monitor, error) {
+func startMonitor(config Config, media *media, link *tapLink) (*monitor, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}
 	m := &monitor{socket: os.NewFile(uintptr(pair[0]), "guest"), console: text.Ends{Head: 2048}}
-	m.conn = wire.New(m.socket, vminit.MaxGuestFrame)
+	m.conn = wire.New(m.socket, guestmsg.MaxGuestFrame)
 	theirs := os.NewFile(uintptr(pair[1]), "host")
-	defer closeAll(theirs)
+	defer rootfs.CloseAll(theirs)
 
 	// QEMU finds its firmware from its own real path.
-	program, err := filepath.EvalSymlinks(h.program)
+	program, err := filepath.EvalSymlinks(config.Program)
 	if err == nil {
-		uid := uint32(h.config.HostUID + 2)
+		uid := uint32(config.HostUID + 2)
 		m.cmd = &exec.Cmd{
 			Path: program, Args: []string{program}, Env: []string{}, Stdout: &m.console, Stderr: &m.console,
 			SysProcAttr: &syscall.SysProcAttr{
@@ -53,11 +54,11 @@ func startMonitor(h *Host, media *media, link *tapLink) (*monitor, error) {
 				Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 			},
 		}
-		describeMachine(m.cmd, h.config, media, link, theirs)
-		err = h.cgroup.start(m.cmd, func() error { return confineMonitor(program, int(uid), !h.config.Emulate, link) })
+		describeMachine(m.cmd, config, media, link, theirs)
+		err = config.Cgroup.Start(m.cmd, func() error { return confineMonitor(program, int(uid), !config.Emulate, link) })
 	}
 	if err != nil {
-		closeAll(m.socket)
+		rootfs.CloseAll(m.socket)
 		return nil, err
 	}
 	return m, nil
@@ -72,7 +73,7 @@ func describeMachine(cmd *exec.Cmd, config Config, media *media, link *tapLink, 
 	}
 	path := func(file *os.File) string { return fmt.Sprint("/proc/self/fd/", pass(file)) }
 
-	kernelArgs := "console=ttyS0 loglevel=1 panic=-1 reboot=t edd=off cryptomgr.notests init_on_alloc=0 rdinit=" + vminit.Program
+	kernelArgs := "console=ttyS0 loglevel=1 panic=-1 reboot=t edd=off cryptomgr.notests init_on_alloc=0 rdinit=" + guestmsg.Program
 	if config.Emulate {
 		// One CPU, since bringing up more costs seconds when they are emulated.
 		add("-accel", "tcg,tb-size=64", "-cpu", "max,la57=off")
@@ -83,7 +84,7 @@ func describeMachine(cmd *exec.Cmd, config Config, media *media, link *tapLink, 
 	add("-machine", "microvm,acpi=on,rtc=on,dump-guest-core=off,mem-merge=off", "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-m", fmt.Sprint(int64(guestMemory(config.Limits)/policy.MiB)),
-		"-kernel", path(media.kernel), "-initrd", path(media.initramfs), "-append", kernelArgs+" -- "+vminit.Command,
+		"-kernel", path(media.kernel), "-initrd", path(media.initramfs), "-append", kernelArgs+" -- "+guestmsg.VMInit,
 		"-serial", "stdio", "-global", "virtio-mmio.force-legacy=false",
 		"-device", "virtio-balloon-device,free-page-reporting=on",
 		"-chardev", fmt.Sprint("socket,id=host,fd=", pass(socket)),
@@ -108,60 +109,26 @@ func confineMonitor(program string, uid int, kvm bool, link *tapLink) error {
 	if err != nil {
 		return fmt.Errorf("enter the sandbox's network: %w", err)
 	}
-	if err := privateMounts(); err != nil {
+	if err := thread.PrivateMounts(); err != nil {
 		return err
-	}
-	if err := makeMonitorRoot(program, uid, kvm); err != nil {
-		return fmt.Errorf("make the monitor's root: %w", err)
-	}
-	if err := errors.Join(unix.Chdir(stageDir), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/")); err != nil {
-		return fmt.Errorf("enter the monitor's root: %w", err)
-	}
-	return vminit.ForbidPrivileges()
-}
-
-func privateMounts() error {
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return os.NewSyscallError("unshare", err)
-	}
-	return mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
-}
-
-func makeMonitorRoot(program string, uid int, kvm bool) error {
-	if err := mount("tmpfs", stageDir, "tmpfs", unix.MS_NOSUID, "mode=0755"); err != nil {
-		return err
-	}
-	dir, err := os.Open(stageDir)
-	if err != nil {
-		return err
-	}
-	defer closeAll(dir)
-	root := rootDir{dir}
-	// The first three matter for a QEMU outside /usr, and are otherwise covered by the rest.
-	prefix := filepath.Dir(filepath.Dir(program))
-	for _, path := range []string{program, prefix + "/lib", prefix + "/share", "/usr", "/lib", "/lib64", "/etc/ld.so.cache"} {
-		if _, err := root.attach(path, path, false); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
 	}
 	devices := []string{os.DevNull, "/dev/urandom"}
 	if kvm {
 		devices = append(devices, kvmDevice)
 	}
-	errs := []error{os.Mkdir(stageDir+"/dev", 0o755), os.Mkdir(stageDir+"/proc", 0o755)}
-	for _, device := range devices {
-		var stat unix.Stat_t
-		errs = append(errs, unix.Stat(device, &stat), unix.Mknod(stageDir+device, unix.S_IFCHR|0o600, int(stat.Rdev)), os.Chown(stageDir+device, uid, uid))
+	if err := rootfs.MakeProgramRoot(program, uid, devices); err != nil {
+		return fmt.Errorf("make the monitor's root: %w", err)
 	}
-	return errors.Join(append(errs,
-		mount("proc", stageDir+"/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "subset=pid,hidepid=invisible"),
-		setMountFlags(unix.AT_FDCWD, stageDir, 0, unix.MOUNT_ATTR_RDONLY))...)
+	if err := errors.Join(unix.Chdir(rootfs.Base), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/")); err != nil {
+		return fmt.Errorf("enter the monitor's root: %w", err)
+	}
+	return thread.ForbidPrivileges()
 }
 
 // kill also breaks the connection, since that needs no help from the process.
 func (m *monitor) kill() {
 	_ = m.cmd.Process.Kill()
-	closeAll(m.socket)
+	rootfs.CloseAll(m.socket)
 }
 
 func (m *monitor) close() {

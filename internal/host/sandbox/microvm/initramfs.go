@@ -1,4 +1,4 @@
-package sandbox
+package microvm
 
 import (
 	"bufio"
@@ -11,17 +11,30 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/guest/vminit"
+	"triagebox/internal/guest/guestmsg"
+	"triagebox/internal/host/sandbox/rootfs"
 )
+
+// What a prepared guest's directory holds.
+const (
+	KernelFile = "kernel"
+	ModulesDir = "modules"
+)
+
+// Dir holds all that the microVM keeps on the host.
+func Dir(stateDir string) string { return filepath.Join(stateDir, "microvm") }
+
+// GuestDir holds the prepared guest.
+func GuestDir(stateDir string) string { return filepath.Join(Dir(stateDir), "guest") }
 
 // openGuest returns the prepared kernel, and an initial filesystem with its modules and the running binary.
 // That is made here and not when the guest is prepared, so an upgrade of triagebox needs no further step.
 func openGuest(ctx context.Context, stateDir string, cache mediaCache) (kernel, initramfs *os.File, err error) {
-	dir, err := filepath.EvalSymlinks(guestDir(stateDir))
+	dir, err := filepath.EvalSymlinks(GuestDir(stateDir))
 	if err != nil {
 		return nil, nil, err
 	}
-	busybox, err := hostBusybox()
+	busybox, err := rootfs.Busybox()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -30,31 +43,31 @@ func openGuest(ctx context.Context, stateDir string, cache mediaCache) (kernel, 
 		return nil, nil, err
 	}
 	var binary unix.Stat_t
-	if err := unix.Stat(procExe, &binary); err != nil {
+	if err := unix.Stat(rootfs.OwnProgram, &binary); err != nil {
 		return nil, nil, err
 	}
 	initramfs, err = cache.open(ctx, "initramfs", fmt.Sprint(version, binary.Ino, binary.Size, binary.Ctim), func(out *os.File) error {
-		modules, err := os.ReadDir(filepath.Join(dir, guestModules))
+		modules, err := os.ReadDir(filepath.Join(dir, ModulesDir))
 		if err != nil {
 			return err
 		}
-		files := [][2]string{{vminit.Program, procExe}, {vminit.Busybox, busybox}}
+		files := [][2]string{{guestmsg.Program, rootfs.OwnProgram}, {guestmsg.Busybox, busybox}}
 		for _, module := range modules {
-			files = append(files, [2]string{path.Join(vminit.ModulesDir, module.Name()), filepath.Join(dir, guestModules, module.Name())})
+			files = append(files, [2]string{path.Join(guestmsg.ModulesDir, module.Name()), filepath.Join(dir, ModulesDir, module.Name())})
 		}
 		return writeInitramfs(out, files)
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	kernel, err = os.Open(filepath.Join(dir, guestKernel))
+	kernel, err = os.Open(filepath.Join(dir, KernelFile))
 	return kernel, initramfs, err
 }
 
 // writeInitramfs takes pairs of a path in the guest and a file on the host.
 func writeInitramfs(out io.Writer, files [][2]string) error {
 	archive := cpio{bufio.NewWriter(out)}
-	archive.header(vminit.ModulesDir, unix.S_IFDIR|0o755, 0)
+	archive.header(guestmsg.ModulesDir, unix.S_IFDIR|0o755, 0)
 	for _, file := range files {
 		if err := archive.add(file[0], file[1]); err != nil {
 			return err
@@ -85,7 +98,7 @@ func (c cpio) add(name, source string) error {
 	if err != nil {
 		return err
 	}
-	defer closeAll(file)
+	defer rootfs.CloseAll(file)
 	info, err := file.Stat()
 	if err != nil {
 		return err

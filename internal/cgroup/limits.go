@@ -1,4 +1,4 @@
-package sandbox
+package cgroup
 
 import (
 	"errors"
@@ -11,27 +11,30 @@ import (
 	"triagebox/internal/policy"
 )
 
+// Unlimited stands for a limit that is lifted or can't be read.
+const Unlimited = -1
+
 // cpuPeriod is the kernel's default, in microseconds.
 const cpuPeriod = 100_000
 
-func (c *cgroup) setLimits(l policy.Limits) error {
+func (c *Group) setLimits(l policy.Limits) error {
 	type setting struct {
 		key, dir, file string
 		value          int64
 	}
 	quota := int64(math.Round(l.CPUs * cpuPeriod))
 	settings := []setting{
-		{limitMemory, c.memory, "memory.limit_in_bytes", int64(l.Memory)},
+		{"memory", c.memory, "memory.limit_in_bytes", int64(l.Memory)},
 		{"swap", c.memory, "memory.memsw.limit_in_bytes", int64(l.Memory + l.Swap)},
-		{limitCPUs, c.cpu, "cpu.cfs_quota_us", quota},
-		{limitPIDs, c.pids, "pids.max", l.PIDs},
+		{"cpus", c.cpu, "cpu.cfs_quota_us", quota},
+		{"pids", c.pids, "pids.max", l.PIDs},
 	}
-	if c.unified {
+	if c.Unified {
 		settings = []setting{
-			{limitMemory, c.memory, "memory.max", int64(l.Memory)},
+			{"memory", c.memory, "memory.max", int64(l.Memory)},
 			{"swap", c.memory, "memory.swap.max", int64(l.Swap)},
-			{limitCPUs, c.cpu, "cpu.max", quota},
-			{limitPIDs, c.pids, "pids.max", l.PIDs},
+			{"cpus", c.cpu, "cpu.max", quota},
+			{"pids", c.pids, "pids.max", l.PIDs},
 		}
 	}
 	for _, s := range settings {
@@ -52,24 +55,24 @@ func (c *cgroup) setLimits(l policy.Limits) error {
 // hostSwaps looks for a line below the heading.
 func hostSwaps() bool { return strings.Contains(readControl("/proc", "swaps"), "\n") }
 
-// limits reads back what setLimits wrote.
-func (c *cgroup) limits() policy.Limits {
+// Limits reads back what setLimits wrote.
+func (c *Group) Limits() policy.Limits {
 	var memory, swap int64
 	var swapText, quota, period string
-	if c.unified {
+	if c.Unified {
 		swapText = readControl(c.memory, "memory.swap.max")
 		memory, swap = parseLimit(readControl(c.memory, "memory.max")), parseLimit(swapText)
 		quota, period, _ = strings.Cut(readControl(c.cpu, "cpu.max"), " ")
 	} else {
 		swapText = readControl(c.memory, "memory.memsw.limit_in_bytes")
 		memory = parseLimit(readControl(c.memory, "memory.limit_in_bytes"))
-		swap = max(parseLimit(swapText)-max(memory, 0), unlimited)
+		swap = max(parseLimit(swapText)-max(memory, 0), Unlimited)
 		quota, period = readControl(c.cpu, "cpu.cfs_quota_us"), readControl(c.cpu, "cpu.cfs_period_us")
 	}
 	if swapText == "" && !hostSwaps() {
 		swap = 0
 	}
-	l := policy.Limits{Memory: policy.Size(memory), Swap: policy.Size(swap), CPUs: unlimited, PIDs: parseLimit(readControl(c.pids, "pids.max"))}
+	l := policy.Limits{Memory: policy.Size(memory), Swap: policy.Size(swap), CPUs: Unlimited, PIDs: parseLimit(readControl(c.pids, "pids.max"))}
 	if q, p := parseLimit(quota), parseLimit(period); q > 0 && p > 0 {
 		l.CPUs = float64(q) / float64(p)
 	}
@@ -80,30 +83,36 @@ func (c *cgroup) limits() policy.Limits {
 func parseLimit(text string) int64 {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < 0 || n > math.MaxInt64/2 {
-		return unlimited
+		return Unlimited
 	}
 	return n
 }
 
-func (c *cgroup) events() (events, error) {
+// Events are a cgroup's running totals.
+type Events struct {
+	OOMKills, RefusedForks, Periods, Throttled int64
+}
+
+// Events reads the totals.
+func (c *Group) Events() (Events, error) {
 	memoryFile := "memory.oom_control"
-	if c.unified {
+	if c.Unified {
 		memoryFile = "memory.events"
 	}
 	memory, cpu := readControl(c.memory, memoryFile), readControl(c.cpu, "cpu.stat")
 	if memory == "" {
-		return events{}, fmt.Errorf("the job's cgroup %s is gone", c.memory)
+		return Events{}, fmt.Errorf("the cgroup %s is gone", c.memory)
 	}
 	// Kernels differ on whether a refused fork is counted where it happened or where the limit is.
-	forks := counter(readControl(c.pids, "pids.events"), "max")
-	if c.unified {
-		forks += counter(readControl(c.leaf(), "pids.events"), "max")
+	forks := Counter(readControl(c.pids, "pids.events"), "max")
+	if c.Unified {
+		forks += Counter(readControl(c.Dir(), "pids.events"), "max")
 	}
-	return events{counter(memory, "oom_kill"), forks, counter(cpu, "nr_periods"), counter(cpu, "nr_throttled")}, nil
+	return Events{Counter(memory, "oom_kill"), forks, Counter(cpu, "nr_periods"), Counter(cpu, "nr_throttled")}, nil
 }
 
-// counter finds a value among lines of "name value".
-func counter(text, name string) int64 {
+// Counter finds a value among lines of "name value".
+func Counter(text, name string) int64 {
 	for line := range strings.Lines(text) {
 		if value, ok := strings.CutPrefix(line, name+" "); ok {
 			return max(parseLimit(strings.TrimSpace(value)), 0)

@@ -1,4 +1,4 @@
-package sandbox
+package microvm
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/host/sandbox/rootfs"
 	"triagebox/internal/inside"
 	"triagebox/internal/netns"
 )
@@ -100,5 +101,5 @@ func (l *tapLink) close() {
 	if l.handle != nil {
 		l.handle.Close()
 	}
-	closeAll(l.device, l.namespace)
+	rootfs.CloseAll(l.device, l.namespace)
 }

@@ -1,4 +1,4 @@
-package vminit
+package guestmsg
 
 import (
 	"encoding/binary"
@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"triagebox/internal/tmpfs"
 	"triagebox/internal/wire"
 )
 
-// Version is that of the messages. Both ends are one binary, so it only guards against a stale cache.
-const Version = 1
+// VMVersion is that of a microVM's messages. Both ends are one binary, so it only guards against a stale cache.
+const VMVersion = 2
+
+// VMInit is the argument with which the guest's kernel starts the binary.
+const VMInit = "vminit"
 
 // Paths in the guest's initial filesystem, which the host makes.
 const (
@@ -84,12 +88,8 @@ type Step struct {
 type Exit struct {
 	Code                 uint8
 	OOMKill, RefusedFork bool
-	// Before is the storage's room when the step began, and Least the least that was seen since.
-	Before, Least Room
+	Full                 tmpfs.Full
 }
-
-// Room is what a filesystem has left.
-type Room struct{ Blocks, FreeBlocks, FreeInodes uint64 }
 
 // DecodeExit reads the payload of a KindExit frame.
 func DecodeExit(payload []byte) (Exit, error) {
