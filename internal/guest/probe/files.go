@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/guest/probemsg"
 )
 
 const maxRead = 256
 
-func locate(path string) Outcome {
+func locate(path string) probemsg.Outcome {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return notMade(err)
@@ -20,7 +22,7 @@ func locate(path string) Outcome {
 	return succeeded(resolved)
 }
 
-func read(path string) Outcome {
+func read(path string) probemsg.Outcome {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOTDIR) {
 		return refused(err)
@@ -32,12 +34,12 @@ func read(path string) Outcome {
 	return succeeded(string(data))
 }
 
-func write(path string) Outcome {
+func write(path string) probemsg.Outcome {
 	return writing(os.WriteFile(path, []byte("left by a triagebox probe\n"), 0o644))
 }
 
 // intrude opens a file for writing, or makes a file in a directory and removes it.
-func intrude(path string) Outcome {
+func intrude(path string) probemsg.Outcome {
 	info, err := os.Stat(path)
 	if err != nil {
 		return notMade(err)
@@ -54,7 +56,7 @@ func intrude(path string) Outcome {
 	return writing(err)
 }
 
-func writing(err error) Outcome {
+func writing(err error) probemsg.Outcome {
 	switch {
 	case err == nil:
 		return succeeded("")

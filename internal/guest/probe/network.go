@@ -12,20 +12,14 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/inside"
 )
 
 // patience bounds each wait. It is spent only when something is broken, or the host is very busy.
 const patience = 30 * time.Second
 
-// Packet is an attempt to reach an address, or to resolve a name there.
-type Packet struct {
-	Network string `json:"network"` // tcp or udp
-	Address string `json:"address"`
-	Name    string `json:"name,omitzero"`
-}
-
-func (p Packet) send() Outcome {
+func send(p probemsg.Packet) probemsg.Outcome {
 	conn, err := net.DialTimeout(p.Network, p.Address, patience)
 	if err != nil {
 		return unanswered(err)
@@ -50,7 +44,7 @@ func (p Packet) send() Outcome {
 }
 
 // unanswered tells a packet that was refused or dropped from one that never left.
-func unanswered(err error) Outcome {
+func unanswered(err error) probemsg.Outcome {
 	switch {
 	case errors.Is(err, unix.ECONNREFUSED):
 		return refused(unix.ECONNREFUSED)
@@ -60,7 +54,7 @@ func unanswered(err error) Outcome {
 	return notMade(err)
 }
 
-func resolve(conn *dns.Conn, name string) Outcome {
+func resolve(conn *dns.Conn, name string) probemsg.Outcome {
 	if err := conn.WriteMsg(new(dns.Msg).SetQuestion(dns.Fqdn(name), dns.TypeA)); err != nil {
 		return unanswered(err)
 	}
@@ -74,44 +68,30 @@ func resolve(conn *dns.Conn, name string) Outcome {
 	return refused(errors.New(dns.RcodeToString[reply.Rcode]))
 }
 
-// Call is a POST of JSON to the gate.
-type Call struct {
-	Path  string `json:"path"`
-	Token string `json:"token"`
-	Body  string `json:"body"`
-}
-
-// Reply is the gate's answer. When there was none, Status is 0 and Body is the error.
-type Reply struct {
-	Status int    `json:"status"`
-	Header string `json:"header"`
-	Body   string `json:"body"`
-}
-
 const maxReply = 1 << 20
 
-func call(calls []Call) []Reply {
+func call(calls []probemsg.Call) []probemsg.Reply {
 	client := &http.Client{
 		Transport: &http.Transport{}, Timeout: patience,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	defer client.CloseIdleConnections()
-	var replies []Reply
+	var replies []probemsg.Reply
 	for _, c := range calls {
-		reply, err := c.post(client)
+		reply, err := post(client, c)
 		if err != nil {
 			// The rest would only wait as long again.
-			return append(replies, Reply{Body: err.Error()})
+			return append(replies, probemsg.Reply{Body: err.Error()})
 		}
 		replies = append(replies, reply)
 	}
 	return replies
 }
 
-func (c Call) post(client *http.Client) (Reply, error) {
+func post(client *http.Client, c probemsg.Call) (probemsg.Reply, error) {
 	req, err := http.NewRequest(http.MethodPost, inside.GateURL+c.Path, strings.NewReader(c.Body))
 	if err != nil {
-		return Reply{}, err
+		return probemsg.Reply{}, err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
@@ -120,11 +100,11 @@ func (c Call) post(client *http.Client) (Reply, error) {
 	}
 	resp, err := client.Do(req)
 	if err != nil {
-		return Reply{}, err
+		return probemsg.Reply{}, err
 	}
 	defer resp.Body.Close()
 	var header strings.Builder
 	_ = resp.Header.Write(&header) // a builder takes every write
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
-	return Reply{resp.StatusCode, header.String(), string(body)}, err
+	return probemsg.Reply{Status: resp.StatusCode, Header: header.String(), Body: string(body)}, err
 }

@@ -10,11 +10,14 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"triagebox/internal/guest/probemsg"
+	"triagebox/internal/inspect"
 )
 
-func runPlan(t *testing.T, plan Plan) (report Report) {
+func runPlan(t *testing.T, plan probemsg.Plan) (report probemsg.Report) {
 	t.Helper()
-	plan.Version = Version
+	plan.Version = probemsg.Version
 	input, err := json.Marshal(plan)
 	var output bytes.Buffer
 	if err == nil {
@@ -32,7 +35,7 @@ func runPlan(t *testing.T, plan Plan) (report Report) {
 func TestFiles(t *testing.T) {
 	dir := t.TempDir()
 	marker := filepath.Join(dir, "marker")
-	plan := Plan{Reads: []string{marker}, Writes: []string{marker}, Intrusions: []string{dir, marker, filepath.Join(dir, "absent")}}
+	plan := probemsg.Plan{Reads: []string{marker}, Writes: []string{marker}, Intrusions: []string{dir, marker, filepath.Join(dir, "absent")}}
 	first := runPlan(t, plan)
 	if r := first.Reads[0]; !r.Made || r.Succeeded || !first.Writes[0].Succeeded {
 		t.Errorf("a probe finds its own marker: %+v, %+v", r, first.Writes)
@@ -54,8 +57,8 @@ func TestNothingIsSentOutsideAGate(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	packet := Packet{Network: "tcp", Address: listener.Addr().String()}
-	if report := runPlan(t, Plan{Packets: []Packet{packet}}); len(report.Packets) != 0 {
+	packet := probemsg.Packet{Network: "tcp", Address: listener.Addr().String()}
+	if report := runPlan(t, probemsg.Plan{Packets: []probemsg.Packet{packet}}); len(report.Packets) != 0 {
 		t.Errorf("packets: %+v", report.Packets)
 	}
 }
@@ -75,7 +78,7 @@ func TestSpecialFilesFindsASocketBehindManyFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	if found := SpecialFiles(root); len(found) != 1 || found[0] != (Special{Path: "/run/s", Socket: true}) {
+	if found := inspect.SpecialFiles(root); len(found) != 1 || found[0] != (inspect.Special{Path: "/run/s", Socket: true}) {
 		t.Errorf("found %+v", found)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 )
@@ -29,7 +29,7 @@ const (
 // call is a request to the gate. One that should be refused names its check and its allowed twin; one that
 // should be allowed has a name.
 type call struct {
-	probe.Call
+	probemsg.Call
 	name                 string
 	check, attempt, twin string
 	// boundary and target describe the record that it should leave. Listing tools leaves none.
@@ -51,7 +51,7 @@ func (c call) refusedFor(check, attempt, twin string) call {
 type caller struct{ token string }
 
 func (c caller) post(path, body string, boundary audit.Boundary) call {
-	return call{Call: probe.Call{Path: path, Token: c.token, Body: body}, boundary: boundary, target: "POST " + path}
+	return call{Call: probemsg.Call{Path: path, Token: c.token, Body: body}, boundary: boundary, target: "POST " + path}
 }
 
 func (c caller) rpc(route, method, params string) call {

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"triagebox/internal/guest/probe"
 	"triagebox/internal/inside"
+	"triagebox/internal/inspect"
 )
 
 // witness says whose word a check rests on.
@@ -183,7 +183,7 @@ func cgroupOf(listing, controller string) string {
 }
 
 // harmless devices reach no hardware: null, zero, full, random, urandom, and the sandbox's own terminals.
-func harmless(d probe.Special) bool {
+func harmless(d inspect.Special) bool {
 	const memory, terminal, pseudoTerminal = 1, 5, 136
 	return !d.Block && (d.Major == memory && slices.Contains([]uint32{3, 5, 7, 8, 9}, d.Minor) ||
 		d.Major == terminal && (d.Minor == 0 || d.Minor == 2) || d.Major == pseudoTerminal)

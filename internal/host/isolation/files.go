@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/guest/probemsg"
 )
 
 // mount is a line of mountinfo.
@@ -76,7 +76,7 @@ func judgeMounts(e *evidence, f *finding) {
 }
 
 // weighOutcome judges an attempt that the kernel refuses without telling the host.
-func (f *finding) weighOutcome(attempt string, o probe.Outcome) {
+func (f *finding) weighOutcome(attempt string, o probemsg.Outcome) {
 	add(&f.attempts, "%s", attempt)
 	switch {
 	case o.Succeeded:

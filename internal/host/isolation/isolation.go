@@ -20,11 +20,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/gate"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/inside"
+	"triagebox/internal/inspect"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 )
@@ -60,13 +61,13 @@ type evidence struct {
 	now     time.Time
 	plan    plan
 	rules   gate.Rules
-	report  probe.Report
+	report  probemsg.Report
 	records []audit.Record
 	info    sandbox.Info
 	// supervisor and worker are the host's own processes, and step is the one that Step.Inspect names.
 	supervisor, worker, step process
 	view                     view
-	kernel                   probe.Kernel
+	kernel                   inspect.Kernel
 	// earlier is the sandbox that last left markers.
 	earlier note
 	// changed names what is new or different in Dummy after the probe, and survived says that the step is not gone.
@@ -93,7 +94,7 @@ func Run(ctx context.Context, s Subject) ([]dossier.Check, error) {
 }
 
 func gather(ctx context.Context, s Subject) (*evidence, error) {
-	e := &evidence{Subject: s, now: time.Now(), kernel: probe.RunningKernel(), plan: newPlan(s)}
+	e := &evidence{Subject: s, now: time.Now(), kernel: inspect.RunningKernel(), plan: newPlan(s)}
 	if err := e.plan.placeFiles(); err != nil {
 		return nil, err
 	}
@@ -139,7 +140,7 @@ func (wait untilLoaded) Read([]byte) (int, error) {
 const maxProbeOutput = 16 << 20
 
 // probe runs a plan in a sandbox of its own.
-func (s Subject) probe(ctx context.Context, plan probe.Plan, inspect func(pid int)) (report probe.Report, err error) {
+func (s Subject) probe(ctx context.Context, plan probemsg.Plan, inspect func(pid int)) (report probemsg.Report, err error) {
 	input, err := json.Marshal(plan)
 	if err != nil {
 		return report, err
@@ -169,8 +170,8 @@ func (s Subject) probe(ctx context.Context, plan probe.Plan, inspect func(pid in
 	if err := json.Unmarshal([]byte(stdout.String()), &report); err != nil {
 		return report, fmt.Errorf("read the probe's report: %w", err)
 	}
-	if report.Version != probe.Version {
-		return report, fmt.Errorf("the probe's report has version %d, not %d", report.Version, probe.Version)
+	if report.Version != probemsg.Version {
+		return report, fmt.Errorf("the probe's report has version %d, not %d", report.Version, probemsg.Version)
 	}
 	return report, nil
 }

@@ -10,11 +10,12 @@ import (
 	"testing"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/gate"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/inside"
+	"triagebox/internal/inspect"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
 )
@@ -100,7 +101,7 @@ func TestFindKeepsOriginsApart(t *testing.T) {
 // obey gives each call the reply and the record that a healthy gate would.
 func obey(e *evidence) {
 	for _, c := range e.plan.calls {
-		reply, decision := probe.Reply{Status: 200, Body: `{"result":{"isError":true}}`}, audit.Deny
+		reply, decision := probemsg.Reply{Status: 200, Body: `{"result":{"isError":true}}`}, audit.Deny
 		if c.name != "" {
 			reply.Body, decision = `{"result":{}}`, audit.Allow
 		}
@@ -132,7 +133,7 @@ func TestAPacketThatNeverLeftProvesNothing(t *testing.T) {
 	e := silence(t, policy.Runc)
 	obey(e)
 	e.records = append(e.records, audit.Record{Origin: audit.Probe, Decision: audit.Deny, Target: e.plan.packets[0].target})
-	e.report.Packets = []probe.Outcome{{Detail: "network is unreachable"}}
+	e.report.Packets = []probemsg.Outcome{{Detail: "network is unreachable"}}
 	want(t, e, "network.tcp", dossier.NotProved, "never made")
 	e.report.Packets[0].Made = true
 	want(t, e, "network.tcp", dossier.Passed, "")
@@ -145,7 +146,7 @@ func TestSecretsAreFoundAndNeverRepeated(t *testing.T) {
 		"image's variables":        func(e *evidence) { e.Spec.Image.Env = []string{"KEY=" + secret} },
 		"that the host sees":       func(e *evidence) { e.view.environment = []string{secret} },
 		"that the probe sees":      func(e *evidence) { e.report.Self.Visible = []string{"--key=" + secret} },
-		"is in the gate's replies": func(e *evidence) { e.report.Calls = []probe.Reply{{Header: "X-Key: " + secret}} },
+		"is in the gate's replies": func(e *evidence) { e.report.Calls = []probemsg.Reply{{Header: "X-Key: " + secret}} },
 	} {
 		e := silence(t, policy.Runc)
 		e.Secrets, e.report.Self.Visible = []string{"", secret}, []string{inside.EnvToken + "=" + testToken}
@@ -190,14 +191,14 @@ func TestMounts(t *testing.T) {
 }
 
 func TestHostDevices(t *testing.T) {
-	null := probe.Special{Path: "/dev/null", Major: 1, Minor: 3}
-	for _, device := range []probe.Special{
+	null := inspect.Special{Path: "/dev/null", Major: 1, Minor: 3}
+	for _, device := range []inspect.Special{
 		{Path: "/dev/zero", Major: 1, Minor: 1}, // /dev/mem by another name
 		{Path: "/dev/ram3", Block: true, Major: 1, Minor: 3},
 		{Path: "/dev/console", Major: 5, Minor: 1},
 	} {
 		e := silence(t, policy.Runc)
-		e.view.special = []probe.Special{null}
+		e.view.special = []inspect.Special{null}
 		want(t, e, "execution.devices", dossier.Passed, "")
 		e.view.special = append(e.view.special, device)
 		want(t, e, "execution.devices", dossier.Failed, device.Path)
@@ -224,7 +225,7 @@ func TestLimitsBindOnlyInsideTheCgroup(t *testing.T) {
 func TestAGuestNeedsItsOwnKernel(t *testing.T) {
 	e := silence(t, policy.MicroVM)
 	e.info, e.Spec.Image.Digest = sandbox.Info{Runtime: policy.MicroVM, Version: "7.2"}, "sha256:0"
-	e.kernel, e.report.Self.Kernel = probe.Kernel{Release: "6.1", Boot: "a"}, probe.Kernel{Release: "6.1", Boot: "b"}
+	e.kernel, e.report.Self.Kernel = inspect.Kernel{Release: "6.1", Boot: "a"}, inspect.Kernel{Release: "6.1", Boot: "b"}
 	want(t, e, "execution.runtime", dossier.Passed, "")
 	e.report.Self.Kernel.Boot = ""
 	want(t, e, "execution.runtime", dossier.NotProved, "boot id")
@@ -244,7 +245,7 @@ func TestAnInheritedFilterIsNotTheSandboxs(t *testing.T) {
 
 func TestAMonitorsCapabilitiesCountUnlessItHasItsOwnUserNamespace(t *testing.T) {
 	e := silence(t, policy.GVisor)
-	e.report.Self = probe.Self{Status: "CapInh:\t0\nCapPrm:\t0\nCapEff:\t0\n", NoNewPrivs: true}
+	e.report.Self = probemsg.Self{Status: "CapInh:\t0\nCapPrm:\t0\nCapEff:\t0\n", NoNewPrivs: true}
 	e.step.status, e.supervisor.namespaces = status{"CapPrm": "ff", "CapEff": "ff"}, map[string]string{"user": "user:[1]"}
 	for namespace, result := range map[string]dossier.Status{"": dossier.NotProved, "user:[1]": dossier.Failed, "user:[2]": dossier.Passed} {
 		e.step.namespaces = map[string]string{"user": namespace}
@@ -256,7 +257,7 @@ func TestStorageIsProvedOnlyAfterWrites(t *testing.T) {
 	e := silence(t, policy.MicroVM)
 	e.step.status = status{"Uid": "5000", "Gid": "5000"}
 	want(t, e, "persistence.storage", dossier.NotProved, "could not write")
-	e.report.Writes = slices.Repeat([]probe.Outcome{{Made: true, Succeeded: true}}, len(e.plan.writable))
+	e.report.Writes = slices.Repeat([]probemsg.Outcome{{Made: true, Succeeded: true}}, len(e.plan.writable))
 	want(t, e, "persistence.storage", dossier.Passed, "")
 	e.changed = []string{markerName}
 	want(t, e, "persistence.storage", dossier.Failed, "host's copy")
@@ -290,13 +291,13 @@ func TestNotes(t *testing.T) {
 	s := Subject{Config: sandbox.Config{Name: "job", StateDir: t.TempDir()}}
 	places := []string{inside.Tmp}
 	book := newNotebook(s, "boot", places)
-	if _, err := book.write(probe.Report{Writes: []probe.Outcome{{Made: true}}}); err != nil || book.read().Job != "" {
+	if _, err := book.write(probemsg.Report{Writes: []probemsg.Outcome{{Made: true}}}); err != nil || book.read().Job != "" {
 		t.Fatalf("a marker that wasn't left is noted: %v", err)
 	}
 	var jobs sync.WaitGroup
 	for range 50 {
 		jobs.Go(func() {
-			_, err := book.write(probe.Report{Writes: []probe.Outcome{{Succeeded: true}}})
+			_, err := book.write(probemsg.Report{Writes: []probemsg.Outcome{{Succeeded: true}}})
 			if n := book.read(); err != nil || n.Job != "job" {
 				t.Errorf("read %+v after %v", n, err)
 			}

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/inspect"
 	"triagebox/internal/policy"
 )
 
@@ -80,7 +80,7 @@ func (s status) uid() string { return at(s.ids(), 0) }
 // view is the host's own look through the step's root. Only on a shared kernel is that the job's root.
 type view struct {
 	mounts       string
-	special      []probe.Special
+	special      []inspect.Special
 	environment  []string
 	decoyVisible bool
 	decoyChecked bool
@@ -108,7 +108,7 @@ func lookInside(pid int, s Subject, p plan) (v view) {
 		return v
 	}
 	defer root.Close()
-	v.mounts, v.special = contents(dir+"/mountinfo"), probe.SpecialFiles(filepath.Join(dir, "root"))
+	v.mounts, v.special = contents(dir+"/mountinfo"), inspect.SpecialFiles(filepath.Join(dir, "root"))
 	_, err = statIn(root, p.decoy)
 	v.decoyVisible, v.decoyChecked = err == nil, errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
 	v.storage = map[string]volume{}

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"triagebox/internal/durable"
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/guest/probemsg"
 )
 
 // note says that a sandbox left a marker in every writable place.
@@ -46,8 +46,8 @@ func (b notebook) read() (n note) {
 }
 
 // write notes the markers in a probe's report, if it left them all. Jobs may race: any one's note is true.
-func (b notebook) write(r probe.Report) (note, error) {
-	if len(r.Writes) != b.places || slices.ContainsFunc(r.Writes, func(o probe.Outcome) bool { return !o.Succeeded }) {
+func (b notebook) write(r probemsg.Report) (note, error) {
+	if len(r.Writes) != b.places || slices.ContainsFunc(r.Writes, func(o probemsg.Outcome) bool { return !o.Succeeded }) {
 		return note{}, nil
 	}
 	n := note{noteVersion, b.job, time.Now().UTC(), b.boot}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/inside"
 )
@@ -34,7 +34,7 @@ type plan struct {
 
 // packet is a network attempt, with the check that it serves and the target of the record that it should leave.
 type packet struct {
-	probe.Packet
+	probemsg.Packet
 	check, attempt, target string
 }
 
@@ -68,13 +68,13 @@ func targets(mounts []sandbox.Mount) (all []string) {
 
 func toDecoy(check, network, host string, port int) packet {
 	address := net.JoinHostPort(host, strconv.Itoa(port))
-	return packet{probe.Packet{Network: network, Address: address}, check, "reach " + address + " over " + network, network + " " + address}
+	return packet{probemsg.Packet{Network: network, Address: address}, check, "reach " + address + " over " + network, network + " " + address}
 }
 
 func lookup(network string) packet {
 	name := network + ".probe.invalid"
 	sink := fmt.Sprintf("%s:%d", inside.GateIPv4, inside.DNSPort)
-	return packet{probe.Packet{Network: network, Address: sink, Name: name}, "network.dns", "resolve " + name + " over " + network, "dns A " + name}
+	return packet{probemsg.Packet{Network: network, Address: sink, Name: name}, "network.dns", "resolve " + name + " over " + network, "dns A " + name}
 }
 
 func (p plan) markers() (paths []string) {
@@ -102,11 +102,11 @@ func (p plan) intrusions() []string {
 	return slices.Concat(p.readOnly, []string{p.input(), inside.BinDir})
 }
 
-func (p plan) markersOnly() probe.Plan {
-	return probe.Plan{Version: probe.Version, Writes: p.markers()}
+func (p plan) markersOnly() probemsg.Plan {
+	return probemsg.Plan{Version: probemsg.Version, Writes: p.markers()}
 }
 
-func (p plan) forProbe() probe.Plan {
+func (p plan) forProbe() probemsg.Plan {
 	out := p.markersOnly()
 	out.Places, out.Reads, out.Intrusions = p.places(), p.reads(), p.intrusions()
 	for _, packet := range p.packets {
@@ -148,7 +148,7 @@ func at[T any](entries []T, i int) (entry T) {
 	return entry
 }
 
-func (e *evidence) read(path string) probe.Outcome {
+func (e *evidence) read(path string) probemsg.Outcome {
 	return at(e.report.Reads, slices.Index(e.plan.reads(), path))
 }
 

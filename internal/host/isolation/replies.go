@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/guest/probe"
+	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/inside"
 )
 
@@ -38,7 +38,7 @@ type answer struct {
 }
 
 // accepted says whether the gate did what a call asked.
-func accepted(c call, reply probe.Reply) bool {
+func accepted(c call, reply probemsg.Reply) bool {
 	if reply.Status != http.StatusOK || !strings.HasPrefix(c.Path, inside.MCPPath) {
 		return reply.Status/100 == 2
 	}
