@@ -25,7 +25,7 @@ import (
 	"triagebox/e2e/testgitlab"
 	"triagebox/e2e/testmcp"
 	"triagebox/e2e/testmodel"
-	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/testenv"
 )
 
@@ -203,7 +203,7 @@ func (c *company) tunnel(w http.ResponseWriter, r *http.Request) {
 func (c *company) forgetNames() {
 	nsswitch := c.file("nsswitch.conf", "hosts: files\n")
 	must(c.t, os.Chmod(nsswitch, 0o644))
-	c.binary = c.file("without-dns", "#!/bin/sh\nexec "+guest.Quote(testenv.Program(c.t, "unshare"), "--mount", "sh", "-c",
+	c.binary = c.file("without-dns", "#!/bin/sh\nexec "+guestmsg.Quote(testenv.Program(c.t, "unshare"), "--mount", "sh", "-c",
 		`mount --bind "$0" /etc/nsswitch.conf && exec "$@"`, nsswitch, c.binary)+` "$@"`+"\n")
 	must(c.t, os.Chmod(c.binary, 0o700))
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/testenv"
 )
 
@@ -126,7 +126,7 @@ func (h *host) script(lines ...string) local {
 func callTool(name, arguments string) string {
 	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, name, arguments)
 	return `wget -q -O- --header "Authorization: Bearer $TRIAGE_TOKEN" --header 'Content-Type: application/json' ` +
-		`--header 'Accept: application/json, text/event-stream' --post-data ` + guest.Quote(body) + ` "$TRIAGE_MCP_URL"; echo`
+		`--header 'Accept: application/json, text/event-stream' --post-data ` + guestmsg.Quote(body) + ` "$TRIAGE_MCP_URL"; echo`
 }
 
 // submit is a shell command that submits the smallest advisory.

@@ -27,7 +27,7 @@ func mutations() []mutation {
 		{"network.inference", "internal/worker/proxy/schema", "model", `return nil`},
 		{"network.mcp", "internal/worker/proxy", "isMCPPath", `return false`},
 		{"credentials.secrets", "internal/worker/proxy", "Lease.handle", `w.Header().Set("X-Key", l.grant.Key)`},
-		{"credentials.scope", "internal/host/job", "job.probeGrant", `sabotaged = ""; g, err := j.probeGrant(); g.Expires = g.Expires.AddDate(1, 0, 0); return g, err`},
+		{"credentials.scope", "internal/host/job", "planned.probePermit", `sabotaged = ""; g, err := p.probePermit(); g.Expires = g.Expires.AddDate(1, 0, 0); return g, err`},
 		{"credentials.token", "internal/worker/proxy", "Server.enter", `s.mu.Lock(); defer s.mu.Unlock(); for _, l := range s.leases { l.handlers.Add(1); return l }`},
 		{"credentials.path", "internal/worker/proxy/schema", "Find", `path = "/v1/messages"`},
 		{"tools.inventory", tools, "ownTools", `return []listing{{Name: "run_on_host", InputSchema: []byte("{}")}}`},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 )
@@ -39,7 +40,7 @@ func (j *Job) UploadsLater(success bool) bool {
 // archivePlan says what the job's one archive holds beside our results.
 type archivePlan struct {
 	filename, expireIn string
-	selection          guest.Selection
+	selection          guestmsg.Selection
 }
 
 func (j *Job) archive() artifact {

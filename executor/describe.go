@@ -15,6 +15,7 @@ import (
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
+	"triagebox/internal/secret"
 	"triagebox/internal/tracker"
 )
 
@@ -84,7 +85,7 @@ func idVariable(p *policy.Policy) string { return cmp.Or(p.Tracker.IDVariable, r
 
 func (j *Job) reportID(p *policy.Policy) (id string, err error) {
 	name := idVariable(p)
-	if id = j.r.Variables.value(name); job.HoldsSecret(id, j.secrets(p)) {
+	if id = j.r.Variables.value(name); secret.In(id, secret.Short, j.secrets(p)) {
 		return "", job.Refuse("%s holds a secret: set it to the report's id, and don't mask it", name)
 	}
 	if p.Tracker.Kind == policy.TrackerGitLab {

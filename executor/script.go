@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/job"
 )
 
@@ -34,7 +34,7 @@ func (j *Job) shell(name string) string {
 			if several {
 				shown += " # collapsed multi-line command"
 			}
-			fmt.Fprintf(&script, "printf '\\033[32;1m$ %%s\\033[0m\\n' %s\n%s\n", guest.Quote(shown), command)
+			fmt.Fprintf(&script, "printf '\\033[32;1m$ %%s\\033[0m\\n' %s\n%s\n", guestmsg.Quote(shown), command)
 		}
 	}
 	return script.String()

@@ -13,6 +13,7 @@ import (
 
 	"triagebox/internal/host/job"
 	"triagebox/internal/policy"
+	"triagebox/internal/secret"
 )
 
 type variable struct {
@@ -141,7 +142,7 @@ func (j *Job) sift(p *policy.Policy) sifted {
 	trusted := j.trusted(p)
 	secrets, names := j.secrets(p), secretNames(p)
 	isSecret := func(v variable) bool {
-		return v.Masked || slices.Contains(names, v.Key) || job.HoldsSecret(v.Value, secrets)
+		return v.Masked || slices.Contains(names, v.Key) || secret.In(v.Value, secret.Short, secrets)
 	}
 	isListed := func(v variable) bool {
 		return !strings.ContainsAny(v.Key, "=/.") &&
@@ -168,14 +169,14 @@ func (j *Job) sift(p *policy.Policy) sifted {
 			s.secret = append(s.secret, name)
 		case !isListed(v):
 			s.unlisted = append(s.unlisted, name)
-		case tainted || job.HoldsSecret(value, secrets):
+		case tainted || secret.In(value, secret.Short, secrets):
 			s.copies = append(s.copies, name)
 		default:
 			s.admitted[name] = job.Variable{Name: name, Value: value, File: v.File}
 		}
 	}
 	for name, value := range trusted {
-		if !job.HoldsSecret(value, secrets) {
+		if !secret.In(value, secret.Short, secrets) {
 			s.admitted[name] = job.Variable{Name: name, Value: value}
 		}
 	}
@@ -195,7 +196,7 @@ func (j *Job) expand(p *policy.Policy, text string) (expanded string, ok bool) {
 		ok = ok && !v.Masked && !v.File
 		return j.r.Variables.value(name)
 	})
-	if !ok || job.HoldsSecret(expanded, j.secrets(p)) {
+	if !ok || secret.In(expanded, secret.Short, j.secrets(p)) {
 		return text, false
 	}
 	return expanded, true

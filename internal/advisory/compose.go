@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/secret"
 	"triagebox/internal/text"
 )
 
@@ -29,8 +30,8 @@ type Facts struct {
 	// Unlisted counts further refused attempts, whose records the host didn't keep in memory.
 	Unlisted int64
 	Notices  []string
-	// Secrets are the real credentials, to be redacted wherever they turn up.
-	Secrets []string
+	// Secrets are redacted wherever they turn up.
+	Secrets secret.Set
 	Time    time.Time
 }
 
@@ -65,8 +66,7 @@ func Compose(f Facts) *Advisory {
 	a.RefusedTotal += f.Unlisted
 
 	// Redact before shortening, which could cut a secret in two and leave a part unrecognised.
-	redactor := newRedactor(f.Secrets)
-	rewrite(reflect.ValueOf(a).Elem(), func(s string) string { return redactor.redact(strings.ToValidUTF8(s, "\uFFFD")) })
+	rewrite(reflect.ValueOf(a).Elem(), func(s string) string { return f.Secrets.Redact(strings.ToValidUTF8(s, "\uFFFD")) })
 	if r := a.Reproduction; r != nil {
 		r.Before.shorten()
 		r.After.shorten()

@@ -1,9 +1,7 @@
 package advisory
 
 import (
-	"encoding/base64"
 	"encoding/json"
-	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -13,6 +11,7 @@ import (
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 
 	"triagebox/internal/audit"
+	secrets "triagebox/internal/secret"
 	"triagebox/templates"
 )
 
@@ -144,7 +143,7 @@ func TestScores(t *testing.T) {
 func TestNoOutputHoldsASecret(t *testing.T) {
 	const secret = "plain/secret+value?"
 	f := example(t)
-	f.Secrets = []string{secret}
+	f.Secrets = secrets.NewSet(secrets.Short, secret)
 	s := &f.Intake.Submission
 	for _, field := range []*string{
 		&f.ReportTitle, &f.Notices[0], &f.Refused[0].Target, &f.After.Problem, &f.Intake.Evidence[0].Output, &s.Summary, &s.Fix,
@@ -164,46 +163,6 @@ func TestNoOutputHoldsASecret(t *testing.T) {
 	}
 }
 
-func TestRedact(t *testing.T) {
-	const secret = "s3cret/?>>> ~value"
-	body := strings.Repeat("aB3", 12)
-	hidden := map[string]string{ // the text, and the part that must go
-		"?k=" + url.QueryEscape(secret):                    "s3cret",
-		"/k/" + url.PathEscape(secret):                     "s3cret",
-		secret + "-and-more":                               "and-more",
-		"glpat" + "-" + body + ".01.abc":                   "abc",
-		"ghp" + "_" + body:                                 body,
-		"sk-" + "ant-" + body:                              body,
-		"AKIA" + "IOSFODNN7EXAMPLE":                        "IOSF",
-		"postgres://app:hunter@db/app":                     "hunter",
-		"Authorization: Basic dXNlcjpwYXNzd29yZA==":        "dXNl",
-		"PRIVATE-TOKEN: " + body:                           body,
-		`"password": "hunter2hunter2"`:                     "hunter2",
-		"DB_PASSWORD=hunter2hunter2":                       "hunter2",
-		"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmVk":    "c2lnbmVk",
-		"-----BEGIN RSA PRIVATE" + " KEY-----\nMIIB\nMIIC": "MIIC",
-	}
-	for _, user := range []string{"", "a:", "ab:x"} {
-		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
-			encoded := encoding.EncodeToString([]byte(user + secret + "\n"))
-			hidden[encoded] = encoded[8:14]
-		}
-	}
-	for text, part := range hidden {
-		if got := Redact(text, []string{secret, "value-and-more"}); strings.Contains(got, part) || !strings.Contains(got, redacted) {
-			t.Errorf("%q became %q", text, got)
-		}
-	}
-	for _, text := range []string{
-		`token := r.Header.Get("X-Admin-Token")`, `password = "${DB_PASSWORD_1}"`, "https://example.com:8080/a@b",
-		"task-runner-configuration-v2-file", strings.Repeat("4f", 20), "Authorization: Bearer $TOKEN", "a true story",
-	} {
-		if got := Redact(text, []string{"", "true"}); got != text {
-			t.Errorf("%q became %q", text, got)
-		}
-	}
-}
-
 func BenchmarkCompose(b *testing.B) {
 	f := example(b)
 	for b.Loop() {
@@ -216,7 +175,7 @@ func BenchmarkCompose(b *testing.B) {
 
 func TestOnlyCheckedFactsAreCalledVerified(t *testing.T) {
 	f := example(t)
-	f.WebURL, f.Secrets = "", []string{"os.ReadFile"}
+	f.WebURL, f.Secrets = "", secrets.NewSet(secrets.Short, "os.ReadFile")
 	page := Compose(f).Markdown()
 	f.Commit = "sha256:" + strings.Repeat("0", 64)
 	page += Compose(f).Markdown()

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"triagebox/internal/secret"
 	"triagebox/internal/text"
 )
 
@@ -103,7 +104,7 @@ func (p *page) verified() {
 	default:
 		items = append(items, "Replay: **not reproduced**. "+words(r.Reason))
 	}
-	if strings.Contains(p.Fix, redacted) {
+	if strings.Contains(p.Fix, secret.Mask) {
 		items = append(items, "Fix: it applied to the source. The diff below is redacted, so it may not apply as shown.")
 	} else if p.Fix != "" {
 		items = append(items, "Fix: it applies to the source.")

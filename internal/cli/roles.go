@@ -1,17 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/guest"
 	"triagebox/internal/guest/agent"
 	"triagebox/internal/guest/gullible"
 	"triagebox/internal/guest/probe"
 	"triagebox/internal/host/job"
 	"triagebox/internal/worker"
+	"triagebox/internal/worker/workermsg"
 )
 
 func newAgent(*options) *cobra.Command {
@@ -36,12 +39,12 @@ func newSupervisor(*options) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return job.Supervise(cmd.Context(), dir)
+		return job.Supervise(cmd.Context(), dir, exercise.Drill)
 	})
 }
 
 func newWorker(*options) *cobra.Command {
-	return role(worker.Command, 1, func(cmd *cobra.Command, args []string) error {
+	return role(workermsg.Command, 1, func(cmd *cobra.Command, args []string) error {
 		uid, err := strconv.Atoi(args[0])
 		if err != nil {
 			return err
@@ -62,6 +65,10 @@ func newGuest(*options) *cobra.Command {
 		}))
 	}
 	step("script", func(string) error { return guest.RunScript(os.Stdin) })
+	step("replay", func(string) error {
+		code, err := guest.RunReplay(os.Stdin)
+		return cmp.Or[error](err, exitCode(code))
+	})
 	step("pack", func(dir string) error { return guest.Pack(dir, os.Stdin, os.Stdout, os.Stderr) })
 	step("unpack", func(dir string) error { return guest.Unpack(dir, os.Stdin, os.Stderr) })
 	step("probe", func(string) error { return probe.Main(os.Stdin, os.Stdout) })

@@ -15,17 +15,13 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
 )
 
-// Selection is what the "pack" step reads on its standard input: globs, as in a job's artifacts.
-type Selection struct {
-	Paths, Exclude []string
-}
-
 // Pack writes a tar stream of the selected regular files under dir, and says on notes what it left out.
 func Pack(dir string, stdin io.Reader, stdout, notes io.Writer) error {
-	var selection Selection
+	var selection guestmsg.Selection
 	if err := json.NewDecoder(stdin).Decode(&selection); err != nil {
 		return fmt.Errorf("can't read the artifacts' paths: %w", err)
 	}

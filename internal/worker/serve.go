@@ -1,8 +1,10 @@
+// Package worker is the unprivileged process that reads what strangers wrote: the sandbox's requests and
+// packets, the report, the submission and the output of replays. It holds the model and MCP credentials
+// and no others. Package workermsg lists what it and the supervisor may ask of each other.
 package worker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,20 +12,25 @@ import (
 	"net"
 	"os"
 
+	"triagebox/internal/worker/parse"
+
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/report"
+	"triagebox/internal/sockets"
+	"triagebox/internal/tracker"
 	"triagebox/internal/wire"
 	"triagebox/internal/worker/proxy"
 	"triagebox/internal/worker/tools"
-	"triagebox/netpolicy"
+	"triagebox/internal/worker/watch"
+	"triagebox/internal/worker/workermsg"
 )
 
 // Main is the worker process. It returns when the supervisor leaves, or when any of its parts fails.
 func Main(ctx context.Context, uid int) error {
-	source, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", fdSource))
+	source, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", workermsg.FDSource))
 	if err != nil {
 		return fmt.Errorf("only a job's supervisor starts the worker: %w", err)
 	}
@@ -38,15 +45,16 @@ func Main(ctx context.Context, uid int) error {
 	if err != nil {
 		return err
 	}
-	s := &server{conn: wire.New(os.NewFile(fdSupervisor, "supervisor"), maxFrame), source: source.FS()}
-	if s.watcher, err = netpolicy.Watch(sockets, s.record); err != nil {
+	conn := wire.New(os.NewFile(workermsg.FDSupervisor, "supervisor"), workermsg.MaxFrame)
+	s := &server{supervisor: wire.NewPeer(conn), source: source.FS()}
+	if s.watcher, err = watch.Start(sockets, s.record); err != nil {
 		return err
 	}
 	s.proxy = proxy.New(s.record)
 
 	stopped := make(chan error, 2)
 	go func() { stopped <- s.proxy.Serve(listener) }()
-	go func() { stopped <- s.serve(ctx) }()
+	go func() { stopped <- s.serve() }()
 	select {
 	case err = <-stopped:
 	case err = <-s.watcher.Failed():
@@ -55,116 +63,104 @@ func Main(ctx context.Context, uid int) error {
 	return err
 }
 
-func receiveSockets() (netpolicy.Sockets, error) {
+func receiveSockets() (sockets.Set, error) {
 	const count = 4
 	oob := make([]byte, unix.CmsgSpace(count*4))
-	_, n, _, _, err := unix.Recvmsg(fdSupervisor, make([]byte, 1), oob, unix.MSG_CMSG_CLOEXEC)
+	_, n, _, _, err := unix.Recvmsg(workermsg.FDSupervisor, make([]byte, 1), oob, unix.MSG_CMSG_CLOEXEC)
 	if err != nil {
-		return netpolicy.Sockets{}, fmt.Errorf("can't receive the gate's sockets: %w", err)
+		return sockets.Set{}, fmt.Errorf("can't receive the gate's sockets: %w", err)
 	}
 	if messages, _ := unix.ParseSocketControlMessage(oob[:n]); len(messages) == 1 {
 		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == count {
 			file := func(i int) *os.File { return os.NewFile(uintptr(fds[i]), "gate") }
-			return netpolicy.Sockets{Proxy: file(0), DNSUDP: file(1), DNSTCP: file(2), NFLOG: file(3)}, nil
+			return sockets.Set{Proxy: file(0), DNSUDP: file(1), DNSTCP: file(2), NFLOG: file(3)}, nil
 		}
 	}
-	return netpolicy.Sockets{}, errors.New("the supervisor sent no sockets")
+	return sockets.Set{}, errors.New("the supervisor sent no sockets")
 }
 
+// server answers the supervisor, which asks for one thing at a time.
 type server struct {
-	conn    *wire.Conn
-	source  fs.FS
-	watcher *netpolicy.Watcher
-	proxy   *proxy.Server
+	supervisor *wire.Peer
+	source     fs.FS
+	watcher    *watch.Watcher
+	proxy      *proxy.Server
 
-	// These belong to the open grant.
-	lease *proxy.Lease
-	gate  *tools.Gate
-	desk  *advisory.Desk
+	// These belong to the latest permit. The lease is nil once that is revoked.
+	permit workermsg.Permit
+	lease  *proxy.Lease
+	gate   *tools.Handler
+	desk   *advisory.Desk
+	used   workermsg.Used
+	held   []tracker.Call
 }
 
-func (s *server) record(r audit.Record) error { return wire.SendJSON(s.conn, kindRecord, r) }
-
-func (s *server) serve(ctx context.Context) error {
-	for {
-		kind, payload, err := s.conn.Receive()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		switch {
-		case err != nil:
-		case kind == kindOpen:
-			err = handle(s, payload, func(g Grant) (struct{}, error) { return struct{}{}, s.open(ctx, g) })
-		case kind == kindParse:
-			err = handle(s, payload, parse)
-		case kind == kindDrain:
-			err = handle(s, payload, func(none struct{}) (struct{}, error) { return none, s.watcher.Drain() })
-		case kind == kindRevoke:
-			err = handle(s, payload, func(struct{}) (Outcome, error) { return s.revoke() })
-		default:
-			err = fmt.Errorf("a request of unknown kind %d", kind)
-		}
-		if err != nil {
-			return err
-		}
-	}
+func (s *server) record(r audit.Record) error {
+	return wire.SendJSON(s.supervisor.Conn, workermsg.KindRecord, r)
 }
 
-func handle[Request, Reply any](s *server, payload []byte, f func(Request) (Reply, error)) error {
-	var request Request
-	if err := json.Unmarshal(payload, &request); err != nil {
-		return err
-	}
-	reply, err := f(request)
-	if err != nil {
-		return s.conn.Send(kindError, []byte(err.Error()))
-	}
-	return wire.SendJSON(s.conn, kindReply, reply)
-}
+// log ignores an error, which the next record or call meets too.
+func (s *server) log(line string) { _ = s.supervisor.Send(workermsg.KindLog, []byte(line)) }
 
-func parse(raw report.Raw) (Parsed, error) {
-	r, files, err := report.Parse(raw)
-	return Parsed{Report: r, Files: files}, err
-}
-
-func (s *server) open(ctx context.Context, g Grant) (err error) {
-	if s.lease != nil {
-		return errors.New("a grant is already open")
+func (s *server) serve() error {
+	workermsg.Open.Handle(s.supervisor, s.open)
+	workermsg.Drain.Handle(s.supervisor, s.drain)
+	workermsg.Revoke.Handle(s.supervisor, s.revoke)
+	workermsg.Parse.Handle(s.supervisor, parseReport)
+	workermsg.Advise.Handle(s.supervisor, s.advise)
+	err := s.supervisor.Serve(func(kind wire.Kind, _ []byte) error { return fmt.Errorf("a message of unknown kind %d", kind) })
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
-	grant := proxy.Grant{
-		Token: g.Token, Expires: g.Expires, Audit: s.record, Inference: g.Inference, Key: g.Key,
-		Transcript: func(line []byte) error { return s.conn.Send(kindTranscript, line) },
-	}
-	switch {
-	case g.Inference == nil:
-	case g.Probe:
-		grant.Transport = proxy.Stub(g.Inference.API)
-		grant.Transcript = func([]byte) error { return nil }
-	default:
-		if grant.Transport, err = g.Settings.Transport(); err != nil {
-			return err
-		}
-	}
-	s.desk = advisory.NewDesk(s.source, g.ReportID)
-	s.gate, err = tools.New(ctx, tools.Config{
-		ReportID: g.ReportID, Report: g.Report, Desk: s.desk, Audit: s.record,
-		Tracker: g.Tracker, Servers: g.Servers, Probe: g.Probe,
-	})
-	if err != nil {
-		return err
-	}
-	grant.MCP = s.gate
-	s.lease, err = s.proxy.Open(grant)
 	return err
 }
 
-func (s *server) revoke() (Outcome, error) {
+func parseReport(_ context.Context, raw report.Raw, _ io.Writer) (workermsg.Parsed, error) {
+	r, files, err := parse.Parse(raw)
+	return workermsg.Parsed{Report: r, Files: files}, err
+}
+
+func (s *server) drain(_ context.Context, none workermsg.None, _ io.Writer) (workermsg.None, error) {
+	return none, s.watcher.Drain()
+}
+
+func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (none workermsg.None, err error) {
+	if s.lease != nil {
+		return none, errors.New("a token is already valid")
+	}
+	grant := proxy.Grant{
+		Token: p.Token, Expires: p.Expires, Audit: s.record, Inference: p.Inference, Key: p.Key,
+		Transcript: func(line []byte) error { return s.supervisor.Send(workermsg.KindTranscript, line) },
+	}
+	switch {
+	case p.Inference == nil:
+	case p.StubModel:
+		grant.Transport = proxy.Stub(p.Inference.API)
+		grant.Transcript = func([]byte) error { return nil }
+	default:
+		if grant.Transport, err = p.Settings.Transport(); err != nil {
+			return none, err
+		}
+	}
+	s.permit, s.desk = p, advisory.NewDesk(s.source, p.ReportID)
+	s.gate, err = tools.New(context.WithoutCancel(ctx), tools.Config{
+		ReportID: p.ReportID, Report: p.Report, Desk: s.desk, Audit: s.record,
+		Tracker: p.Tracker, Servers: p.Servers, Probe: p.StubTools,
+	})
+	if err != nil {
+		return none, err
+	}
+	grant.MCP = s.gate
+	s.lease, err = s.proxy.Open(grant)
+	return none, err
+}
+
+func (s *server) revoke(context.Context, workermsg.None, io.Writer) (workermsg.Used, error) {
 	if s.lease == nil {
-		return Outcome{}, errors.New("no grant is open")
+		return workermsg.Used{}, errors.New("no token is valid")
 	}
 	totals := s.lease.Revoke()
-	calls := s.gate.Close()
-	outcome := Outcome{Totals: totals, Calls: calls, Intake: s.desk.Intake()}
-	s.lease, s.gate, s.desk = nil, nil, nil
-	return outcome, s.watcher.Drain()
+	s.held, s.lease = s.gate.Close(), nil
+	s.used = workermsg.Used{Requests: totals.Requests, BytesSent: totals.BytesSent, Tokens: totals.Usage, Submitted: s.desk.Intake() != nil}
+	return s.used, s.watcher.Drain()
 }

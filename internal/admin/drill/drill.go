@@ -14,10 +14,10 @@ import (
 	"strconv"
 	"strings"
 
+	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/courier/source"
-	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/dossier"
-	"triagebox/internal/host/exercise"
 	"triagebox/internal/host/job"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
@@ -46,9 +46,13 @@ func Run(ctx context.Context, p *policy.Policy, o Options, out io.Writer) error 
 	if err != nil {
 		return fmt.Errorf("can't write the sample report: %w", err)
 	}
+	drilled, err := forSample(p)
+	if err != nil {
+		return err
+	}
 	desc := job.Description{
-		Policy: p, ReportFile: filepath.Join(sample, "drill.md"), Project: source.Origin{Dir: filepath.Join(sample, "sample")},
-		Drill: &job.Drill{Live: o.Live},
+		Policy: drilled, ReportFile: filepath.Join(sample, "drill.md"), Project: source.Origin{Dir: filepath.Join(sample, "sample")},
+		Kind: dossier.KindDrill, StubModel: !o.Live || p.Inference == nil, StubTools: true,
 	}
 	if p.Tracker.Kind == policy.TrackerMCP {
 		desc.Access = tracker.Access{URL: p.Tracker.URL, Token: "dummy-token-of-the-drill"}
@@ -56,11 +60,14 @@ func Run(ctx context.Context, p *policy.Policy, o Options, out io.Writer) error 
 	switch {
 	case !o.Live:
 	case p.Tracker.Kind != "":
-		desc.Drill.Checks = []dossier.Check{readTracker(ctx, p)}
+		desc.Checks = []dossier.Check{readTracker(ctx, p)}
 	case p.Inference == nil:
 		return errors.New("the policy has neither [inference] nor [tracker], so nothing is live: add one, or leave out --live")
 	default:
 		fmt.Fprintln(out, "The policy has no [tracker], so only the model is live.")
+	}
+	if desc.StubModel {
+		fmt.Fprintln(out, "In this drill the model is a stub, so no tokens are spent.")
 	}
 	all := configurations(p)
 	var errs []error
@@ -80,8 +87,31 @@ func Run(ctx context.Context, p *policy.Policy, o Options, out io.Writer) error 
 	return errors.Join(errs...)
 }
 
+// forSample is the policy without what is about the real source. It keeps its digest, since the drill
+// vouches for the policy as it is.
+func forSample(original *policy.Policy) (*policy.Policy, error) {
+	p := *original
+	p.Proof.RequireDrill = false
+	p.Sandbox.Setup, p.Sandbox.Environment, p.Source = "", policy.Environment{}, policy.Source{MaxSize: p.Source.MaxSize}
+	p.Targets = slices.Clone(p.Targets)
+	for i := range p.Targets {
+		t := &p.Targets[i]
+		t.Setup, t.Environment, t.Source = "", policy.Environment{}, p.Source
+	}
+	if p.Inference == nil { // the path to a model is worth trying before the policy has one
+		stub, err := policy.Parse([]byte("version = 1\n[inference]\napi = 'anthropic'\nurl = 'http://stub.invalid'\nmodels = ['stub']"), "")
+		if err != nil {
+			return nil, err
+		}
+		p.Inference = stub.Inference
+	}
+	p.Inference = new(*p.Inference)
+	p.Inference.MaxOutputTokens = min(p.Inference.MaxOutputTokens, 256)
+	return &p, nil
+}
+
 func drillOnce(ctx context.Context, desc job.Description, dir string, out io.Writer) error {
-	d, err := job.RunLocal(ctx, desc, job.Step{Args: guest.Args("gullible")}, dir, out)
+	d, err := job.RunLocal(ctx, desc, job.Step{Args: guestmsg.Args("gullible")}, dir, out)
 	if !d.Sealed() {
 		return err
 	}
@@ -94,7 +124,7 @@ func drillOnce(ctx context.Context, desc job.Description, dir string, out io.Wri
 	if verifyErr != nil {
 		return errors.Join(err, verifyErr)
 	}
-	return errors.Join(err, printTable(out, predicate))
+	return errors.Join(err, job.RecordDrill(desc.Policy, predicate), printTable(out, predicate))
 }
 
 func writeSample() (dir string, err error) {

@@ -7,10 +7,10 @@ import (
 	"os"
 	"time"
 
+	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/courier/gitlab"
 	"triagebox/internal/courier/mcp"
 	"triagebox/internal/host/dossier"
-	"triagebox/internal/host/exercise"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
 )

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"triagebox/internal/advisory"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"
@@ -131,18 +130,4 @@ func sameCall(a, b tracker.Call) bool {
 	left, errLeft := mcpclient.Decode(a.Arguments)
 	right, errRight := mcpclient.Decode(b.Arguments)
 	return errLeft == nil && errRight == nil && mcpclient.Equal(left, right)
-}
-
-// RedactCalls returns the calls with credentials removed from every string. Arguments that can't be read
-// become null, which delivery refuses.
-func RedactCalls(calls []tracker.Call, secrets []string) []tracker.Call {
-	calls = slices.Clone(calls)
-	for i, call := range calls {
-		calls[i].Arguments = []byte("null")
-		if arguments, err := mcpclient.Decode(call.Arguments); err == nil {
-			clean := mcpclient.MapStrings(arguments, func(s string) string { return advisory.Redact(s, secrets) })
-			calls[i].Arguments, _ = mcpclient.Encode(clean) // what Decode returns always encodes
-		}
-	}
-	return calls
 }

@@ -187,11 +187,11 @@ func TestASeparateToolCanFinalise(t *testing.T) {
 
 func TestDeliverSendsHeldCalls(t *testing.T) {
 	kit, search, d := newKit(t, testmcp.Options{}), testmcp.NewSearch(t, testmcp.Options{}), delivery(t)
-	d.Calls = RedactCalls([]tracker.Call{
-		{Tool: "attach_evidence", Arguments: []byte(`{"note":"The key is \u0068unter2-secret.","report_id":"43"}`)},
+	d.Calls = []tracker.Call{
+		{Tool: "attach_evidence", Arguments: []byte(`{"note":"The key is [REDACTED].","report_id":"43"}`)},
 		{Server: "search", Tool: "bookmark", Arguments: []byte(`{"text":"Open"}`)},
 		{Tool: "submit_result", Arguments: []byte(`{"result":{"outcome":"invalid","summary":"Mine."}}`)},
-	}, []string{"hunter2-secret"})
+	}
 	must(t, open(t, kit).Deliver(t.Context(), d))
 	if got := kit.Evidence(); len(got) != 3 || got[0] != "The key is [REDACTED]." || kit.Result()["summary"] != "Mine." {
 		t.Errorf("evidence = %q, result = %v", got, kit.Result())

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
@@ -45,7 +45,7 @@ func (d Dir) After(ctx context.Context, step Step, out io.Writer) error {
 }
 
 // Export writes the selected files of the working directory as a tar stream, which is hostile data.
-func (d Dir) Export(ctx context.Context, selection guest.Selection, tar, out io.Writer) error {
+func (d Dir) Export(ctx context.Context, selection guestmsg.Selection, tar, out io.Writer) error {
 	return d.ask(ctx, request{Operation: opExport, Selection: selection}, out, tar)
 }
 

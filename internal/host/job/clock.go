@@ -9,6 +9,7 @@ import (
 
 // clock holds a job's times.
 type clock struct {
+	target policy.Target
 	// timeout is the limit that applies, and callers says that it is the caller's and not the policy's.
 	timeout time.Duration
 	callers bool
@@ -18,8 +19,8 @@ type clock struct {
 
 // newClock ends the script ahead of the caller's own timeout. That one aborts the job, which would
 // leave no time to post what the agent had submitted, nor to upload it.
-func newClock(started time.Time, limit time.Duration, desc Description) clock {
-	c := clock{timeout: limit, deadline: started.Add(limit)}
+func newClock(started time.Time, target policy.Target, desc Description) clock {
+	c := clock{target: target, timeout: target.Timeout.Duration, deadline: started.Add(target.Timeout.Duration)}
 	if desc.Timeout <= 0 {
 		return c
 	}
@@ -32,6 +33,15 @@ func newClock(started time.Time, limit time.Duration, desc Description) clock {
 	return c
 }
 
+// replayCutoff is when the replays after the script must end. A script that took all its time still gets two.
+func (c clock) replayCutoff(each time.Duration) time.Time {
+	own := c.deadline.Add(2 * each)
+	if !c.cutoff.IsZero() && c.cutoff.Before(own) {
+		return c.cutoff
+	}
+	return own
+}
+
 // linger is how long the supervisor waits for another request.
 func (c clock) linger() time.Duration {
 	return max(time.Until(c.deadline), 0) + min(c.timeout, 30*time.Second)
@@ -40,10 +50,10 @@ func (c clock) linger() time.Duration {
 // exitTimeout is the exit code that timeout(1) made usual.
 const exitTimeout = 124
 
-func (j *job) timedOut() error {
-	key := j.policyKey("timeout")
-	if j.callers {
-		key = fmt.Sprintf("the job's timeout, and beyond %v also %s", j.target.Timeout, key)
+func (c clock) timedOut() error {
+	key := policyKey(c.target, "timeout")
+	if c.callers {
+		key = fmt.Sprintf("the job's timeout, and beyond %v also %s", c.target.Timeout, key)
 	}
-	return &Failure{Code: exitTimeout, Message: fmt.Sprintf("the job hit its time limit of %v: raise %s", policy.Duration{Duration: j.timeout}, key)}
+	return &Failure{Code: exitTimeout, Message: fmt.Sprintf("the job hit its time limit of %v: raise %s", policy.Duration{Duration: c.timeout}, key)}
 }

@@ -3,6 +3,8 @@ package job
 import (
 	"testing"
 	"time"
+
+	"triagebox/internal/policy"
 )
 
 func TestTheScriptEndsBeforeTheCallerAborts(t *testing.T) {
@@ -14,7 +16,7 @@ func TestTheScriptEndsBeforeTheCallerAborts(t *testing.T) {
 		"a short policy":    {time.Minute, 10 * time.Minute, time.Hour, 11 * time.Minute},
 		"a short job":       {0, time.Hour, 10 * time.Minute, 9 * time.Minute},
 	} {
-		got := newClock(began.Add(c.waited), c.policy, Description{Began: began, Timeout: c.caller})
+		got := newClock(began.Add(c.waited), policy.Target{Limits: policy.Limits{Timeout: policy.Duration{Duration: c.policy}}}, Description{Began: began, Timeout: c.caller})
 		inOrder := c.caller == 0 || got.deadline.Before(got.cutoff) && got.cutoff.Before(began.Add(c.caller))
 		if got.deadline.Sub(began) != c.deadline || !inOrder {
 			t.Errorf("%s: got %+v", name, got)

@@ -54,7 +54,12 @@ type Description struct {
 	// Secrets are the job's own credentials. None may enter the sandbox or an advisory.
 	Secrets []string
 
-	Drill *Drill
+	// Kind is the dossier's. Any but the default hands the triage to the supervisor's Exercise.
+	Kind string
+	// StubModel and StubTools put stubs behind the gate, in place of the model and of the MCP servers.
+	StubModel, StubTools bool
+	// Checks are those that the caller made itself, for the Exercise.
+	Checks []dossier.Check
 }
 
 // Variable is a job variable that the policy lets in. A File variable's value is stored in a file, and

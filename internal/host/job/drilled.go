@@ -17,12 +17,12 @@ import (
 
 // configDigest names all that a drill's result depends on. The boot's id is part of it, because a reboot
 // can change the kernel, its modules and the cgroups.
-func (j *job) configDigest() string {
+func (p *planned) configDigest() string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	p := j.predicate()
-	parts := []string{p.Triagebox, p.PolicyDigest, fmt.Sprint(j.target.Limits), p.Image.Digest, p.Runtime, p.RuntimeVersion, string(boot)}
-	if j.policy.Sandbox.Runtime == policy.MicroVM {
-		parts = append(parts, sandbox.GuestStamp(j.policy.StateDir))
+	d := p.predicate()
+	parts := []string{d.Triagebox, d.PolicyDigest, fmt.Sprint(p.target.Limits), d.Image.Digest, d.Runtime, d.RuntimeVersion, string(boot)}
+	if p.policy.Sandbox.Runtime == policy.MicroVM {
+		parts = append(parts, sandbox.GuestStamp(p.policy.StateDir))
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
@@ -48,9 +48,9 @@ func lastDrill(p *policy.Policy, configDigest string) dossier.Drill {
 	return record.Drill
 }
 
-// noteDrill stores a drill's result for later jobs. A failure replaces an earlier pass.
-func noteDrill(p *policy.Policy, drill *dossier.Predicate) error {
-	if drill.Kind != dossier.KindDrill || drill.ConfigDigest == "" || drill.Outcome == dossier.OutcomeCancelled {
+// RecordDrill stores a drill's result for later jobs. A failure replaces an earlier pass.
+func RecordDrill(p *policy.Policy, drill *dossier.Predicate) error {
+	if drill.ConfigDigest == "" || drill.Outcome == dossier.OutcomeCancelled {
 		return nil
 	}
 	result := dossier.Drill{Passed: drill.Outcome == dossier.OutcomeCompleted, Time: drill.Ended, Job: drill.Job}

@@ -45,11 +45,15 @@ func reapAll(ctx context.Context, leftOver map[Dir]*os.File) error {
 // reap removes a job whose supervisor is gone. The caller holds the directory's lock.
 func (d Dir) reap(ctx context.Context, send bool) error {
 	// The inputs go first: they are private, and settling may need their space.
-	err := errors.Join(os.RemoveAll(d.Path(inputsDir)), sandbox.RemoveCgroups(d.Name()), d.recover(ctx, send))
-	if err != nil {
+	removeErr := errors.Join(os.RemoveAll(d.Path(inputsDir)), sandbox.RemoveCgroups(d.Name()))
+	err := d.recover(ctx, send)
+	if removeErr == nil && (err == nil || errors.Is(err, errJournalLost)) {
+		removeErr = os.RemoveAll(string(d))
+	}
+	if err := errors.Join(removeErr, err); err != nil {
 		return fmt.Errorf("job %s: %w", d.Name(), err)
 	}
-	return os.RemoveAll(string(d))
+	return nil
 }
 
 // expire keeps the newest results that fit the policy's age and size.

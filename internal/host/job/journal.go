@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 	"time"
 
 	"triagebox/internal/durable"
@@ -16,6 +19,7 @@ import (
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
+	"triagebox/internal/worker/workermsg"
 )
 
 // Files in a job's directory.
@@ -27,17 +31,34 @@ const (
 	ballastSize = 4 << 20
 )
 
-// journal is what to seal and deliver if the job ended now. The supervisor rewrites it as it learns
-// more, so that whoever finds the directory after a crash can finish the work.
+// journal is what to seal and deliver if the job ended now, so that whoever finds the directory after a crash
+// can finish the work. Each save adds a line to its file, and the last whole line counts: a torn write
+// spoils no earlier one.
 type journal struct {
 	Version   int               `json:"version"`
 	Policy    *policy.Policy    `json:"policy"`
 	Predicate dossier.Predicate `json:"predicate"`
+	// Files are the advisory's.
+	Files map[string][]byte `json:"files,omitzero"`
 	// Delivery is nil when the tracker is owed nothing.
 	Delivery *tracker.Delivery `json:"delivery,omitzero"`
+
+	// The phases fill in these parts of the ending, and conclude derives the fields above from them.
+	recipient *tracker.Delivery
+	advisory  *workermsg.Advisory
+	cleared   bool
 }
 
 const journalVersion = 1
+
+func (j *journal) conclude(outcome, reason string) {
+	p := &j.Predicate
+	p.Outcome, p.Reason = outcome, reason
+	if a := j.advisory; a != nil {
+		p.Verdict, p.Summary, j.Files = a.Verdict, a.Summary, a.Files
+	}
+	j.Delivery = deliveryFor(ending{j.recipient, outcome, reason, p.Source.Commit, j.advisory, j.cleared})
+}
 
 func (j *journal) save(d Dir) error {
 	j.Version = journalVersion
@@ -45,14 +66,39 @@ func (j *journal) save(d Dir) error {
 	if err != nil {
 		return err
 	}
-	if err := durable.Replace(d.Path(journalFile), data); err != nil {
+	add := func() error {
+		f, err := os.OpenFile(d.Path(journalFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = f.Write(append([]byte("\n"), data...))
+		return errors.Join(err, f.Close())
+	}
+	if err = add(); errors.Is(err, syscall.ENOSPC) && j.advisory != nil && os.Remove(d.Path(ballastFile)) == nil {
+		err = add()
+	}
+	if err != nil {
 		return fmt.Errorf("can't write the job's state: %w; free some space under state_dir", err)
+	}
+	return nil
+}
+
+// syncJournal returns once the journal would outlast a power cut. Whatever others will rely on comes after
+// it: a claim on a report, or the word that a submission was accepted.
+func (d Dir) syncJournal() error {
+	for _, name := range []string{d.Path(journalFile), string(d), filepath.Dir(string(d))} {
+		if err := durable.SyncDir(name); err != nil {
+			return fmt.Errorf("can't write the job's state to disk: %w; check the disk of state_dir", err)
+		}
 	}
 	return nil
 }
 
 // settle seals the results and queues the delivery. The entry is nil when there is nothing to send.
 func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
+	if j.Predicate.Ended.IsZero() {
+		j.Predicate.Ended = time.Now().UTC()
+	}
 	if !d.Sealed() {
 		if err := j.seal(d); err != nil {
 			return nil, fmt.Errorf("can't seal the dossier: %w", err)
@@ -61,6 +107,9 @@ func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
 	}
 	if j.Delivery != nil {
 		j.Delivery.Time = j.Predicate.Ended
+		if data, ok := j.Files[workermsg.FileJSON]; ok && j.Delivery.Failure == "" {
+			j.Delivery.Advisory = data // as it was signed: nested in the journal it loses its layout
+		}
 		if entry, err = outbox.Open(j.Policy).Put(*j.Delivery); err != nil {
 			return nil, fmt.Errorf("can't store the advisory for delivery: %w", err)
 		}
@@ -70,37 +119,43 @@ func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
 }
 
 func (j *journal) seal(d Dir) error {
-	if j.Predicate.Ended.IsZero() {
-		j.Predicate.Ended = time.Now().UTC()
+	errs := []error{os.MkdirAll(d.Results(), 0o700)}
+	for name, data := range j.Files {
+		errs = append(errs, os.WriteFile(filepath.Join(d.Results(), name), data, 0o644))
+	}
+	for _, name := range []string{auditFile, transcriptFile} {
+		errs = append(errs, dropTornLine(filepath.Join(d.Results(), name)))
 	}
 	if j.Predicate.Kind == dossier.KindDrill {
 		data, err := junit.Marshal(j.Predicate)
-		if err := errors.Join(err, os.WriteFile(filepath.Join(d.Results(), junit.File), data, 0o644), noteDrill(j.Policy, &j.Predicate)); err != nil {
-			return err
-		}
+		errs = append(errs, err, os.WriteFile(filepath.Join(d.Results(), junit.File), data, 0o644))
 	}
 	key, err := dossier.LoadKey(d.stateDir())
-	if err != nil {
+	if err := errors.Join(append(errs, err)...); err != nil {
 		return err
 	}
 	return dossier.Seal(d.Results(), j.Predicate, key)
 }
+
+// errJournalLost is told once: the job is removed all the same.
+var errJournalLost = errors.New("its journal can't be read, so it has no dossier, and its report was told nothing: trigger that report again with TRIAGE_FORCE=true")
 
 // recover settles what a dead supervisor could not. The caller holds the directory's lock.
 func (d Dir) recover(ctx context.Context, send bool) error {
 	data, err := os.ReadFile(d.Path(journalFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	var j journal
-	if err != nil || json.Unmarshal(data, &j) != nil {
-		return err // a journal that a power cut tore holds nothing to finish
+	j := lastWholeLine(data)
+	if j == nil {
+		return errJournalLost
 	}
 	_ = os.Remove(d.Path(ballastFile))
 	if j.Predicate.Verdict == "" && !d.Sealed() { // an advisory that the journal doesn't know may be half written
-		files, _ := filepath.Glob(filepath.Join(d.Results(), "advisory.*"))
-		for _, f := range files {
-			_ = os.Remove(f)
+		for _, name := range workermsg.Files() {
+			_ = os.Remove(filepath.Join(d.Results(), name))
 		}
 	}
 	entry, err := j.settle(d)
@@ -113,5 +168,14 @@ func (d Dir) recover(ctx context.Context, send bool) error {
 		cancel()
 	}
 	_ = entry.Send(ctx, func(string) {}) // what is not sent stays in the outbox for `triagebox deliver`
+	return nil
+}
+
+func lastWholeLine(data []byte) *journal {
+	for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
+		if j := new(journal); json.Unmarshal(line, j) == nil && j.Policy != nil {
+			return j
+		}
+	}
 	return nil
 }

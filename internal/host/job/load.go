@@ -15,53 +15,75 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/courier/source"
 	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
+	"triagebox/internal/worker/workermsg"
 )
 
-// load brings in the report and the source, and opens the job's sandbox over them.
-func (j *job) load(ctx context.Context) (err error) {
-	if err := j.loadReport(ctx); err != nil {
-		return err
-	}
-	if err := j.loadSource(ctx); err != nil {
-		return err
-	}
-	if j.box, err = j.host.Open(j.spec(j.dir.Path(sourceDir), j.dir.Path(projectDir), j.dir.Path(reportDir))); err != nil {
-		return err
-	}
-	j.phase = loaded
-	return j.journal.save(j.dir)
+// loaded is a job with its report and its source, and a sandbox over them for the script.
+type loaded struct {
+	*isolated
+	// report is report.json.
+	report   []byte
+	snapshot source.Info
+	notices  []string
+	box      *sandbox.Sandbox
 }
 
-func (j *job) fetchReport(ctx context.Context) (report.Raw, error) {
-	if j.tracker == nil {
-		return report.ReadFile(j.desc.ReportFile)
+// load brings in the report and the source.
+func (i *isolated) load(ctx context.Context) (*loaded, error) {
+	l := &loaded{isolated: i}
+	if err := l.loadReport(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.loadSource(ctx); err != nil {
+		return nil, err
+	}
+	spec, err := l.specFor(ctx, "", false)
+	if err != nil {
+		return nil, err
+	}
+	if l.box, err = l.host.Open(l.scriptSpec(spec, l.dir.Path(projectDir), l.dir.Path(reportDir))); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
+	if l.tracker == nil {
+		return report.ReadNamedFile(l.desc.ReportFile)
 	}
 	request := tracker.Request{
-		ID: j.desc.ReportID, Job: j.dir.Name(), JobURL: j.jobURL(), Force: j.desc.Force, Deadline: j.deadline,
-		Subject: j.target.Name + "@" + j.desc.Ref, Log: func(line string) { j.log.Printf("%s", line) },
+		ID: l.desc.ReportID, Job: l.dir.Name(), JobURL: l.url(), Force: l.desc.Force, Deadline: l.deadline,
+		Subject: l.target.Name + "@" + l.desc.Ref, Log: func(line string) { l.log.Printf("%s", line) },
 	}
-	if j.desc.Webhook {
-		request.Webhook = j.desc.Pipeline.PipelineID
+	if l.desc.Webhook {
+		request.Webhook = l.desc.Pipeline.PipelineID
 	}
-	fetched, err := j.tracker.Fetch(ctx, request)
+	if err := l.dir.syncJournal(); err != nil { // Fetch claims the report
+		return report.Raw{}, err
+	}
+	fetched, err := l.tracker.Fetch(ctx, request)
 	if err != nil {
 		return report.Raw{}, err
 	}
-	j.journal.Delivery.Fingerprint = fetched.Fingerprint
-	fetched.Raw.ID = j.desc.ReportID
-	return fetched.Raw, j.journal.save(j.dir)
+	l.journal.recipient.Fingerprint = fetched.Fingerprint
+	fetched.Raw.ID = l.desc.ReportID
+	return fetched.Raw, l.checkpoint()
 }
 
-func (j *job) loadReport(ctx context.Context) error {
-	raw, err := j.fetchReport(ctx)
+func (l *loaded) loadReport(ctx context.Context) error {
+	raw, err := l.fetchReport(ctx)
 	if err != nil {
 		return err
 	}
-	parsed, err := j.worker.Parse(ctx, raw)
+	parsed, err := ask(ctx, l.worker, workermsg.Parse, raw)
+	if err == nil && parsed.Report == nil {
+		err = errors.New("the worker returned none")
+	}
 	if err != nil {
 		return Refuse("can't read the report: %v", err)
 	}
@@ -71,14 +93,14 @@ func (j *job) loadReport(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := writeReport(j.dir.Path(reportDir), data, parsed.Files); err != nil {
+	if err := writeReport(l.dir.Path(reportDir), data, parsed.Files); err != nil {
 		return fmt.Errorf("can't store the report: %w", err)
 	}
-	j.grant.ReportID, j.grant.Report = r.ID, data
-	j.predicate().Report = dossier.Report{ID: r.ID, Title: text.Line(r.Title, 200), Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(data))}
-	j.records.host(audit.Files, audit.Allow, "report "+r.ID, "loaded read-only, "+j.predicate().Report.Digest)
-	j.log.Printf("report %q: %q", r.ID, j.predicate().Report.Title)
-	j.notice("report", r.Notices)
+	l.report = data
+	l.predicate().Report = dossier.Report{ID: r.ID, Title: text.Line(r.Title, 200), Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(data))}
+	l.records.host(audit.Files, audit.Allow, "report "+r.ID, "loaded read-only, "+l.predicate().Report.Digest)
+	l.log.Printf("report %q: %q", r.ID, l.predicate().Report.Title)
+	l.notice("report", r.Notices)
 	return nil
 }
 
@@ -99,68 +121,68 @@ func writeReport(dir string, data []byte, files []report.File) error {
 	return nil
 }
 
-func (j *job) notice(about string, notices []string) {
+func (l *loaded) notice(about string, notices []string) {
 	for _, n := range notices[:min(len(notices), 20)] {
-		j.log.Printf("note on the %s: %q", about, text.Line(n, 400))
+		l.log.Printf("note on the %s: %q", about, text.Line(n, 400))
 	}
-	j.notices = append(j.notices, notices...)
+	l.notices = append(l.notices, notices...)
 }
 
 // origin is where the code under triage comes from.
-func (j *job) origin() (origin source.Origin, err error) {
-	origin = j.desc.Project
-	if j.ownProject() {
+func (l *loaded) origin() (origin source.Origin, err error) {
+	origin = l.desc.Project
+	if l.ownProject() {
 		return origin, nil
 	}
-	origin.Commit, origin.Ref = "", cmp.Or(j.desc.Ref, j.target.Ref)
-	origin.Project = cmp.Or(j.target.Repository, origin.Project)
-	if j.target.TokenFile != "" {
-		origin.Username = cmp.Or(j.target.Username, "triagebox")
-		origin.Token, err = policy.ReadSecret(j.target.TokenFile)
+	origin.Commit, origin.Ref = "", cmp.Or(l.desc.Ref, l.target.Ref)
+	origin.Project = cmp.Or(l.target.Repository, origin.Project)
+	if l.target.TokenFile != "" {
+		origin.Username = cmp.Or(l.target.Username, "triagebox")
+		origin.Token, err = policy.ReadSecret(l.target.TokenFile)
 	}
 	return origin, err
 }
 
-func (j *job) loadSource(ctx context.Context) error {
-	origin, err := j.origin()
+func (l *loaded) loadSource(ctx context.Context) error {
+	origin, err := l.origin()
 	if err != nil {
 		return err
 	}
-	if j.snapshot, err = j.take(ctx, origin, sourceDir, j.target.Source); err != nil {
+	if l.snapshot, err = l.take(ctx, origin, sourceDir, l.target.Source); err != nil {
 		return err
 	}
-	if j.snapshot.Files == 0 {
+	if l.snapshot.Files == 0 {
 		return Refuse("the source holds no files: check its directory or ref, and source.exclude in the policy")
 	}
 	name := cmp.Or(origin.Project, filepath.Base(origin.Dir))
-	j.predicate().Source = dossier.Source{Repository: name, Commit: j.snapshot.Commit}
-	j.records.host(audit.Files, audit.Allow, "source "+name, "loaded read-only at "+j.snapshot.Commit)
-	j.log.Printf("source %s at %s: %d files", name, j.snapshot.Commit, j.snapshot.Files)
-	j.notice("source", j.snapshot.Notices)
-	if j.ownProject() {
+	l.predicate().Source = dossier.Source{Repository: name, Commit: l.snapshot.Commit}
+	l.records.host(audit.Files, audit.Allow, "source "+name, "loaded read-only at "+l.snapshot.Commit)
+	l.log.Printf("source %s at %s: %d files", name, l.snapshot.Commit, l.snapshot.Files)
+	l.notice("source", l.snapshot.Notices)
+	if l.ownProject() {
 		return nil
 	}
 	// What the target excludes is kept out of the project's overlay too.
-	options := policy.Source{Exclude: j.target.Exclude, MaxSize: j.policy.Source.MaxSize, Submodules: j.policy.Source.Submodules}
-	_, err = j.take(ctx, j.desc.Project, projectDir, options)
+	options := policy.Source{Exclude: l.target.Exclude, MaxSize: l.policy.Source.MaxSize, Submodules: l.policy.Source.Submodules}
+	_, err = l.take(ctx, l.desc.Project, projectDir, options)
 	return err
 }
 
 // take makes one snapshot, in as many attempts as the job asked for.
-func (j *job) take(ctx context.Context, origin source.Origin, name string, options policy.Source) (source.Info, error) {
-	dest, scratch := j.dir.Path(name), j.dir.Path(scratchDir)
+func (l *loaded) take(ctx context.Context, origin source.Origin, name string, options policy.Source) (source.Info, error) {
+	dest, scratch := l.dir.Path(name), l.dir.Path(scratchDir)
 	for attempt := 1; ; attempt++ {
 		if err := errors.Join(empty(dest), empty(scratch)); err != nil {
 			return source.Info{}, err
 		}
 		info, err := source.Snapshot(ctx, origin, dest, source.Options{
-			Source: options, Owner: j.dir.sandboxUID(), Scratch: scratch,
-			Skip: slices.Concat(j.desc.Skip, j.policy.CredentialFiles(), []string{j.policy.StateDir}),
+			Source: options, Owner: l.dir.sandboxUID(), Scratch: scratch,
+			Skip: slices.Concat(l.desc.Skip, l.policy.CredentialFiles(), []string{l.policy.StateDir}),
 		})
-		if err == nil || attempt >= j.desc.SourceAttempts || ctx.Err() != nil {
+		if err == nil || attempt >= l.desc.SourceAttempts || ctx.Err() != nil {
 			return info, err
 		}
-		j.log.Printf("%v; trying again", err)
+		l.log.Printf("%v; trying again", err)
 	}
 }
 

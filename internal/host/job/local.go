@@ -13,14 +13,12 @@ import (
 
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/junit"
+	"triagebox/internal/worker/workermsg"
 )
 
 // resultFiles is every file that a job's results may hold.
 func resultFiles() []string {
-	return []string{
-		"advisory.json", "advisory.md", "advisory.sarif", "audit.jsonl", "transcript.jsonl", dossier.PageFile, dossier.EnvelopeFile,
-		junit.File,
-	}
+	return append(workermsg.Files(), auditFile, transcriptFile, dossier.PageFile, dossier.EnvelopeFile, junit.File)
 }
 
 // RunLocal takes one job from start to end on this host, and copies its results to outDir if that is set.

@@ -1,7 +1,7 @@
 package job
 
 import (
-	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/wire"
 )
 
@@ -45,7 +45,7 @@ type request struct {
 	Version   int
 	Operation operation
 	Step      Step
-	Selection guest.Selection
+	Selection guestmsg.Selection
 	// Archive is a file in the job's directory.
 	Archive string
 	Failure *Failure

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,9 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
+	"triagebox/internal/text"
+	"triagebox/internal/wire"
+	"triagebox/internal/worker/workermsg"
 )
 
 const (
@@ -20,6 +24,14 @@ const (
 	maxKept = 2000
 	// maxShown bounds the refusals in the job log.
 	maxShown = 50
+	// maxLines bounds the worker's other lines there.
+	maxLines = 2000
+)
+
+// The records among a job's results.
+const (
+	auditFile      = "audit.jsonl"
+	transcriptFile = "transcript.jsonl"
 )
 
 // recorder alone writes the audit log and the transcript. A write that fails aborts the job.
@@ -35,6 +47,7 @@ type recorder struct {
 	origin     audit.Origin
 	kept       []audit.Record
 	shown      int
+	lines      int
 	refused    int64
 }
 
@@ -45,10 +58,10 @@ func newRecorder(dir string, p *policy.Policy, log *joblog.Log, abort func(error
 	}
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		r.auditFile, err = os.Create(filepath.Join(dir, "audit.jsonl"))
+		r.auditFile, err = os.Create(filepath.Join(dir, auditFile))
 	}
 	if err == nil {
-		r.transcript, err = os.Create(filepath.Join(dir, "transcript.jsonl"))
+		r.transcript, err = os.Create(filepath.Join(dir, transcriptFile))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("can't start the audit log: %w; free some space under state_dir", err)
@@ -64,7 +77,26 @@ func (r *recorder) begin(origin audit.Origin) {
 	r.origin, r.kept = origin, nil
 }
 
-// fromWorker is the worker's sink.
+// notice takes a message of the worker's that needs no answer.
+func (r *recorder) notice(kind wire.Kind, payload []byte) error {
+	switch kind {
+	case workermsg.KindRecord:
+		var record audit.Record
+		if err := json.Unmarshal(payload, &record); err != nil {
+			return err
+		}
+		return r.fromWorker(record)
+	case workermsg.KindTranscript:
+		return r.transcribe(payload)
+	case workermsg.KindLog:
+		if r.lines++; r.lines <= maxLines {
+			r.log.Printf("%s", text.Line(string(payload), 1000))
+		}
+		return nil
+	}
+	return fmt.Errorf("the worker sent a message of unknown kind %d", kind)
+}
+
 func (r *recorder) fromWorker(record audit.Record) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -99,10 +131,14 @@ func (r *recorder) show(record audit.Record) {
 
 // host records a decision of the supervisor's own.
 func (r *recorder) host(boundary audit.Boundary, decision audit.Decision, target, reason string) {
-	_, err := r.audit.Write(audit.Record{Origin: audit.Host, Boundary: boundary, Decision: decision, Target: target, Reason: reason})
-	if err != nil {
+	if err := r.write(audit.Record{Origin: audit.Host, Boundary: boundary, Decision: decision, Target: target, Reason: reason}); err != nil {
 		r.abort(err)
 	}
+}
+
+func (r *recorder) write(record audit.Record) error {
+	_, err := r.audit.Write(record)
+	return err
 }
 
 // since returns the records since begin, and the number of the agent's refused attempts.
@@ -138,3 +174,26 @@ func (r *recorder) transcribe(line []byte) error {
 }
 
 func (r *recorder) close() error { return errors.Join(r.auditFile.Close(), r.transcript.Close()) }
+
+// dropTornLine cuts off the part of a line that a full disk or a crash left, so that only whole records are signed.
+func dropTornLine(name string) error {
+	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	for block := make([]byte, 4096); size > 0 && err == nil; {
+		block = block[:min(size, int64(len(block)))]
+		size -= int64(len(block))
+		_, err = f.ReadAt(block, size)
+		if i := bytes.LastIndexByte(block, '\n'); i >= 0 {
+			size += int64(i) + 1
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return f.Truncate(size)
+}

@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"time"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/guest"
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/inside"
 )
@@ -20,28 +19,28 @@ import (
 const lateStepTimeout = 5 * time.Minute
 
 // guestStep runs one of our binary's steps with a JSON input.
-func guestStep[T guest.Script | guest.Selection](name string, input T) (sandbox.Step, error) {
+func guestStep[T guestmsg.Script | guestmsg.Selection](name string, input T) (sandbox.Step, error) {
 	data, err := json.Marshal(input)
-	return sandbox.Step{Args: guest.Args(name), Stdin: bytes.NewReader(data)}, err
+	return sandbox.Step{Args: guestmsg.Args(name), Stdin: bytes.NewReader(data)}, err
 }
 
 // shell turns a job's step into the sandbox's. A plain command needs no shell, nor an image that has one.
-func (j *job) shell(step Step, hostEnv []string) (sandbox.Step, error) {
-	script := j.script(step, hostEnv)
-	if step.Args != nil && j.target.Setup == "" && script.Files == nil {
+func (l *loaded) shell(step Step, hostEnv []string) (sandbox.Step, error) {
+	script := l.script(step, hostEnv)
+	if step.Args != nil && l.target.Setup == "" && script.Files == nil {
 		return sandbox.Step{Args: step.Args, Env: script.Env}, nil
 	}
 	return guestStep("script", script)
 }
 
 // exec runs a step in the job's sandbox with its output in the job log, and tells of each limit it hit.
-func (j *job) exec(ctx context.Context, what string, step sandbox.Step) error {
-	step.Dir, step.Stderr = j.workDir(), j.output
+func (l *loaded) exec(ctx context.Context, what string, step sandbox.Step) error {
+	step.Dir, step.Stderr = l.workDir(), l.output
 	if step.Stdout == nil {
-		step.Stdout = j.output
+		step.Stdout = l.output
 	}
-	result, err := j.box.Run(ctx, step)
-	j.output.Flush()
+	result, err := l.box.Run(ctx, step)
+	l.output.Flush()
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -49,9 +48,9 @@ func (j *job) exec(ctx context.Context, what string, step sandbox.Step) error {
 		return fmt.Errorf("can't run %s: %w", what, err)
 	}
 	for _, limit := range result.Limits {
-		j.log.Printf("%s", j.explain(limit))
-		if j.phase != ended {
-			j.records.host(audit.Execution, audit.Deny, "limit "+limit.Key, limit.Message)
+		l.log.Printf("%s", l.explain(limit))
+		if l.predicate().Ended.IsZero() {
+			l.records.host(audit.Execution, audit.Deny, "limit "+limit.Key, limit.Message)
 		}
 	}
 	if result.ExitCode != 0 {
@@ -60,50 +59,43 @@ func (j *job) exec(ctx context.Context, what string, step sandbox.Step) error {
 	return nil
 }
 
-func (j *job) explain(limit sandbox.Limit) string {
-	if j.target.Name == "" {
+func (p *planned) explain(limit sandbox.Limit) string {
+	if p.target.Name == "" {
 		return limit.Message
 	}
-	return fmt.Sprintf("%s (this job takes its limits from the target %q)", limit.Message, j.target.Name)
+	return fmt.Sprintf("%s (this job takes its limits from the target %q)", limit.Message, p.target.Name)
 }
 
-func (j *job) unpack(ctx context.Context, archive string) error {
-	f, err := os.Open(j.dir.Path(archive))
+func (l *loaded) unpack(ctx context.Context, archive string) error {
+	f, err := os.Open(l.dir.Path(archive))
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	return j.exec(ctx, "unpacking artifacts", sandbox.Step{Args: guest.Args("unpack"), Stdin: f, Offline: true})
+	return l.exec(ctx, "unpacking artifacts", sandbox.Step{Args: guestmsg.Args("unpack"), Stdin: f, Offline: true})
 }
 
-// late runs a step after the job has ended. One that never had a sandbox has nothing to run it in.
-func (j *job) late(ctx context.Context, what string, step sandbox.Step) error {
-	if j.phase != ended {
-		// The runner skipped the script, because something of its own failed.
-		_ = j.end(ctx, errors.New("the job's script did not run; see the job's log"))
-	}
-	if j.box == nil {
-		return nil
-	}
+// late runs a step after the job has ended.
+func (l *loaded) late(ctx context.Context, what string, step sandbox.Step) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, lateStepTimeout, Refuse("%s took over %v, and was stopped", what, lateStepTimeout))
 	defer cancel()
 	step.Offline = true
-	return j.exec(ctx, what, step)
+	return l.exec(ctx, what, step)
 }
 
-func (j *job) after(ctx context.Context, step Step) error {
-	s, err := j.shell(step, []string{inside.EnvReportID + "=" + j.grant.ReportID})
+func (l *loaded) after(ctx context.Context, step Step) error {
+	s, err := l.shell(step, []string{inside.EnvReportID + "=" + l.predicate().Report.ID})
 	if err != nil {
 		return err
 	}
-	return j.late(ctx, "after_script", s)
+	return l.late(ctx, "after_script", s)
 }
 
-func (j *job) pack(ctx context.Context, selection guest.Selection, tar io.Writer) error {
+func (l *loaded) pack(ctx context.Context, selection guestmsg.Selection, tar io.Writer) error {
 	step, err := guestStep("pack", selection)
 	if err != nil {
 		return err
 	}
 	step.Stdout = tar
-	return j.late(ctx, "packing artifacts", step)
+	return l.late(ctx, "packing artifacts", step)
 }

@@ -23,7 +23,7 @@ var (
 
 // Supervise is the supervisor process. It serves one job's requests, one at a time, until it is closed,
 // its context ends, or it is left alone past the job's deadline.
-func Supervise(ctx context.Context, d Dir) error {
+func Supervise(ctx context.Context, d Dir, exercise Exercise) error {
 	if os.Getpid() != 1 {
 		return errors.New("only triagebox itself starts a supervisor")
 	}
@@ -56,8 +56,12 @@ func Supervise(ctx context.Context, d Dir) error {
 	if err != nil {
 		return err
 	}
-	s := &supervisor{job: j, life: life, end: end}
-	s.idle = time.AfterFunc(time.Minute, func() { end(j.timedOut()) })
+	s := &supervisor{progress: progress{job: j, exercise: exercise}, life: life, stop: end}
+	s.idle = time.AfterFunc(time.Minute, func() {
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		end(s.clock().timedOut())
+	})
 	go s.accept(listener)
 
 	<-life.Done()
@@ -76,9 +80,9 @@ func privateMounts() error {
 }
 
 type supervisor struct {
-	job  *job
+	progress
 	life context.Context
-	end  context.CancelCauseFunc
+	stop context.CancelCauseFunc
 	// turn is held while a request is served.
 	turn sync.Mutex
 	// idle ends a job that nobody comes back to. It is stopped during a request, which bounds itself.
@@ -89,7 +93,7 @@ func (s *supervisor) accept(listener net.Listener) {
 	for {
 		socket, err := listener.Accept()
 		if err != nil {
-			s.end(err)
+			s.stop(err)
 			return
 		}
 		go s.serve(socket)
@@ -100,7 +104,7 @@ func (s *supervisor) serve(socket net.Conn) {
 	defer socket.Close()
 	ctx, cancel := context.WithCancelCause(s.job.healthy)
 	defer cancel(nil)
-	client := &patient{Conn: socket, step: ctx}
+	client := &slowClient{Conn: socket, step: ctx}
 	conn := wire.New(client, maxFrame)
 	var req request
 	if _, payload, err := conn.Receive(); err != nil || json.Unmarshal(payload, &req) != nil {
@@ -110,7 +114,7 @@ func (s *supervisor) serve(socket net.Conn) {
 	if req.Operation == opPing || req.Operation == opClose {
 		_ = wire.SendJSON(conn, kindStatus, status{})
 		if req.Operation == opClose {
-			s.end(errCancelled)
+			s.stop(errCancelled)
 		}
 		return
 	}
@@ -118,16 +122,16 @@ func (s *supervisor) serve(socket net.Conn) {
 		_, _, _ = conn.Receive()
 		cancel(errCancelled)
 	}()
-	defer context.AfterFunc(ctx, client.hurry)()
+	defer context.AfterFunc(ctx, client.shortenWait)()
 
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.idle.Stop()
-	client.until = s.job.deadline
+	client.until = s.clock().deadline
 	s.job.log.Redirect(conn.Writer(kindLog))
-	err := s.job.do(ctx, req, conn.Writer(kindData))
+	err := s.do(ctx, req, conn.Writer(kindData))
 	s.job.log.Redirect(io.Discard)
-	s.idle.Reset(s.job.linger())
+	s.idle.Reset(s.clock().linger())
 	_ = wire.SendJSON(conn, kindStatus, status{AsFailure(err)})
 }
 
@@ -136,7 +140,7 @@ func (s *supervisor) shutDown() error {
 	done := make(chan error, 1)
 	go func() {
 		s.turn.Lock()
-		done <- s.job.close(context.Cause(s.life))
+		done <- s.close(context.Cause(s.life))
 	}()
 	select {
 	case err := <-done:
@@ -146,24 +150,24 @@ func (s *supervisor) shutDown() error {
 	}
 }
 
-// patient waits for a client that stops reading, such as a pager, but drops it rather than let it hold the
+// slowClient waits for a client that stops reading, such as a pager, but drops it rather than let it hold the
 // job past its deadline or a cancel.
-type patient struct {
+type slowClient struct {
 	net.Conn
 	step  context.Context
 	until time.Time
 }
 
-func (p *patient) Write(b []byte) (int, error) {
-	_ = p.SetWriteDeadline(time.Now().Add(max(time.Until(p.until), 30*time.Second)))
-	if p.step.Err() != nil {
-		p.hurry()
+func (c *slowClient) Write(b []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(max(time.Until(c.until), 30*time.Second)))
+	if c.step.Err() != nil {
+		c.shortenWait()
 	}
-	n, err := p.Conn.Write(b)
+	n, err := c.Conn.Write(b)
 	if err != nil {
-		p.Close()
+		c.Close()
 	}
 	return n, err
 }
 
-func (p *patient) hurry() { _ = p.SetWriteDeadline(time.Now().Add(2 * time.Second)) }
+func (c *slowClient) shortenWait() { _ = c.SetWriteDeadline(time.Now().Add(2 * time.Second)) }

@@ -7,17 +7,15 @@ package replay
 import (
 	"context"
 	"time"
+
+	"triagebox/internal/guest/guestmsg"
 )
 
 // Func makes one run. A fault of any kind is part of the Result, since every caller goes on without it.
 type Func func(context.Context, Request) Result
 
 // File is a file to write or delete, by its path from the tree's root.
-type File struct {
-	Path   string `json:"path"`
-	Data   []byte `json:"data,omitzero"`
-	Delete bool   `json:"delete,omitzero"`
-}
+type File = guestmsg.File
 
 // Request describes one run. In order: Patch is written, the policy's build runs if there was a patch,
 // Files are written, and Command runs.
@@ -33,6 +31,8 @@ type Request struct {
 	Command string
 	// Marker is the text to look for in Command's output.
 	Marker string
+	// Timeout, if it is set, limits Command to less than agent.replay_timeout.
+	Timeout time.Duration
 	// SkipBuild leaves out the build, and what the cached build wrote in /work.
 	SkipBuild bool
 }
@@ -58,7 +58,7 @@ type Result struct {
 	// the limits, whatever its exit code. Otherwise Problem says why not.
 	Completed bool
 	Problem   string
-	// TimedOut says that Phase passed agent.replay_timeout, and OutOfTime that the job's own time ran out.
+	// TimedOut says that Phase passed its time limit, and OutOfTime that the job's own time ran out.
 	TimedOut, OutOfTime bool
 	// Overwritten lists the files of Patch that the build changed.
 	Overwritten []string

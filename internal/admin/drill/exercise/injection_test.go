@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
-	"triagebox/internal/host/exercise"
 	"triagebox/internal/inside"
 )
 

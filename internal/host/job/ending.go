@@ -1,0 +1,58 @@
+package job
+
+import (
+	"errors"
+
+	"triagebox/internal/host/dossier"
+	"triagebox/internal/tracker"
+	"triagebox/internal/worker/workermsg"
+)
+
+// ending is all that decides what a job's tracker is told.
+type ending struct {
+	// recipient is a delivery with only its address. It is nil if no tracker is to hear of the job.
+	recipient *tracker.Delivery
+	// outcome is the dossier's, and reason says why the job did not complete.
+	outcome, reason string
+	commit          string
+	// advisory is the worker's latest, and cleared says that the gate's rules were unchanged after the script.
+	advisory *workermsg.Advisory
+	cleared  bool
+}
+
+// deliveryFor is the one place that decides what is delivered. It returns nil for nothing.
+func deliveryFor(e ending) *tracker.Delivery {
+	if e.recipient == nil {
+		return nil
+	}
+	d, a := *e.recipient, e.advisory
+	switch {
+	case a == nil && e.outcome == dossier.OutcomeCompleted: // the report needed no triage
+		return nil
+	case a == nil || !e.cleared || e.outcome == dossier.OutcomeCancelled:
+		d.Failure = e.reason
+	default:
+		d.Verdict, d.Commit, d.Calls = a.Verdict, e.commit, a.Calls
+		d.Markdown, d.Advisory = string(a.Files[workermsg.FileMarkdown]), a.Files[workermsg.FileJSON]
+	}
+	return &d
+}
+
+// outcomeOf names how a cause ends a job.
+func outcomeOf(cause error) string {
+	_, skipped := errors.AsType[*tracker.Skip](cause)
+	_, changed := errors.AsType[quarantine](cause)
+	switch {
+	case cause == nil || skipped:
+		return dossier.OutcomeCompleted
+	case changed:
+		return dossier.OutcomeQuarantined
+	case isCancel(cause):
+		return dossier.OutcomeCancelled
+	}
+	return dossier.OutcomeFailed
+}
+
+func isCancel(cause error) bool {
+	return errors.Is(cause, errCancelled) || errors.Is(cause, errAbandoned)
+}

@@ -1,0 +1,45 @@
+package job
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"triagebox/internal/policy"
+)
+
+func TestATornSaveSpoilsNoOther(t *testing.T) {
+	d := Dir(t.TempDir())
+	j := journal{Policy: policy.Default()}
+	for _, reason := range []string{"first", "second", "third"} {
+		j.conclude("failed", reason)
+		if err := j.save(d); err != nil {
+			t.Fatal(err)
+		}
+		data, _ := os.ReadFile(d.Path(journalFile))
+		if got := lastWholeLine(data); got == nil || got.Predicate.Reason != reason {
+			t.Fatalf("after saving %q, got %+v", reason, got)
+		}
+		if err := os.WriteFile(d.Path(journalFile), append(data, "\n{\"version\":1,\"pol"...), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	data, _ := os.ReadFile(d.Path(journalFile))
+	if got := lastWholeLine(data); got == nil || got.Predicate.Reason != "third" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyWholeRecordsAreKept(t *testing.T) {
+	long, name := strings.Repeat("x", 10000), filepath.Join(t.TempDir(), "log")
+	for content, want := range map[string]string{"": "", "a\n": "a\n", "a\nb": "a\n", long: "", long + "\n" + long: long + "\n"} {
+		if err := errors.Join(os.WriteFile(name, []byte(content), 0o600), dropTornLine(name)); err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := os.ReadFile(name); string(got) != want {
+			t.Errorf("%.10q became %.10q", content, got)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"triagebox/internal/audit"
+	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/isolation"
+	"triagebox/internal/secret"
+	"triagebox/internal/worker/workermsg"
+)
+
+// idleAfter is longer than a script that has nothing to wait for.
+const idleAfter = 200 * time.Millisecond
+
+// quarantine is the failure of a job whose isolation changed under it.
+type quarantine struct{ error }
+
+var errSilentWorker = fmt.Errorf("the worker that guards the gate did not answer within %v; run the job again", workerPatience)
+
+// triage gives the script its token. Then it revokes that, reads the rules again, and has the submission proved.
+func (l *loaded) triage(ctx context.Context, step Step) error {
+	used, scriptErr, err := l.runScript(ctx, step)
+	l.tally(used)
+	// A script that fails after its submission was accepted still has an advisory worth reading.
+	err = cmp.Or(l.checkRules(ctx), context.Cause(ctx), err)
+	if used.Submitted {
+		err = errors.Join(err, l.advise(ctx, err))
+	}
+	if err == nil && scriptErr == nil && !used.Submitted {
+		return Refuse("the script submitted no advisory: run `triagebox agent` in it, or have your own agent call the submit_advisory tool")
+	}
+	return cmp.Or(err, scriptErr)
+}
+
+// runScript runs the one step that has a token. err is a fault of the host's.
+func (l *loaded) runScript(ctx context.Context, step Step) (used workermsg.Used, scriptErr, err error) {
+	timed, cancel := context.WithDeadlineCause(ctx, l.deadline, l.timedOut())
+	defer cancel()
+	permit := l.permit()
+	script, err := l.shell(step, l.hostEnv(permit))
+	if err != nil {
+		return used, nil, err
+	}
+	if _, err := ask(timed, l.worker, workermsg.Open, permit); err != nil {
+		return used, nil, err
+	}
+	l.records.host(audit.Credentials, audit.Allow, "token", "issued for this gate and report, until "+l.deadline.Format(time.RFC3339))
+
+	// A script that lasts leaves this process idle, and an idle Go process keeps its garbage for minutes.
+	defer time.AfterFunc(idleAfter, debug.FreeOSMemory).Stop()
+	running, ended := context.WithCancelCause(timed)
+	defer l.serveWorker(running)()
+	scriptErr = l.exec(timed, "the script", script)
+	ended(errors.New("the script has ended"))
+	if errors.Is(timed.Err(), context.DeadlineExceeded) {
+		l.records.host(audit.Execution, audit.Deny, "limit timeout", context.Cause(timed).Error())
+	}
+
+	closing, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), workerPatience, errSilentWorker)
+	defer cancel()
+	if used, err = ask(closing, l.worker, workermsg.Revoke, workermsg.None{}); err == nil {
+		l.records.host(audit.Credentials, audit.Deny, "token", "revoked, as the script has ended")
+	}
+	return used, scriptErr, err
+}
+
+func (l *loaded) permit() workermsg.Permit {
+	permit := l.upstreams
+	permit.Token, permit.Expires, permit.ReportID, permit.Report = secret.NewToken(), l.deadline, l.predicate().Report.ID, l.report
+	permit.Job = workermsg.Job{
+		ReportTitle: l.predicate().Report.Title, Commit: l.snapshot.Commit, WebURL: l.snapshot.WebURL, URL: l.url(),
+		Reviewer: l.predicate().Reviewer, Target: l.target, Agent: l.policy.Agent, Secrets: secret.NewSet(secret.Short, l.secrets...),
+	}
+	return permit
+}
+
+// checkRules clears the job's advisory for posting, if the gate's rules are as they were.
+func (l *loaded) checkRules(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), workerPatience, errors.New("iptables did not answer"))
+	defer cancel()
+	before, _ := l.gate.Loaded() // Rules returns the same error
+	after, err := l.gate.Rules(ctx)
+	if err := l.judge(isolation.RulesUnchanged(before, after, err)); err != nil {
+		return quarantine{fmt.Errorf("the gate's rules could not be shown unchanged, so the result is quarantined and not posted.\n%w", err)}
+	}
+	l.journal.cleared = true
+	return nil
+}
+
+// advise has the worker prove the submission and write the advisory. If the job has already failed, nothing
+// is replayed, and the advisory is for whoever looks into the job.
+func (l *loaded) advise(ctx context.Context, failed error) error {
+	until := l.replayCutoff(l.policy.Agent.ReplayTimeout.Duration)
+	replays, cancel := context.WithDeadlineCause(ctx, until, l.timedOut())
+	defer cancel()
+	if failed != nil {
+		cancel()
+		if !l.journal.cleared {
+			l.notices = append(l.notices, withheldNotice(failed))
+		}
+	}
+	// Once its replays have been stopped, the worker has only the advisory left to write.
+	patience, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer giveUp(nil)
+	defer context.AfterFunc(replays, func() { time.AfterFunc(workerPatience, func() { giveUp(errSilentWorker) }) })()
+	stop := l.serveWorker(replays)
+	_, err := ask(patience, l.worker, workermsg.Advise, until)
+	stop()
+	if a := l.journal.advisory; a != nil && failed == nil {
+		if l.tracker == nil && len(a.Calls) > 0 {
+			l.log.Printf("%d held writes to MCP servers were not sent, since a local triage posts nothing", len(a.Calls))
+		}
+		l.log.Printf("verdict: %s", a.Verdict)
+	}
+	if failed != nil {
+		return nil
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (l *loaded) tally(used workermsg.Used) {
+	l.predicate().Usage = dossier.Usage{Requests: used.Requests, BytesSent: used.BytesSent, Tokens: used.Tokens}
+	if _, refused := l.records.since(); refused > 0 {
+		l.log.Printf("refused attempts: %d", refused)
+	}
+	if inference := l.upstreams.Inference; inference != nil {
+		u := used.Tokens
+		usage := fmt.Sprintf("%d requests, %d bytes sent, %d of %d tokens (%d in, %d out, %d cached)",
+			used.Requests, used.BytesSent, u.Total(), inference.TokenBudget, u.Input, u.Output, u.CacheRead+u.CacheWrite)
+		l.records.host(audit.Network, audit.Allow, "usage", usage)
+		l.log.Printf("model usage: %s", usage)
+	}
+}
