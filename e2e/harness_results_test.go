@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"triagebox/internal/admin/verify"
 	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
@@ -63,11 +64,9 @@ func (r results) recorded(origin audit.Origin, decision audit.Decision, target s
 // dossier verifies the results against the host's key.
 func (r results) dossier() *dossier.Predicate {
 	r.h.t.Helper()
-	key, err := dossier.ReadPublicKey(filepath.Join(r.h.stateDir, "dossier.pub"))
+	signed, err := verify.Results(r.dir, r.h.stateDir)
 	must(r.h.t, err)
-	predicate, err := dossier.Verify(r.dir, key)
-	must(r.h.t, err)
-	return predicate
+	return &signed.Predicate
 }
 
 // kept lists the copies of results that the host holds.

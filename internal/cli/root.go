@@ -20,7 +20,7 @@ import (
 
 func commands() []func(*options) *cobra.Command {
 	return []func(*options) *cobra.Command{
-		newVerify,
+		newVerify, newKey,
 		newImage, newVMInit,
 		newConfig, newPrepare, newRun, newCleanup,
 		newTriage, newDrill, newAgent, newGC,

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -102,8 +103,11 @@ func (e *exam) stateDir(context.Context) {
 		return
 	}
 	key := filepath.Join(dir, dossier.PrivateKeyFile)
-	if _, err := os.Stat(key); err == nil {
-		e.guarded(id, key, othersAny)
+	if _, err := os.Stat(key); err == nil && e.guarded(id, key, othersAny) {
+		if _, err := dossier.ReadKey(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
+			cause, fix, _ := strings.Cut(err.Error(), ": ")
+			e.note(id, Failed, cause, fix)
+		}
 	}
 	var disk unix.Statfs_t
 	if e.failed(id, unix.Statfs(dir, &disk), "check the filesystem of "+dir) {

@@ -4,14 +4,13 @@ import (
 	"context"
 	"crypto"
 	"crypto/ed25519"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -89,68 +88,10 @@ func sealed(t testing.TB, p Predicate, records []audit.Record) string {
 	return dir
 }
 
-func TestVerifyReturnsWhatWasSealed(t *testing.T) {
-	dir := sealed(t, sample(), records())
-	must(t, Seal(dir, sample(), keyFrom("a")))
-	got, err := Verify(dir, publicHalf(keyFrom("a")))
-	must(t, err)
-	if !reflect.DeepEqual(*got, sample()) {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestAJobThatFailedAtOnceGetsADossier(t *testing.T) {
 	dir := t.TempDir()
 	must(t, Seal(dir, Predicate{Outcome: OutcomeFailed, Reason: "runc is missing"}, keyFrom("a")))
-	_, err := Verify(dir, publicHalf(keyFrom("a")))
-	must(t, err)
 	wantText(t, read(t, dir, PageFile), "Job failed", "runc is missing", "not proved", "No check of this boundary ran")
-}
-
-func TestVerifyNamesWhatDiffers(t *testing.T) {
-	replace := func(dir string, with func(string) error) {
-		must(t, os.Remove(filepath.Join(dir, "advisory.md")))
-		must(t, with(filepath.Join(dir, "advisory.md")))
-	}
-	for want, tamper := range map[string]func(dir string){
-		"changed  advisory.md: SHA-256":                  func(dir string) { write(t, dir, "advisory.md", "# likely\n") },
-		"changed  extra/junit.xml: 1 bytes, signed with": func(dir string) { write(t, dir, "extra/junit.xml", "x") },
-		"changed  audit.jsonl: 2 lines, signed with 3":   func(dir string) { write(t, dir, auditFile, jsonLines(t, records()[:2])) },
-		"changed  dossier.html":                          func(dir string) { write(t, dir, PageFile, read(t, dir, PageFile)+" ") },
-		"missing  advisory.md":                           func(dir string) { must(t, os.Remove(filepath.Join(dir, "advisory.md"))) },
-		"added    extra/dossier.json":                    func(dir string) { write(t, dir, "extra/dossier.json", "") },
-		"added    a b":                                   func(dir string) { write(t, dir, "a\n\x1b[2Kb", "") },
-		"advisory.md: it is no longer a regular file": func(dir string) {
-			replace(dir, func(path string) error { return syscall.Mkfifo(path, 0o600) })
-		},
-		"changed  advisory.md: it is no longer": func(dir string) {
-			other := sealed(t, sample(), nil)
-			replace(dir, func(path string) error { return os.Symlink(filepath.Join(other, "advisory.md"), path) })
-		},
-		"has no dossier.json":          func(dir string) { must(t, os.Remove(filepath.Join(dir, EnvelopeFile))) },
-		"was not signed with this key": func(dir string) { must(t, Seal(dir, sample(), keyFrom("b"))) },
-	} {
-		dir := sealed(t, sample(), records())
-		tamper(dir)
-		if _, err := Verify(dir, publicHalf(keyFrom("a"))); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("want %q, got %v", want, err)
-		}
-	}
-}
-
-func TestEveryByteOfTheEnvelopeCounts(t *testing.T) {
-	dir := t.TempDir()
-	must(t, Seal(dir, Predicate{}, keyFrom("a")))
-	envelope := []byte(read(t, dir, EnvelopeFile))
-	for i := range envelope {
-		for _, bit := range []byte{1, 0x20} { // the second changes a letter's case
-			envelope[i] ^= bit
-			if _, err := openEnvelope(envelope, publicHalf(keyFrom("a"))); err == nil {
-				t.Errorf("byte %d can be changed to %q", i, envelope[i])
-			}
-			envelope[i] ^= bit
-		}
-	}
 }
 
 func TestSealRefusesALink(t *testing.T) {
@@ -198,44 +139,36 @@ func TestRacingJobsGetOneKey(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	public, err := ReadPublicKey(filepath.Join(dir, PublicKeyFile))
+	public, err := x509.ParsePKIXPublicKey(PEMBlocks([]byte(read(t, dir, PublicKeyFile)))[0].Bytes)
 	must(t, err)
 	for _, key := range keys {
-		if !public.Equal(key.Public()) {
+		if !publicHalf(key).Equal(public) {
 			t.Fatal("a job signed with a key other than the published one")
 		}
 	}
-	if entries, _ := os.ReadDir(dir); len(entries) != 2 {
+	if entries, _ := os.ReadDir(dir); len(entries) != 3 {
 		t.Errorf("left behind: %v", entries)
 	}
 }
 
 func TestKeyFiles(t *testing.T) {
 	dir := t.TempDir()
-	key, err := LoadKey(dir)
+	_, err := LoadKey(dir)
 	must(t, err)
 	clean := read(t, dir, PublicKeyFile)
-	for name, saved := range map[string]string{
-		"windows": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"utf16":   "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00",
-		"pasted":  "The key:\n\n    " + strings.ReplaceAll(strings.TrimSpace(clean), "\n", " \n    "),
-	} {
-		write(t, dir, name, saved)
-		if got, err := ReadPublicKey(filepath.Join(dir, name)); err != nil || !got.Equal(key.Public()) {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	_, err = ReadPublicKey(filepath.Join(dir, PrivateKeyFile))
-	wantText(t, errorText(err), "is a private key")
-
 	write(t, dir, PublicKeyFile, "stale")
 	_, err = LoadKey(dir)
 	must(t, err)
 	wantText(t, read(t, dir, PublicKeyFile), clean)
 
-	write(t, dir, PrivateKeyFile, "damaged")
-	_, err = LoadKey(dir)
-	wantText(t, errorText(err), "restore it")
+	for _, damaged := range []string{"", "damaged"} {
+		write(t, dir, PrivateKeyFile, damaged)
+		_, err = LoadKey(dir)
+		wantText(t, errorText(err), "restore it", "key rotate")
+		if read(t, dir, PrivateKeyFile) != damaged || read(t, dir, PublicKeyFile) != clean {
+			t.Errorf("the key %q was replaced", damaged)
+		}
+	}
 	must(t, os.Chmod(filepath.Join(dir, PrivateKeyFile), 0o644))
 	_, err = LoadKey(dir)
 	wantText(t, errorText(err), "chmod 600")

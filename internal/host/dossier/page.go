@@ -27,7 +27,7 @@ var (
 type page struct {
 	*Predicate
 	Timeline *timeline
-	Files    []subject
+	Files    []Subject
 	KeyID    string
 }
 

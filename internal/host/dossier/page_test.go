@@ -44,7 +44,7 @@ func pageWith(t testing.TB, s string) (text, markup string) {
 	fill(reflect.ValueOf(log), s)
 	timeline, err := scanTimeline(strings.NewReader(jsonLines(t, log)))
 	must(t, err)
-	data, err := render(page{Predicate: &p, Timeline: timeline, Files: []subject{{Name: s}}})
+	data, err := render(page{Predicate: &p, Timeline: timeline, Files: []Subject{{Name: s}}})
 	must(t, err)
 	doc, err := html.Parse(strings.NewReader(string(data)))
 	must(t, err)

@@ -1,4 +1,4 @@
-// Package dossier signs and verifies the proof that comes with a job's results.
+// Package dossier signs the proof that comes with a job's results.
 //
 // A dossier is an in-toto statement in a DSSE envelope. Its subjects are the result files and its
 // predicate says how the job was confined. Seal also writes the same facts as a page for people.

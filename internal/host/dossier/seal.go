@@ -37,11 +37,11 @@ func seal(dir string, p Predicate, key ed25519.PrivateKey) error {
 			return err
 		}
 	}
-	subjects, err := describe(root)
+	subjects, err := Describe(root)
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(subjects, func(s subject) bool { return s.Digest.SHA256 == "" }); i >= 0 {
+	if i := slices.IndexFunc(subjects, func(s Subject) bool { return s.Digest.SHA256 == "" }); i >= 0 {
 		return fmt.Errorf("%s in %s is not a regular file: use an empty directory for the results", subjects[i].Name, dir)
 	}
 	page, err := writePage(root, &p, subjects, KeyID(publicHalf(key)))
@@ -49,19 +49,19 @@ func seal(dir string, p Predicate, key ed25519.PrivateKey) error {
 		return err
 	}
 
-	payload, err := json.Marshal(statement{statementType, append(subjects, page), predicateType, p})
+	payload, err := json.Marshal(Statement{StatementType, append(subjects, page), PredicateType, p})
 	if err != nil {
 		return err
 	}
-	envelope, err := encodeEnvelope(payload, ed25519.Sign(key, dsse.PAE(payloadType, payload)), publicHalf(key))
+	envelope, err := EncodeEnvelope(payload, ed25519.Sign(key, dsse.PAE(PayloadType, payload)), publicHalf(key))
 	if err != nil {
 		return err
 	}
 	return root.WriteFile(EnvelopeFile, envelope, 0o644)
 }
 
-func writePage(root *os.Root, p *Predicate, files []subject, keyID string) (subject, error) {
-	s := subject{Name: PageFile}
+func writePage(root *os.Root, p *Predicate, files []Subject, keyID string) (Subject, error) {
+	s := Subject{Name: PageFile}
 	log, err := readTimeline(root)
 	if err != nil {
 		return s, err

@@ -16,49 +16,51 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 )
 
+// The types that an envelope and its statement declare.
 const (
-	payloadType   = "application/vnd.in-toto+json"
-	statementType = "https://in-toto.io/Statement/v1"
-	predicateType = "urn:triagebox:dossier:v1"
+	PayloadType   = "application/vnd.in-toto+json"
+	StatementType = "https://in-toto.io/Statement/v1"
+	PredicateType = "urn:triagebox:dossier:v1"
 )
 
-type statement struct {
+// Statement is what the host signs.
+type Statement struct {
 	Type          string    `json:"_type"`
-	Subject       []subject `json:"subject"`
+	Subject       []Subject `json:"subject"`
 	PredicateType string    `json:"predicateType"`
 	Predicate     Predicate `json:"predicate"`
 }
 
-// subject is an in-toto resource descriptor for one result file.
-type subject struct {
+// Subject is an in-toto resource descriptor for one result file.
+type Subject struct {
 	Name   string `json:"name"`
 	Digest struct {
 		SHA256 string `json:"sha256"`
 	} `json:"digest"`
-	Extent extent `json:"annotations"`
+	Extent Extent `json:"annotations"`
 }
 
-// extent lets Verify say how a file changed, and not only that it did.
-type extent struct {
+// Extent lets `verify` say how a file changed, and not only that it did.
+type Extent struct {
 	Size  int64 `json:"size"`
 	Lines int64 `json:"lines"`
 }
 
-func (e *extent) Write(p []byte) (int, error) {
+func (e *Extent) Write(p []byte) (int, error) {
 	e.Size += int64(len(p))
 	e.Lines += int64(bytes.Count(p, []byte{'\n'}))
 	return len(p), nil
 }
 
-// describe lists all that lies under root, but for directories and the envelope. Whatever is not a
+// Describe lists all that lies under root, but for directories and the envelope. Whatever is not a
 // regular file is never opened, and gets no digest.
-func describe(root *os.Root) ([]subject, error) {
-	var subjects []subject
+func Describe(root *os.Root) ([]Subject, error) {
+	var subjects []Subject
 	err := fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || name == EnvelopeFile {
 			return err
 		}
-		s := subject{Name: name}
+		s := Subject{Name: name}
 		if entry.Type().IsRegular() {
 			err = s.measure(root)
 		}
@@ -68,8 +70,8 @@ func describe(root *os.Root) ([]subject, error) {
 	return subjects, err
 }
 
-func (s *subject) measure(root *os.Root) error {
-	f, err := openRegular(root, s.Name)
+func (s *Subject) measure(root *os.Root) error {
+	f, err := OpenRegular(root, s.Name)
 	if err != nil {
 		return err
 	}
@@ -82,8 +84,8 @@ func (s *subject) measure(root *os.Root) error {
 	return nil
 }
 
-// openRegular doesn't wait on a FIFO, which an unpacked archive may hold.
-func openRegular(root *os.Root, name string) (*os.File, error) {
+// OpenRegular doesn't wait on a FIFO, which an unpacked archive may hold.
+func OpenRegular(root *os.Root, name string) (*os.File, error) {
 	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -95,11 +97,11 @@ func openRegular(root *os.Root, name string) (*os.File, error) {
 	return f, nil
 }
 
-// encodeEnvelope is the only form of the envelope that Verify accepts. DSSE leaves the key id and the
+// EncodeEnvelope is the only form of the envelope that `verify` accepts. DSSE leaves the key id and the
 // JSON around the payload unsigned, so fixing the form is what makes each of their bytes count.
-func encodeEnvelope(payload, signature []byte, key ed25519.PublicKey) ([]byte, error) {
+func EncodeEnvelope(payload, signature []byte, key ed25519.PublicKey) ([]byte, error) {
 	data, err := json.Marshal(dsse.Envelope{
-		PayloadType: payloadType,
+		PayloadType: PayloadType,
 		Payload:     base64.StdEncoding.EncodeToString(payload),
 		Signatures:  []dsse.Signature{{KeyID: KeyID(key), Sig: base64.StdEncoding.EncodeToString(signature)}},
 	})

@@ -48,7 +48,7 @@ type row struct {
 }
 
 func readTimeline(root *os.Root) (*timeline, error) {
-	f, err := openRegular(root, auditFile)
+	f, err := OpenRegular(root, auditFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &timeline{}, nil // the job failed before its first record
 	}
