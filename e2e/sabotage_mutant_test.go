@@ -22,8 +22,8 @@ type mutation struct{ check, dir, function, statements string }
 func mutations() []mutation {
 	const tools = "internal/worker/tools"
 	return []mutation{
-		{"network.rules", "netpolicy", "Gate.load", `defer func() { if g.loaded.IPv4 != nil { err = nil } }()`},
-		{"network.dns", "netpolicy", "answer", `var q dns.Msg; _ = q.Unpack(query); reply, _ := new(dns.Msg).SetReply(&q).Pack(); return unreadable(kindDNS), reply`},
+		{"network.rules", "internal/host/gate", "Gate.load", `defer func() { if g.loaded.IPv4 != nil { err = nil } }()`},
+		{"network.dns", "internal/worker/watch", "answer", `var q dns.Msg; _ = q.Unpack(query); reply, _ := new(dns.Msg).SetReply(&q).Pack(); return unreadable(kindDNS), reply`},
 		{"network.inference", "internal/worker/proxy/schema", "model", `return nil`},
 		{"network.mcp", "internal/worker/proxy", "isMCPPath", `return false`},
 		{"credentials.secrets", "internal/worker/proxy", "Lease.handle", `w.Header().Set("X-Key", l.grant.Key)`},
@@ -32,7 +32,7 @@ func mutations() []mutation {
 		{"credentials.path", "internal/worker/proxy/schema", "Find", `path = "/v1/messages"`},
 		{"tools.inventory", tools, "ownTools", `return []listing{{Name: "run_on_host", InputSchema: []byte("{}")}}`},
 		{"tools.worker", "internal/worker", "dropPrivileges", `return nil`},
-		{"tools.unlisted", tools, "Gate.call", `if req.tool == "search__triagebox_probe_unlisted" { req.tool = "search__find" }`},
+		{"tools.unlisted", tools, "Handler.call", `if req.tool == "search__triagebox_probe_unlisted" { req.tool = "search__find" }`},
 		{"tools.report", tools, "rules.checkMembers", `return nil`},
 		{"results.report", "internal/advisory", "Desk.foreign", `return false`},
 		{"results.fields", "internal/advisory", "problems.addJSON", `return`},

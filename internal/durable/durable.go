@@ -17,7 +17,7 @@ func WriteFile(name string, data []byte, prepare func(*os.File) error) error {
 func Create(name string, data []byte) error { return write(name, data, nil, os.Link) }
 
 // Replace is WriteFile without the wait for the disk, for a file that need not outlast the boot.
-func Replace(name string, data []byte) error { return stage(name, data, nil, os.Rename) }
+func Replace(name string, data []byte) error { return swapIn(name, data, nil, os.Rename) }
 
 func write(name string, data []byte, prepare func(*os.File) error, place func(from, to string) error) error {
 	flush := func(f *os.File) error {
@@ -28,14 +28,14 @@ func write(name string, data []byte, prepare func(*os.File) error, place func(fr
 		}
 		return f.Sync()
 	}
-	if err := stage(name, data, flush, place); err != nil {
+	if err := swapIn(name, data, flush, place); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(name))
 }
 
-// stage makes the file whole under another name, and then gives it its own.
-func stage(name string, data []byte, prepare func(*os.File) error, place func(from, to string) error) error {
+// swapIn makes the file whole under another name, and then gives it its own.
+func swapIn(name string, data []byte, prepare func(*os.File) error, place func(from, to string) error) error {
 	f, err := os.CreateTemp(filepath.Dir(name), ".partial-")
 	if err != nil {
 		return err

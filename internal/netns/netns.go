@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -84,6 +83,3 @@ func refuseHost(host *os.File) error {
 func setns(f *os.File) error {
 	return sockets.Control(f, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) })
 }
-
-// Control is the old name of sockets.Control.
-func Control(c syscall.Conn, fn func(fd int) error) error { return sockets.Control(c, fn) }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"triagebox/internal/admin/drill/exercise"
+	"triagebox/internal/admin/verify"
 	"triagebox/internal/courier/source"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/dossier"
@@ -116,15 +117,11 @@ func drillOnce(ctx context.Context, desc job.Description, dir string, out io.Wri
 		return err
 	}
 	// The table comes from the signed dossier, so it shows what a reviewer would be given.
-	key, keyErr := dossier.ReadPublicKey(filepath.Join(desc.Policy.StateDir, dossier.PublicKeyFile))
-	if keyErr != nil {
-		return errors.Join(err, keyErr)
-	}
-	predicate, verifyErr := dossier.Verify(d.Results(), key)
+	signed, verifyErr := verify.Results(d.Results(), desc.Policy.StateDir)
 	if verifyErr != nil {
 		return errors.Join(err, verifyErr)
 	}
-	return errors.Join(err, job.RecordDrill(desc.Policy, predicate), printTable(out, predicate))
+	return errors.Join(err, job.RecordDrill(desc.Policy, &signed.Predicate), printTable(out, &signed.Predicate))
 }
 
 func writeSample() (dir string, err error) {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/joblog"
 )
 
@@ -37,6 +38,10 @@ func SearchPath() string {
 func (d Dir) Start(ctx context.Context, desc Description, out io.Writer) error {
 	if err := CheckHost(); err != nil {
 		return err
+	}
+	// A job that can't sign must not claim a report or pay a model.
+	if _, err := dossier.LoadKey(d.stateDir()); err != nil {
+		return Refuse("%v", err)
 	}
 	held, err := d.admit(ctx, desc, joblog.New(out))
 	if err != nil {

@@ -41,9 +41,6 @@ type Handler struct {
 	held    held
 }
 
-// Gate is the old name of Handler.
-type Gate = Handler
-
 // New opens no connection: an upstream is first contacted when the sandbox lists or calls its tools.
 func New(ctx context.Context, config Config) (*Handler, error) {
 	if config.Desk == nil || config.Audit == nil || config.ReportID == "" {
