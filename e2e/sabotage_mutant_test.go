@@ -67,8 +67,12 @@ func (v *victim) mutate() {
 
 // mutant builds every mutation into one binary. The checkout doesn't change, and the result is in Go's cache.
 var mutant = sync.OnceValues(func() (string, error) {
-	files := map[string]string{}
-	for _, m := range mutations() {
+	return buildWith(mutations(), map[string]string{}, "CGO_ENABLED=0")
+})
+
+// buildWith builds the binary through an overlay of the mutations and the files, with env added.
+func buildWith(changes []mutation, files map[string]string, env ...string) (string, error) {
+	for _, m := range changes {
 		if err := m.apply(files); err != nil {
 			return "", err
 		}
@@ -90,13 +94,13 @@ var mutant = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	cmd := exec.Command("go", "tool", "-overlay", filepath.Join(dir, "overlay.json"), "-n", "triagebox")
-	cmd.Dir, cmd.Env = testenv.Dir(), append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Dir, cmd.Env = testenv.Dir(), append(os.Environ(), env...)
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", fmt.Errorf("the mutant doesn't build; bring mutations() up to date:\n%s", exit.Stderr)
 	}
 	return strings.TrimSpace(string(out)), err
-})
+}
 
 // apply adds the mutation to files, which holds the changed sources by path.
 func (m mutation) apply(files map[string]string) error {
