@@ -42,6 +42,8 @@ const (
 	Host  Origin = "host"
 	Probe Origin = "probe"
 	Agent Origin = "agent"
+	// Fetch is the policy's fetch, and whatever a package makes it run.
+	Fetch Origin = "fetch"
 )
 
 // Usage counts model tokens.

@@ -10,7 +10,7 @@ import (
 func newGC(o *options) *cobra.Command {
 	return &cobra.Command{
 		Use:   "gc",
-		Short: "Remove what dead jobs left, and results past their retention",
+		Short: "Remove what dead jobs left, and results and layers past their retention",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			p, err := o.policyOrDefault()
@@ -21,7 +21,7 @@ func newGC(o *options) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			hostLog(cmd.OutOrStdout()).WithFields(logrus.Fields{"dead_jobs": c.Jobs, "expired_results": c.Results, "live_jobs": c.Live}).Info("collected")
+			hostLog(cmd.OutOrStdout()).WithFields(logrus.Fields{"dead_jobs": c.Jobs, "expired_results": c.Results, "expired_layers": c.Layers, "live_jobs": c.Live}).Info("collected")
 			return nil
 		},
 	}

@@ -11,9 +11,12 @@ import (
 	"triagebox/internal/guest"
 	"triagebox/internal/guest/agent"
 	"triagebox/internal/guest/gullible"
+	"triagebox/internal/guest/layer"
 	"triagebox/internal/guest/probe"
 	"triagebox/internal/host/job"
+	"triagebox/internal/inside"
 	"triagebox/internal/worker"
+	"triagebox/internal/worker/registry"
 	"triagebox/internal/worker/workermsg"
 )
 
@@ -53,6 +56,10 @@ func newWorker(*options) *cobra.Command {
 	})
 }
 
+func newRegistryWorker(*options) *cobra.Command {
+	return role(workermsg.RegistryCommand, 0, func(*cobra.Command, []string) error { return registry.Main() })
+}
+
 func newGuest(*options) *cobra.Command {
 	cmd := &cobra.Command{Use: "guest", Hidden: true}
 	step := func(name string, run func(dir string) error) {
@@ -69,6 +76,8 @@ func newGuest(*options) *cobra.Command {
 		code, err := guest.RunReplay(os.Stdin)
 		return cmp.Or[error](err, exitCode(code))
 	})
+	step("locks", func(string) error { return layer.Locks(os.DirFS(inside.Source), os.Stdin, os.Stdout) })
+	step("layer", func(string) error { return exitCode(layer.Main(os.Stdin, os.Stdout, os.Stderr)) })
 	step("pack", func(dir string) error { return guest.Pack(dir, os.Stdin, os.Stdout, os.Stderr) })
 	step("unpack", func(dir string) error { return guest.Unpack(dir, os.Stdin, os.Stderr) })
 	step("probe", func(string) error { return probe.Main(os.Stdin, os.Stdout) })

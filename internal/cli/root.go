@@ -24,7 +24,7 @@ func commands() []func(*options) *cobra.Command {
 		newImage, newVMInit,
 		newConfig, newPrepare, newRun, newCleanup,
 		newTriage, newDrill, newAgent, newGC,
-		newSupervisor, newWorker, newCourier, newGuest,
+		newSupervisor, newWorker, newRegistryWorker, newCourier, newGuest,
 		newTrigger,
 		newDeliver,
 		newInit, newDoctor,

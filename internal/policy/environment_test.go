@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"os/exec"
 	"reflect"
 	"slices"
 	"strings"
@@ -45,5 +46,23 @@ func TestRegistries(t *testing.T) {
 		if _, err := policy.Parse([]byte("version = 1\n"+doc), "/p.toml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", doc, err, want)
 		}
+	}
+}
+
+func TestEveryPresetIsWholeAndItsCommandsParse(t *testing.T) {
+	var names []string
+	for _, preset := range policy.Toolchains() {
+		names = append(names, preset.Toolchain)
+		if len(preset.Signs) == 0 || len(preset.LockFiles) == 0 || len(preset.Variables) == 0 || preset.Fetch == "" || preset.Test == "" || preset.Client == "" {
+			t.Errorf("a column is empty: %+v", preset)
+		}
+		for _, script := range []string{preset.Fetch, preset.Build, preset.Test, preset.Client, preset.Warm} {
+			if out, err := exec.Command("sh", "-nc", script).CombinedOutput(); err != nil {
+				t.Errorf("%s: %s", script, out)
+			}
+		}
+	}
+	if got := strings.Join(names, " "); got != "go npm pip maven bundler" {
+		t.Errorf("the presets are %s", got)
 	}
 }

@@ -1,23 +1,33 @@
 package policy
 
-// Toolchain is a preset.
+import (
+	_ "embed"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+//go:embed toolchains.toml
+var toolchainTable string
+
+// Toolchain is a preset: a row of toolchains.toml, which explains its columns.
 type Toolchain struct {
 	Environment
+	Signs, Variables []string
+	Client, Warm     string
 }
 
 // Toolchains returns the presets.
 func Toolchains() []Toolchain {
-	return []Toolchain{
-		{Environment{"go", []string{"**/go.{mod,sum}", "go.work", "go.work.sum"}, "go mod download", "go build ./...", "go test ./..."}},
-		{Environment{"npm", []string{"**/package.json", "package-lock.json"}, "npm ci", "npm run build --if-present", "npm test"}},
-		{Environment{"pip", []string{"requirements*.txt"}, "pip install -r requirements.txt", "", "python3 -m unittest"}},
-		{Environment{"maven", []string{"**/pom.xml"}, "mvn -B dependency:go-offline", "mvn -B -o test-compile", "mvn -B -o test"}},
-		{Environment{"bundler", []string{"Gemfile", "Gemfile.lock"}, "bundle install", "", "bundle exec rake test"}},
-	}
+	var table struct{ Toolchains []Toolchain }
+	_ = toml.Unmarshal([]byte(toolchainTable), &table) // a test reads it
+	return table.Toolchains
 }
 
 // FindToolchain returns the preset of that name, or an empty one.
 func FindToolchain(name string) Toolchain {
+	if name == "" {
+		return Toolchain{}
+	}
 	for _, t := range Toolchains() {
 		if t.Toolchain == name {
 			return t

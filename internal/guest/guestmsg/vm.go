@@ -67,7 +67,8 @@ type Boot struct {
 
 // Mount shows a path of the initial filesystem to steps.
 type Mount struct {
-	// Source is empty for a new directory in the writable storage.
+	// Source is empty for a new directory in the writable storage. For a writable mount it may
+	// list several directories, topmost first, with colons between.
 	Source  string   `json:"source"`
 	Targets []string `json:"targets"`
 	// Writable keeps changes in the storage.

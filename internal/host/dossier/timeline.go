@@ -70,6 +70,9 @@ func scanTimeline(r io.Reader) (*timeline, error) {
 			t.Unreadable++
 		case record.Origin == audit.Probe:
 			t.Probes.add(record)
+		case record.Origin == audit.Fetch && record.Decision == audit.Allow: // thousands of files would crowd out the agent
+			t.Job.Allowed.Attempts++
+			t.Job.Allowed.Omitted++
 		default:
 			t.Job.add(record)
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"triagebox/internal/host/environment"
 	"triagebox/internal/host/image"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
@@ -17,10 +18,10 @@ import (
 
 // Collected says what Collect removed.
 type Collected struct {
-	Jobs, Results, Live int
+	Jobs, Results, Layers, Live int
 }
 
-// Collect removes what dead jobs and imports left, and the results that are past the policy's retention. It leaves
+// Collect removes what dead jobs and imports left, and the results and layers that are past the policy's retention. It leaves
 // live jobs and undelivered advisories alone.
 func Collect(ctx context.Context, p *policy.Policy) (c Collected, err error) {
 	leftOver, err := survey(p.StateDir, func(live int) error { c.Live = live; return nil })
@@ -28,9 +29,10 @@ func Collect(ctx context.Context, p *policy.Policy) (c Collected, err error) {
 		return c, err
 	}
 	c.Jobs = len(leftOver)
-	var expireErr error
+	var expireErr, layersErr error
 	c.Results, expireErr = expire(p, time.Now()) // first, since settling a job needs free space
-	return c, errors.Join(expireErr, reapAll(ctx, leftOver), image.NewStore(p.StateDir).Sweep(), rotateSummaries(p.StateDir))
+	c.Layers, layersErr = environment.Collect(p, time.Now())
+	return c, errors.Join(expireErr, layersErr, reapAll(ctx, leftOver), image.NewStore(p.StateDir).Sweep(), rotateSummaries(p.StateDir))
 }
 
 func reapAll(ctx context.Context, leftOver map[Dir]*os.File) error {

@@ -25,7 +25,7 @@ func conformance(t *testing.T, r testRuntime) {
 		test func(*testing.T, testRuntime)
 	}{
 		{"identity", testIdentity}, {"exit codes", testExitCodes}, {"streams", testStreams}, {"environment", testEnvironment},
-		{"files", testFiles}, {"image", testImage}, {"host socket", testHostSocket}, {"inspect", testInspect},
+		{"files", testFiles}, {"image", testImage}, {"layers", testLayers}, {"host socket", testHostSocket}, {"inspect", testInspect},
 		{"network", testNetwork},
 		{"memory", testMemory}, {"side by side", testSideBySide}, {"pids", testPIDs}, {"disk", testDisk}, {"inodes", testInodes}, {"cpus", testCPUs},
 		{"cancel", testCancel}, {"stubborn step", testStubbornStep}, {"teardown", testTeardown}, {"check", testCheck},
@@ -152,6 +152,7 @@ func testImage(t *testing.T, r testRuntime) {
 	expect(t, s, Step{Args: []string{"uname"}}, "the image has its own\n")
 	expect(t, s, shell(`for f in /lib/libc /lib/cache/module /etc/one; do read line <$f; echo $line; (: >>$f) 2>/dev/null && echo wrote $f; done
 		while IFS=: read name _; do echo $name; done </etc/passwd; : >$HOME/f`), "kept\ncached\ncached\nroot\ntriage\n")
+	expect(t, s, Step{Args: []string{"/usr/bin/env", "wc", "-l", "/lib/libc"}}, "1 /lib/libc\n") // busybox's, behind the image's own
 	if entries, _ := os.ReadDir(outside); len(entries) != 1 || readControl(outside, "hosts") != "the host's" {
 		t.Errorf("the image's links changed the host: %v", entries)
 	}

@@ -137,7 +137,7 @@ func completeStep(step Step, image Image) (Step, error) {
 	if step.Stderr == nil {
 		step.Stderr = io.Discard
 	}
-	step.Env = environment(image.Env, step.Env)
+	step.Env = environment(image, step.Env)
 	for _, entry := range step.Env {
 		if name, _, _ := strings.Cut(entry, "="); strings.ContainsRune(entry, 0) || len(entry) >= maxVariable {
 			return step, fmt.Errorf("the variable %q holds a NUL byte or is over the kernel's 128 KiB: pass it as a file", name)
@@ -150,7 +150,7 @@ func completeStep(step Step, image Image) (Step, error) {
 const maxVariable = 128 << 10
 
 // environment merges variables. An image's HOME and USER describe its own user, so ours replace them.
-func environment(image, step []string) []string {
+func environment(image Image, step []string) []string {
 	var merged []string
 	index := map[string]int{}
 	set := func(entries ...string) {
@@ -165,8 +165,18 @@ func environment(image, step []string) []string {
 		}
 	}
 	set("PATH=" + defaultPath)
-	set(image...)
-	set("PATH="+inside.BinDir+":"+strings.TrimPrefix(merged[0], "PATH="), "HOME="+inside.Home, "USER="+inside.User)
+	setPath := func(value string) { set("PATH=" + strings.ReplaceAll(value, "$PATH", merged[0][len("PATH="):])) }
+	for _, entry := range image.Env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			setPath(value)
+		} else {
+			set(entry)
+		}
+	}
+	if setPath(inside.BinDir + ":$PATH"); image.Root != "" {
+		setPath("$PATH:" + rootfs.Applets)
+	}
+	set("HOME="+inside.Home, "USER="+inside.User)
 	set(step...)
 	return merged
 }

@@ -35,29 +35,6 @@ func cacheKey(kind string, identity ...string) string {
 
 func imageKey(digest string) string { return cacheKey(imageDisk, digest) }
 
-// fingerprint changes when anything under the paths does. It reads no file's content.
-func fingerprint(paths ...string) (string, error) {
-	hash := sha256.New()
-	for _, path := range paths {
-		path, err := filepath.EvalSymlinks(path)
-		if err != nil {
-			return "", err
-		}
-		err = filepath.WalkDir(path, func(name string, _ fs.DirEntry, err error) error {
-			var stat unix.Stat_t
-			if err == nil {
-				err = unix.Lstat(name, &stat)
-			}
-			fmt.Fprintf(hash, "%q %d %d %d\n", name, stat.Ino, stat.Size, stat.Ctim.Nano())
-			return err
-		})
-		if err != nil {
-			return "", fmt.Errorf("look through %s: %w", path, err)
-		}
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), nil
-}
-
 // unnamed returns a file that goes with its last descriptor, so that a crash leaves nothing.
 func (c mediaCache) unnamed() (*os.File, error) {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {

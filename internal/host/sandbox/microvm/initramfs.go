@@ -38,7 +38,7 @@ func openGuest(ctx context.Context, stateDir string, cache mediaCache) (kernel, 
 	if err != nil {
 		return nil, nil, err
 	}
-	version, err := fingerprint(dir, busybox)
+	version, err := rootfs.Fingerprint(dir, busybox)
 	if err != nil {
 		return nil, nil, err
 	}

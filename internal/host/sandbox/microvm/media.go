@@ -27,7 +27,8 @@ const diskPacker = "mksquashfs"
 const (
 	imageDisk  = "image"  // cached by digest
 	mountsDisk = "mounts" // the policy's mounts, cached until a file in them changes
-	jobDisk    = "job"    // the source, the report and our layer over the image: a file without a name
+	layerDisk  = "layer"  // one for each layer, kept in its directory so that it goes with it
+	jobDisk    = "job"    // the source, the report and what goes on top of the image: a file without a name
 )
 
 // media is all that a guest boots from, and where it finds the sandbox's files there.
@@ -58,9 +59,15 @@ func onDisk(name string, entry any) string {
 // layOut decides which disk carries each source. What belongs to one job must never reach the cache.
 func layOut(spec rootfs.Spec, stateDir string) (sources map[string][]string, mounts []guestmsg.Mount) {
 	sources = map[string][]string{}
+	layers := map[string]string{}
+	for i, dir := range spec.Layers() {
+		layers[dir] = onDisk(fmt.Sprint(layerDisk, i), 0)
+	}
+	lower := func(target, source string) string { return strings.Join(spec.Lower(target, source, layers), ":") }
 	mounts = []guestmsg.Mount{
 		{Source: guestmsg.Program, Targets: []string{inside.Binary}}, {Source: guestmsg.Busybox, Targets: []string{rootfs.InitProgram}},
-		{Targets: []string{inside.Tmp}, Writable: true}, {Targets: []string{rootfs.SharedMemory}, Writable: true}, {Targets: []string{inside.Home}, Writable: true},
+		{Targets: []string{inside.Tmp}, Writable: true}, {Targets: []string{rootfs.SharedMemory}, Writable: true},
+		{Source: lower(inside.Home, ""), Targets: []string{inside.Home}, Writable: true},
 	}
 	for i, m := range slices.Concat(spec.ReadOnly, spec.Overlays) {
 		name, writable := mountsDisk, i >= len(spec.ReadOnly)
@@ -71,7 +78,7 @@ func layOut(spec rootfs.Spec, stateDir string) (sources map[string][]string, mou
 			sources[name] = append(sources[name], m.Source)
 		}
 		mounts = append(mounts, guestmsg.Mount{
-			Source: onDisk(name, slices.Index(sources[name], m.Source)), Targets: append([]string{m.Target}, m.Aliases...), Writable: writable,
+			Source: lower(m.Target, onDisk(name, slices.Index(sources[name], m.Source))), Targets: append([]string{m.Target}, m.Aliases...), Writable: writable,
 		})
 	}
 	return sources, mounts
@@ -86,7 +93,7 @@ func makeMedia(ctx context.Context, config Config, spec rootfs.Spec) (*media, er
 	}
 	addCached := func(name, key, version string, sources []string) (err error) {
 		if version == "" {
-			if version, err = fingerprint(sources...); err != nil {
+			if version, err = rootfs.Fingerprint(sources...); err != nil {
 				return err
 			}
 		}
@@ -102,6 +109,14 @@ func makeMedia(ctx context.Context, config Config, spec rootfs.Spec) (*media, er
 	}
 	if shared := sources[mountsDisk]; len(shared) > 0 {
 		if err := addCached(mountsDisk, cacheKey(mountsDisk, shared...), "", shared); err != nil {
+			return m, err
+		}
+	}
+	for i, dir := range spec.Layers() {
+		file, err := mediaCache{filepath.Join(dir, "microvm")}.open(ctx, layerDisk, "", func(out *os.File) error {
+			return packDisk(ctx, out, rootfs.LayerUID, []string{filepath.Join(dir, rootfs.LayerFiles)}, nil)
+		})
+		if m.disks = append(m.disks, disk{fmt.Sprint(layerDisk, i), file}); err != nil {
 			return m, err
 		}
 	}

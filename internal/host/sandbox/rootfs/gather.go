@@ -85,7 +85,7 @@ func makeTop(t *tree) (string, error) {
 	if t.image == nil {
 		return Root, errors.Join(errs...)
 	}
-	return Base + "/layer", errors.Join(errs...)
+	return Base + "/top", errors.Join(errs...)
 }
 
 // MakeProgramRoot makes a root at Base for one of the host's programs: its libraries and the devices, which uid owns.

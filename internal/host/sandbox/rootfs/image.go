@@ -6,11 +6,15 @@ import (
 	"debug/elf"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // Image is a root filesystem. The zero Image is the built-in one.
@@ -18,7 +22,8 @@ type Image struct {
 	// Root is shared between jobs and never written. It is empty for the built-in image.
 	Root   string
 	Digest string
-	Env    []string
+	// In Env, a later PATH may name the one before it as $PATH.
+	Env []string
 }
 
 const installBusybox = "install it with `apt-get install busybox-static` (on Fedora, `dnf install busybox`)"
@@ -86,4 +91,27 @@ func listApplets() ([]string, error) {
 		return nil, fmt.Errorf("%s --list failed: %w: %s", path, err, installBusybox)
 	}
 	return slices.DeleteFunc(strings.Fields(string(out)), func(name string) bool { return name == "busybox" }), nil
+}
+
+// Fingerprint changes when anything under the paths does. It reads no file's content.
+func Fingerprint(paths ...string) (string, error) {
+	hash := sha256.New()
+	for _, path := range paths {
+		path, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			return "", err
+		}
+		err = filepath.WalkDir(path, func(name string, _ fs.DirEntry, err error) error {
+			var stat unix.Stat_t
+			if err == nil {
+				err = unix.Lstat(name, &stat)
+			}
+			fmt.Fprintf(hash, "%q %d %d %d\n", name, stat.Ino, stat.Size, stat.Ctim.Nano())
+			return err
+		})
+		if err != nil {
+			return "", fmt.Errorf("look through %s: %w", path, err)
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }

@@ -114,22 +114,33 @@ func (r rootDir) attach(source, target string, writable bool) (string, error) {
 	return strings.TrimPrefix(resolved, Root), os.NewSyscallError("move_mount", unix.MoveMount(fd, "", int(point.Fd()), "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
 }
 
-// addBusybox fills an empty root with the built-in image.
-func (r rootDir) addBusybox() error {
+// addBusybox fills an empty root with the built-in image. Another image keeps its own tools, and gets
+// busybox's in Applets, and where scripts expect a shell and env if it has none there.
+func (r rootDir) addBusybox(empty bool) error {
 	applets, err := busyboxApplets()
 	if err != nil {
 		return err
 	}
-	bin, err := r.makeDir("/usr/bin")
+	if empty {
+		return errors.Join(unix.Symlinkat("usr/bin", int(r.Fd()), "bin"), r.linkBusybox("/usr/bin", append([]string{"busybox"}, applets...)...))
+	}
+	_, _ = r.linkBusybox("/bin", "sh"), r.linkBusybox("/usr/bin", "env") // an odd image may have no place for them
+	return r.linkBusybox(Applets, applets...)
+}
+
+// linkBusybox leaves alone a name that is taken.
+func (r rootDir) linkBusybox(dir string, names ...string) error {
+	parent, err := r.makeDir(dir)
 	if err != nil {
 		return err
 	}
-	defer CloseAll(bin)
-	errs := []error{unix.Symlinkat("usr/bin", int(r.Fd()), "bin"), unix.Symlinkat(InitProgram, int(bin.Fd()), "busybox")}
-	for _, name := range applets {
-		errs = append(errs, unix.Symlinkat("busybox", int(bin.Fd()), name))
+	defer parent.Close()
+	for _, name := range names {
+		if err := unix.Symlinkat(InitProgram, int(parent.Fd()), name); err != nil && !errors.Is(err, fs.ErrExist) {
+			return &fs.PathError{Op: "link", Path: path.Join(dir, name), Err: err}
+		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 // addSystemFiles names the user and the host, and points the resolver at the gate.

@@ -9,6 +9,10 @@ type Spec struct {
 	ReadOnly []Mount
 	// Overlays are writable views of directories that the sandbox's user owns. The sources never change.
 	Overlays []Mount
+	// Fetched and Built are the directories of cached layers, or empty. They lie under /work and $HOME.
+	Fetched, Built string
+	// SkipBuild leaves out what Built has for /work.
+	SkipBuild bool
 	// Network is a network namespace. Without one, steps have only a loopback.
 	Network *os.File
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -16,18 +17,24 @@ import (
 )
 
 // InitProgram is the host's busybox, in every image. It is each step's PID 1.
-const InitProgram = "/opt/triagebox/libexec/busybox"
+const InitProgram = Applets + "/busybox"
+
+// Applets holds busybox's tools in an imported image, for the end of PATH.
+const Applets = "/opt/triagebox/libexec"
 
 // SharedMemory is writable, like /tmp.
 const SharedMemory = "/dev/shm"
 
 // tree assembles a sandbox's files at Root. It runs on a thread with mounts of its own.
 type tree struct {
-	owner  int
-	image  *os.File // nil for the built-in image
-	inputs []input
-	root   rootDir
-	mounts []Placed
+	owner   int
+	spec    Spec
+	busybox string
+	layers  []*os.File
+	image   *os.File // nil for the built-in image
+	inputs  []input
+	root    rootDir
+	mounts  []Placed
 }
 
 // input is an opened source and the way to show it.
@@ -47,8 +54,8 @@ const (
 )
 
 func openTree(owner int, spec Spec) (*tree, error) {
-	t := &tree{owner: owner}
 	busybox, err := Busybox()
+	t := &tree{owner: owner, spec: spec, busybox: busybox}
 	if err != nil {
 		return t, err
 	}
@@ -67,6 +74,10 @@ func openTree(owner int, spec Spec) (*tree, error) {
 	}
 	for _, m := range spec.Overlays {
 		errs = append(errs, t.add(m, viewOverlay))
+	}
+	for _, dir := range spec.Layers() {
+		files, err := os.Open(filepath.Join(dir, LayerFiles))
+		t.layers, errs = append(t.layers, files), append(errs, err)
 	}
 	return t, errors.Join(errs...)
 }
@@ -95,7 +106,7 @@ func (t *tree) add(m Mount, v view) error {
 }
 
 func (t *tree) close() {
-	CloseAll(t.image, t.root.File)
+	CloseAll(append(t.layers, t.image, t.root.File)...)
 	for _, in := range t.inputs {
 		CloseAll(in.source)
 	}
@@ -103,6 +114,10 @@ func (t *tree) close() {
 
 func (t *tree) assemble() error {
 	if err := t.mountRoot(); err != nil {
+		return err
+	}
+	layers, err := t.showLayers()
+	if err != nil {
 		return err
 	}
 	type placement struct {
@@ -115,10 +130,16 @@ func (t *tree) assemble() error {
 		if err := t.makeOwnedDir(source, mode); err != nil {
 			return err
 		}
+		if lower := t.spec.Lower(target, "", layers); len(lower) > 0 {
+			if err := mountOverlay(Base+"/home", lower, source); err != nil {
+				return err
+			}
+			source = Base + "/home"
+		}
 		places = append(places, placement{source, Placed{target, true}})
 	}
 	for i, in := range t.inputs {
-		source, err := t.prepare(in, fmt.Sprintf("input%d", i))
+		source, err := t.prepare(in, fmt.Sprintf("input%d", i), layers)
 		if err != nil {
 			return fmt.Errorf("prepare %s: %w", in.targets[0], err)
 		}
@@ -137,27 +158,25 @@ func (t *tree) assemble() error {
 	return setMountFlags(unix.AT_FDCWD, Root, 0, unix.MOUNT_ATTR_RDONLY)
 }
 
-// mountRoot gives the image a thin layer for our mount points and /etc files. The cost doesn't depend on
+// mountRoot gives the image a thin overlay for our mount points and /etc files. The cost doesn't depend on
 // the image's size.
 func (t *tree) mountRoot() (err error) {
 	if err := os.Mkdir(emptyDir, 0o755); err != nil {
 		return err
 	}
 	if t.image == nil {
-		if t.root.File, err = mountTmpfs(Root, "mode=0755"); err == nil {
-			err = t.root.addBusybox()
-		}
-	} else if err = mountOverlay(Root, t.image, Base+"/layer"); err == nil {
+		t.root.File, err = mountTmpfs(Root, "mode=0755")
+	} else if err = mountOverlay(Root, []string{FDPath(t.image)}, Base+"/top"); err == nil {
 		t.root.File, err = os.Open(Root)
 	}
 	if err != nil {
 		return err
 	}
-	return t.root.addSystemFiles()
+	return errors.Join(t.root.addBusybox(t.image == nil), t.root.addSystemFiles())
 }
 
 // prepare returns the path to mount for an input.
-func (t *tree) prepare(in input, name string) (string, error) {
+func (t *tree) prepare(in input, name string, layers map[string]string) (string, error) {
 	info, err := in.source.Stat()
 	if err != nil {
 		return "", err
@@ -167,13 +186,13 @@ func (t *tree) prepare(in input, name string) (string, error) {
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return "", fmt.Errorf("%s is neither a directory nor a regular file", in.source.Name())
 	case in.view == viewOverlay:
-		layer := filepath.Join(Storage, name)
-		if err := t.makeOwnedDir(layer, 0o755); err != nil {
+		upper := filepath.Join(Storage, name)
+		if err := t.makeOwnedDir(upper, 0o755); err != nil {
 			return "", err
 		}
-		return path, mountOverlay(path, in.source, layer)
+		return path, mountOverlay(path, t.spec.Lower(in.targets[0], FDPath(in.source), layers), upper)
 	case in.view == viewInert && info.IsDir():
-		return path, mountOverlay(path, in.source, "")
+		return path, mountOverlay(path, []string{FDPath(in.source), emptyDir}, "")
 	case in.view == viewProgram && (in.source.Name() == OwnProgram || info.Mode()&0o005 != 0o005):
 		return path, copyProgram(FDPath(in.source), path)
 	}
@@ -188,12 +207,12 @@ func (t *tree) makeOwnedDir(path string, mode fs.FileMode) error {
 }
 
 // mountOverlay mounts lower at target. Without an upper directory, the overlay is read-only.
-func mountOverlay(target string, lower *os.File, upper string) error {
-	dirs, options := []string{target}, fmt.Sprintf("lowerdir=%s:%s", FDPath(lower), emptyDir)
+func mountOverlay(target string, lower []string, upper string) error {
+	dirs, options := []string{target}, "lowerdir="+strings.Join(lower, ":")
 	if upper != "" {
 		// Without redirect_dir, renaming a directory of the source fails.
 		dirs = append(dirs, upper, upper+".work")
-		options = fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%[2]s.work,redirect_dir=on,index=off", FDPath(lower), upper)
+		options += fmt.Sprintf(",upperdir=%s,workdir=%[1]s.work,redirect_dir=on,index=off", upper)
 	}
 	for _, dir := range dirs {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -201,7 +220,7 @@ func mountOverlay(target string, lower *os.File, upper string) error {
 		}
 	}
 	if err := unix.Mount("overlay", target, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
-		return fmt.Errorf("overlay %s: %w: the kernel needs overlayfs (modprobe overlay), and the directory a filesystem that it supports", lower.Name(), err)
+		return fmt.Errorf("overlay: %w: the kernel needs overlayfs (modprobe overlay), and the directory a filesystem that it supports", err)
 	}
 	return nil
 }
