@@ -27,6 +27,7 @@ func (p *Policy) complete(c *checker) {
 	if p.Inference != nil {
 		p.Inference.complete(c)
 	}
+	p.Cost.complete(c)
 	p.Tracker.complete(c)
 	for i := range p.MCP {
 		p.MCP[i].complete(c, fmt.Sprintf("mcp[%d]", i))

@@ -27,6 +27,7 @@ type Policy struct {
 	Artifacts  Artifacts   `toml:"artifacts"`
 	Proof      Proof       `toml:"proof"`
 	Retention  Retention   `toml:"retention"`
+	Cost       Cost        `toml:"cost" json:",omitzero"`
 
 	// Path is empty for the built-in policy.
 	Path string `toml:"-"`

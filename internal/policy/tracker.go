@@ -22,6 +22,8 @@ type Tracker struct {
 	TokenFile    string `toml:"token_file"`
 	RequireLabel string `toml:"require_label"`
 	DailyCap     int    `toml:"daily_cap"`
+	// InboxIssue is the number of the confidential issue on which `inbox --post` keeps the queue.
+	InboxIssue int64 `toml:"inbox_issue" json:",omitzero"`
 	// UploadOrigins are the object stores, as in "https://files.example.com", to which GitLab may
 	// redirect the download of an upload. They never get the token.
 	UploadOrigins []string `toml:"upload_origins"`
@@ -35,6 +37,9 @@ type Tracker struct {
 func (t *Tracker) complete(c *checker) {
 	positive(c, "tracker.daily_cap", &t.DailyCap, 5)
 	positive(c, "tracker.retry_for", &t.RetryFor.Duration, defaultRetryFor)
+	if c.has("tracker.inbox_issue") && (t.InboxIssue <= 0 || t.Kind != TrackerGitLab) {
+		c.fail("tracker.inbox_issue", `needs kind = "gitlab", and the number of an issue in tracker.project`)
+	}
 	c.file("tracker.token_file", &t.TokenFile)
 	if t.Kind == "" && !c.has("tracker") {
 		return
