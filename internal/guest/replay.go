@@ -8,10 +8,16 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
 )
+
+// Strict makes the policy's fetch or build end at its first command that fails.
+const Strict = `case "$(set -o)" in *pipefail*) set -o pipefail;; esac; set -e`
 
 // RunReplay patches and builds the tree, and becomes the reproducer's shell. It returns only if something
 // before that fails: with the build's exit code, or with an error.
@@ -19,6 +25,9 @@ func RunReplay(stdin io.Reader) (exitCode int, err error) {
 	var r guestmsg.Replay
 	if err := json.NewDecoder(stdin).Decode(&r); err != nil {
 		return 0, fmt.Errorf("can't read the replay: %w", err)
+	}
+	if r.Read != "" {
+		return 0, show(r)
 	}
 	if !r.Resumed {
 		if err := apply(r.Patch); err != nil {
@@ -34,7 +43,7 @@ func RunReplay(stdin io.Reader) (exitCode int, err error) {
 	}
 	if r.Build != "" {
 		signal(r, guestmsg.ReplayProgress{Building: true})
-		build := exec.Command(shell, "-ec", r.Build)
+		build := exec.Command(shell, "-c", Strict+"\n"+r.Build)
 		build.Stdout, build.Stderr = os.Stdout, os.Stdout
 		err := build.Run()
 		if failed, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -44,11 +53,40 @@ func RunReplay(stdin io.Reader) (exitCode int, err error) {
 		}
 	}
 	progress := guestmsg.ReplayProgress{Overwritten: overwritten(r.Patch)}
+	for _, f := range r.Files { // in another commit's tree, the name may be a link's or a directory's
+		if info, err := os.Lstat(f.Path); err == nil && !info.Mode().IsRegular() {
+			_ = os.RemoveAll(f.Path) // writing it reports a failure
+		}
+	}
 	if err := apply(r.Files); err != nil {
 		return 0, err
 	}
 	signal(r, progress)
 	return 0, become(shell, "-c", r.Command)
+}
+
+// show prints a dependency's file. What is the source's own, or differs between sandboxes, is none.
+func show(r guestmsg.Replay) error {
+	name, err := filepath.Abs(r.Read)
+	if err == nil {
+		name, err = filepath.EvalSymlinks(name)
+	}
+	if err != nil {
+		return err
+	}
+	under := func(dir string) bool { return strings.HasPrefix(name, dir+"/") }
+	own, _ := os.Lstat(strings.Replace(name, inside.Work, inside.Source, 1))
+	if own != nil && under(inside.Work) || slices.ContainsFunc([]string{inside.Source, "/proc", "/sys", "/dev", "/etc", "/opt/triagebox"}, under) {
+		return fmt.Errorf("%s is no dependency's file", name)
+	}
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > guestmsg.MaxRead {
+		return fmt.Errorf("%s is not a regular file of at most %d MiB", name, guestmsg.MaxRead>>20)
+	}
+	data, err := os.ReadFile(name)
+	if err == nil {
+		_, err = os.Stdout.Write(append([]byte(r.Signal), data...))
+	}
+	return err
 }
 
 func resumeAfterSetup(r guestmsg.Replay) error {

@@ -73,5 +73,6 @@ const (
 	EnvMaxTurns      = "TRIAGE_MAX_TURNS"
 	EnvContextWindow = "TRIAGE_CONTEXT_WINDOW"
 	EnvMaxOutput     = "TRIAGE_MAX_OUTPUT_TOKENS"
-	EnvInstructions  = "TRIAGE_INSTRUCTIONS" // the team's addition to the prompt
+	EnvNoEnvironment = "TRIAGE_NO_ENVIRONMENT" // why the policy's fetch or build failed, if one did
+	EnvInstructions  = "TRIAGE_INSTRUCTIONS"   // the team's addition to the prompt
 )

@@ -38,9 +38,14 @@ type Replay struct {
 	Command      string
 	// Signal starts each line by which the step tells how far it has come. A ReplayProgress follows, as JSON.
 	Signal string
+	// Read, if it is set, names a file to print after a signal. Nothing else is done.
+	Read string
 	// Resumed is set by the step itself, when it starts again in the environment that Setup left.
 	Resumed bool
 }
+
+// MaxRead bounds the file of a Replay's Read.
+const MaxRead = 8 << 20
 
 // ReplayProgress says that the build or the command is about to start.
 type ReplayProgress struct {

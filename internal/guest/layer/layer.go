@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"triagebox/internal/diagnose"
 	"triagebox/internal/guest"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
@@ -57,7 +58,7 @@ func script(step guestmsg.Layer) string {
 		setup += " >/dev/null 2>&1 || true"
 	}
 	lines := []string{
-		`case "$(set -o)" in *pipefail*) set -o pipefail;; esac; set -e`,
+		guest.Strict,
 		guestmsg.WithSetup(setup, inside.Work), "echo >&3; read -r _ <&4 || true; exec 3>&- 4<&-",
 	}
 	for _, r := range slices.Backward(step.Registries) {
@@ -111,25 +112,5 @@ func failure(what string, code int, output string) error {
 		return fmt.Errorf("%s with exit code %d, and printed nothing", what, code)
 	}
 	end := lines[max(len(lines)-30, 0):]
-	return fmt.Errorf("%s with exit code %d: %s\n%s", what, code, strings.TrimSpace(cause(lines)), strings.Join(end, "\n"))
-}
-
-// cause picks the line that matters: the first that names a fault, else the first error, else the last.
-// Tools put the cause first, and follow it with its consequences and with advice.
-func cause(lines []string) string {
-	for _, signs := range [][]string{
-		{
-			"not found", "no such", "no module", "no matching", "no required module", "could not", "couldn't", "cannot", "can't", "missing",
-			"undefined", "refused", "forbidden", "denied", "lookup disabled", "mismatch", "syntax error", "syntaxerror", "not in sync", "no cached response",
-		},
-		{"error", "fatal", "fail", ".go:"},
-	} {
-		for _, line := range lines {
-			lower := strings.ToLower(line)
-			if !strings.Contains(lower, "warn") && slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(lower, sign) }) {
-				return line
-			}
-		}
-	}
-	return lines[len(lines)-1]
+	return fmt.Errorf("%s with exit code %d: %s\n%s", what, code, diagnose.Cause(output), strings.Join(end, "\n"))
 }

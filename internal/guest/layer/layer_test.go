@@ -56,20 +56,3 @@ func TestLockFilesAreTheSelectedRegularFilesPointedAtTheGate(t *testing.T) {
 	}
 	sh(t, work, `test "$(grep -r . .)" = "./web/a.lock:gate/a https://f.example/a"`)
 }
-
-func TestTheCauseIsTheLineThatMatters(t *testing.T) {
-	for _, output := range []string{
-		"go: downloading a v1\n*main.go:4:2: no required module provides package a; to add it:\n\tgo get a",
-		"# example\n*./main.go:9:2: declared and not used: x\nok",
-		"npm warn config could not be read\nnpm error code E404\n*npm error 404 Not Found - GET /left\nnpm error A complete log is in",
-		"Traceback (most recent call last):\n  File \"a.py\"\n*ModuleNotFoundError: No module named 'yaml'",
-		"[INFO] BUILD FAILURE\n*[ERROR] Failed to execute goal: Could not resolve dependencies\n[ERROR] Re-run Maven with -X",
-		"step one\n*the licence has run out",
-	} {
-		_, want, _ := strings.Cut(output, "*")
-		want, _, _ = strings.Cut(want, "\n")
-		if got := cause(strings.Split(strings.Replace(output, "*", "", 1), "\n")); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}

@@ -18,7 +18,8 @@ type Func func(context.Context, Request) Result
 type File = guestmsg.File
 
 // Request describes one run. In order: Patch is written, the policy's build runs if there was a patch,
-// Files are written, and Command runs.
+// Files are written, and Command runs. That build starts without what the cached one wrote in /work, since
+// an incremental build may miss a change.
 type Request struct {
 	// Purpose ends the words "replay on" in the job log and the audit log. It holds no stranger's text.
 	Purpose string
@@ -66,5 +67,8 @@ type Result struct {
 	// Output may lack its middle. MarkerSeen is judged on all of it.
 	Output     string
 	MarkerSeen bool
-	Took       time.Duration
+	// Missing is a line of Command's output that says that a module or a program isn't there. It is set
+	// only if the marker did not appear, and is then the likelier reason.
+	Missing string
+	Took    time.Duration
 }

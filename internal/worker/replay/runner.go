@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"triagebox/internal/diagnose"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/worker/workermsg"
 )
@@ -18,6 +19,8 @@ type Runner struct {
 	// Sandbox is the supervisor's part of a run. It streams the step's output.
 	Sandbox func(context.Context, workermsg.Run, io.Writer) (workermsg.RunEnd, error)
 	Log     func(line string)
+	// Files, if it is set, saves reading a file twice.
+	Files *Files
 }
 
 // Run is a Func.
@@ -30,6 +33,9 @@ func (r Runner) Run(ctx context.Context, request Request) Result {
 }
 
 func (r Runner) run(ctx context.Context, request Request) Result {
+	if request.Commit == "" && r.Job.NoEnvironment != "" {
+		return Result{Phase: Environment, Problem: r.Job.NoEnvironment}
+	}
 	step := guestmsg.Replay{
 		Patch: request.Patch, Setup: r.Job.Target.Setup, Files: request.Files, Command: request.Command,
 		Signal: "replay-" + rand.Text(),
@@ -55,14 +61,10 @@ func (r Runner) run(ctx context.Context, request Request) Result {
 		limit, _ := limitOf(phase)
 		timer.Reset(limit)
 	})
-	end, err := r.Sandbox(timed, workermsg.Run{Purpose: request.Purpose, Commit: request.Commit, SkipBuild: request.SkipBuild, Input: input}, output)
+	run := workermsg.Run{Purpose: request.Purpose, Commit: request.Commit, SkipBuild: request.SkipBuild || len(request.Patch) > 0, Input: input}
+	end, err := r.Sandbox(timed, run, output)
 
-	result := Result{Phase: output.phase, ExitCode: end.ExitCode, Output: output.String(), MarkerSeen: output.seen}
-	for _, i := range output.overwritten {
-		if i >= 0 && i < len(request.Patch) {
-			result.Overwritten = append(result.Overwritten, request.Patch[i].Path)
-		}
-	}
+	result := output.result(request, end.ExitCode)
 	switch stopped := err != nil || end.Problem != ""; {
 	case end.OutOfTime:
 		result.OutOfTime, result.Problem = true, end.Problem
@@ -79,6 +81,9 @@ func (r Runner) run(ctx context.Context, request Request) Result {
 		result.Problem = end.Problem
 	case result.Phase != Command:
 		result.Problem = fmt.Sprintf("%s failed, with exit code %d", subject(result.Phase), end.ExitCode)
+		if line := diagnose.Cause(result.Output); line != "" {
+			result.Problem += ": " + line
+		}
 	default:
 		result.Completed = true
 	}
@@ -100,6 +105,8 @@ func describe(request Request, result Result) string {
 	switch {
 	case !result.Completed:
 		return "not completed: " + result.Problem
+	case result.Missing != "":
+		return fmt.Sprintf("exit code %d, and something that it needs is missing: %q", result.ExitCode, result.Missing)
 	case request.Marker == "":
 		return fmt.Sprintf("exit code %d", result.ExitCode)
 	case result.MarkerSeen:

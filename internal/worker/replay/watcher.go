@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"triagebox/internal/diagnose"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/text"
 )
@@ -70,3 +71,17 @@ func (w *watcher) Write(p []byte) (int, error) {
 }
 
 func (w *watcher) String() string { return w.kept.String() }
+
+// result is all that the output tells.
+func (w *watcher) result(request Request, exitCode int) Result {
+	result := Result{Phase: w.phase, ExitCode: exitCode, Output: w.String(), MarkerSeen: w.seen}
+	if w.phase == Command && !w.seen && (exitCode != 0 || request.Marker != "") {
+		result.Missing = diagnose.Missing(result.Output)
+	}
+	for _, i := range w.overwritten {
+		if i >= 0 && i < len(request.Patch) {
+			result.Overwritten = append(result.Overwritten, request.Patch[i].Path)
+		}
+	}
+	return result
+}

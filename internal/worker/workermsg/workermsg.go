@@ -90,6 +90,8 @@ type Job struct {
 	Reviewer            string
 	Target              policy.Target
 	Agent               policy.Agent
+	// NoEnvironment says why the policy's fetch or build failed, if one did. Then nothing can be run.
+	NoEnvironment string
 	// Secrets recognises the job's credentials, most of which the worker must not hold.
 	Secrets secret.Set
 }
