@@ -2,7 +2,7 @@
 
 # Built once. Remove the file to get a newer Debian.
 .cache/debian.tar:
-	scripts/debian-image $@
+	scripts/debian-image $@ python3 postgresql
 
 test-runtimes: .cache/debian.tar
 
