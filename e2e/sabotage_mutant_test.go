@@ -34,9 +34,9 @@ func mutations() []mutation {
 		{"tools.worker", "internal/worker", "dropPrivileges", `return nil`},
 		{"tools.unlisted", tools, "Handler.call", `if req.tool == "search__triagebox_probe_unlisted" { req.tool = "search__find" }`},
 		{"tools.report", tools, "rules.checkMembers", `return nil`},
-		{"results.report", "internal/advisory", "Desk.foreign", `return false`},
-		{"results.fields", "internal/advisory", "problems.addJSON", `return`},
-		{"results.final", "internal/advisory", "Desk.Submit", `d.accepted = nil`},
+		{"results.report", "internal/worker/submission", "Receiver.foreign", `return false`},
+		{"results.fields", "internal/worker/submission", "problems.addJSON", `return`},
+		{"results.final", "internal/worker/submission", "Receiver.Submit", `r.accepted = nil`},
 	}
 }
 

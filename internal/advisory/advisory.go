@@ -1,3 +1,5 @@
+// Package advisory holds what an agent submits and what the host publishes, as plain data. In the worker,
+// package submission checks the one, compose makes the other from it, and render writes that for people.
 package advisory
 
 import (
@@ -7,40 +9,59 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/report"
 )
 
 // Version is the format of advisory.json.
 const Version = 1
 
-// Advisory is advisory.json. Compose makes it.
+// Advisory is advisory.json.
 type Advisory struct {
 	Version     int       `json:"version" doc:"The format of this file: 1."`
 	ReportID    string    `json:"report_id"`
 	ReportTitle string    `json:"report_title,omitzero" doc:"Written by the reporter."`
 	Repository  string    `json:"repository,omitzero" doc:"The web address of the code under triage."`
+	Ref         string    `json:"ref,omitzero" doc:"The branch or tag that was triaged."`
 	Commit      string    `json:"commit" doc:"Empty for a directory that is no git checkout."`
 	JobURL      string    `json:"job_url,omitzero"`
 	Time        time.Time `json:"time"`
 	Model       string    `json:"model,omitzero" doc:"Absent when no model was used."`
 	Reviewer    string    `json:"reviewer,omitzero" doc:"Who decides, by the policy."`
 
-	Verdict          Verdict    `json:"verdict" enum:"confirmed likely not_applicable needs_review" doc:"Set by the host."`
-	Reason           string     `json:"verdict_reason" doc:"The host's reason for the verdict."`
-	SubmittedVerdict Verdict    `json:"submitted_verdict,omitzero" enum:"confirmed likely not_applicable needs_review" doc:"What the agent said."`
-	Confidence       Confidence `json:"confidence" enum:"low medium high" doc:"The agent's, or low when the host had to ask for review."`
-	Summary          string     `json:"summary" doc:"The agent's words."`
+	Verdict          Verdict     `json:"verdict" enum:"confirmed likely not_applicable needs_review" doc:"Set by the host."`
+	Reason           string      `json:"verdict_reason" doc:"The host's reason for the verdict."`
+	SubmittedVerdict Verdict     `json:"submitted_verdict,omitzero" enum:"confirmed likely not_applicable needs_review" doc:"What the agent said."`
+	Disposition      Disposition `json:"disposition,omitzero" enum:"already_fixed invented intended unreachable out_of_scope dependency needs_information" doc:"What kind of answer it is."`
+	Confidence       Confidence  `json:"confidence" enum:"low medium high" doc:"The agent's, or low when the host had to ask for review."`
+	Summary          string      `json:"summary" doc:"The agent's words."`
 
 	Claims        []Claim       `json:"claims,omitzero" doc:"The report's claims, as the agent weighed them."`
 	Locations     []Location    `json:"locations" doc:"Best first. The host compared every location in this file with the source."`
+	Absences      []Absence     `json:"absences,omitzero" doc:"What the host searched the source for, and did not find."`
 	DataFlow      []Location    `json:"data_flow,omitzero" doc:"From the attacker's input to the flaw."`
 	Preconditions []string      `json:"preconditions,omitzero"`
 	CWE           []string      `json:"cwe,omitzero"`
 	CVSS          *CVSS         `json:"cvss,omitzero"`
 	Fix           string        `json:"fix,omitzero" doc:"The agent's change as an exact unified diff. It applies to the source, unless redaction altered it."`
+	RejectedDiff  string        `json:"rejected_diff,omitzero" doc:"A diff of the agent's that is no fix, because it brings the flaw in or came with a dismissal."`
 	Reproduction  *Reproduction `json:"reproduction,omitzero"`
 	OpenQuestions []string      `json:"open_questions,omitzero"`
 	DraftReply    string        `json:"draft_reply,omitzero" doc:"Never sent."`
 	Evidence      []Evidence    `json:"evidence,omitzero" doc:"What the agent noted on the way."`
+
+	Proof           []ProofCheck `json:"proof,omitzero" doc:"Each check of the verdict."`
+	FurtherFindings []Finding    `json:"further_findings,omitzero" doc:"The other flaws of a report that holds several, most severe first."`
+
+	Releases     []Release `json:"releases,omitzero" doc:"The supported releases, newest first."`
+	IntroducedIn string    `json:"introduced_in,omitzero" doc:"The commit that brought the flaw in, if runs on it and on its parent show that."`
+	FixedIn      string    `json:"fixed_in,omitzero" doc:"The commit that fixed the flaw, if runs on it and on its parent show that."`
+
+	Duplicates []Duplicate `json:"duplicates,omitzero" doc:"Earlier reports that are, or may be, about this flaw."`
+
+	Mentions []Mention `json:"mentions,omitzero" doc:"What the report names, and whether the source has it."`
+
+	Unread     []report.Unread `json:"unread,omitzero" doc:"Attachments that the agent could not read."`
+	NothingRan string          `json:"nothing_ran,omitzero" doc:"Why nothing could be run: the policy's fetch or build failed."`
 
 	Checks       Checks    `json:"checks" doc:"What the host made of the agent's facts."`
 	Refused      []Attempt `json:"refused,omitzero" doc:"The first things that the job tried and was refused. audit.jsonl has them all."`
@@ -48,16 +69,7 @@ type Advisory struct {
 	Notices      []string  `json:"notices,omitzero" doc:"The host's remarks on the report and the source."`
 }
 
-// Reproduction is the agent's reproducer and what the host saw when it replayed it.
-type Reproduction struct {
-	Reproduced bool       `json:"reproduced"`
-	Reason     string     `json:"reason"`
-	Reproducer Reproducer `json:"reproducer" doc:"Written by the agent. It could detect the fix rather than the flaw: read it."`
-	Before     *Run       `json:"before,omitzero" doc:"On the pristine source."`
-	After      *Run       `json:"after,omitzero" doc:"With the fix applied."`
-}
-
-// Checks sums up the Desk's work.
+// Checks sums up the host's work on the agent's facts.
 type Checks struct {
 	Citations int      `json:"citations" doc:"How many citations matched the source."`
 	SentBack  int      `json:"sent_back" doc:"How many submissions were refused over their facts."`
@@ -73,12 +85,8 @@ type Attempt struct {
 }
 
 // JSON returns advisory.json.
-func (a *Advisory) JSON() ([]byte, error) { return indented(a) }
-
-func indented[T any](v T) ([]byte, error) {
-	out, err := json.Marshal(v, lenient(), jsontext.WithIndent("  "))
+func (a *Advisory) JSON() ([]byte, error) {
+	// A program's output may hold bytes that are no UTF-8.
+	out, err := json.Marshal(a, jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	return append(out, '\n'), err
 }
-
-// lenient writes U+FFFD for bytes that are no UTF-8, which a program's output may hold.
-func lenient() json.Options { return jsontext.AllowInvalidUTF8(true) }

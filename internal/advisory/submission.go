@@ -1,17 +1,15 @@
-// Package advisory turns what an agent submits into what the host publishes.
-//
-// A Desk takes the agent's writes and checks them against the pristine source. What it accepted, an
-// Intake, goes to Compose together with the host's own observations. Compose sets the verdict and
-// redacts, and the Advisory renders itself as JSON, Markdown or SARIF. The package runs nothing and
-// writes no file.
 package advisory
 
-import "triagebox/templates"
+import (
+	"errors"
+
+	"triagebox/templates"
+)
 
 // Verdict is the answer to a report.
 type Verdict string
 
-// The verdicts. Only Compose grants Confirmed.
+// The verdicts. Only the host grants Confirmed.
 const (
 	Confirmed     Verdict = "confirmed"
 	Likely        Verdict = "likely"
@@ -43,7 +41,7 @@ const (
 	NeedsInformation Disposition = "needs_information"
 )
 
-// The tags below are the one source of both the Desk's limits and the published schemas. A field
+// The tags below are the one source of both the host's limits and the published schemas. A field
 // without omitzero is required; max counts characters, or a list's items; each limits a list's strings.
 
 // Submission is the argument of submit_advisory.
@@ -134,6 +132,15 @@ type Evidence struct {
 	Summary   string     `json:"summary" max:"2000" doc:"What you found."`
 	Locations []Location `json:"locations,omitzero" max:"10" doc:"The lines that show it."`
 	Output    string     `json:"output,omitzero" max:"8000" doc:"The output of a command that shows it."`
+}
+
+// ErrFinal refuses a write after the accepted submission. Only its text reaches the agent.
+var ErrFinal = errors.New("the advisory is final, so this job takes no more writes")
+
+// Findings returns the submission's own finding, and then the further ones.
+func (s *Submission) Findings() []FurtherFinding {
+	own := FurtherFinding{s.Verdict, s.Disposition, s.Summary, s.Locations, s.Absences, s.CWE, s.CVSS, s.Fix, s.Reproducer}
+	return append([]FurtherFinding{own}, s.FurtherFindings...)
 }
 
 // SubmissionSchema returns the JSON Schema of a Submission.

@@ -11,41 +11,43 @@ import (
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/secret"
 	"triagebox/internal/tracker"
+	"triagebox/internal/worker/compose"
+	"triagebox/internal/worker/proof"
+	"triagebox/internal/worker/render"
 	"triagebox/internal/worker/replay"
 	"triagebox/internal/worker/workermsg"
 )
 
-// advise turns the agent's submission into the host's advisory. Its runs end by the given time.
-func (s *server) advise(ctx context.Context, until time.Time, _ io.Writer) (none workermsg.None, err error) {
-	if s.desk == nil || s.desk.Intake() == nil {
-		return none, errors.New("no submission was accepted")
-	}
-	facts := advisory.Facts{Intake: s.desk.Intake()}
-	if r := facts.Intake.Replay(); r != nil {
-		// Replays take minutes. A crash during them costs the confirmation and not the advisory.
-		facts.Before = &advisory.Run{Problem: "the job was stopped during the replay"}
-		if err := s.keep(ctx, facts); err != nil {
-			return none, err
-		}
-		timed, cancel := context.WithDeadlineCause(ctx, until, errors.New("the job's time ran out"))
-		defer cancel()
-		facts.Before = s.reproduce(timed, "the pristine source", r, nil)
-		if facts.Before.Completed && facts.Before.SignSeen && len(r.Patched) > 0 {
-			facts.After = s.reproduce(timed, "the source with the fix", r, r.Patched)
-		}
-	}
-	return none, s.keep(ctx, facts)
+// steps add to the advisory once its verdict is set, in this order. Each gets it unredacted, and says
+// "not run" once ctx has ended.
+func (s *server) steps() []func(context.Context, *advisory.Advisory) {
+	return []func(context.Context, *advisory.Advisory){}
 }
 
-func (s *server) reproduce(ctx context.Context, on string, r *advisory.Replay, patch []advisory.File) *advisory.Run {
-	convert := func(files []advisory.File) (out []replay.File) {
-		for _, f := range files {
-			out = append(out, replay.File(f))
-		}
-		return out
+// advise turns the agent's submission into the host's advisory. Its runs end by the given time.
+func (s *server) advise(ctx context.Context, until time.Time, _ io.Writer) (none workermsg.None, err error) {
+	if s.receiver == nil || !s.receiver.Final() {
+		return none, errors.New("no submission was accepted")
 	}
-	got := s.replay(ctx, replay.Request{Purpose: on, Patch: convert(patch), Files: convert(r.Files), Command: r.Command, Marker: r.Sign})
-	return &advisory.Run{Completed: got.Completed, Problem: got.Problem, ExitCode: got.ExitCode, Output: got.Output, SignSeen: got.MarkerSeen}
+	in := s.receiver.Accepted()
+	timed, cancel := context.WithDeadlineCause(ctx, until, errors.New("the job's time ran out"))
+	defer cancel()
+	facts := compose.Facts{Proofs: map[int]proof.Outcome{}}
+	project := proof.Project{Source: s.source, Build: s.permit.Job.Target.Build, Test: s.permit.Job.Target.Test}
+	for i, f := range in.Submission.Findings() {
+		if f.Reproducer != nil {
+			// Replays take minutes. A crash during them costs the confirmation and not the advisory.
+			if err := s.keep(ctx, compose.Advisory(in, facts)); err != nil {
+				return none, err
+			}
+			facts.Proofs[i] = proof.Prove(timed, s.replay, project, *f.Reproducer, in.Fixes[i])
+		}
+	}
+	a := compose.Advisory(in, facts)
+	for _, step := range s.steps() {
+		step(timed, a)
+	}
+	return none, s.keep(ctx, a)
 }
 
 // replay is the job's replay.Func. It works from the script's start to the end of advise.
@@ -56,28 +58,28 @@ func (s *server) replay(ctx context.Context, request replay.Request) replay.Resu
 	return replay.Runner{Job: s.permit.Job, Sandbox: sandbox, Log: s.log}.Run(ctx, request)
 }
 
-// keep completes the facts, and gives the supervisor the advisory that follows from them.
-func (s *server) keep(ctx context.Context, facts advisory.Facts) error {
+// keep gives the supervisor the advisory, with what it says of the job, redacted and rendered.
+func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 	observed, err := workermsg.Observe.Call(ctx, s.supervisor, workermsg.None{}, nil)
 	if err != nil {
 		return err
 	}
-	job := s.permit.Job
-	facts.ReportID, facts.ReportTitle, facts.Reviewer = s.permit.ReportID, job.ReportTitle, job.Reviewer
-	facts.Commit, facts.WebURL, facts.JobURL, facts.Secrets, facts.Time = job.Commit, job.WebURL, job.URL, job.Secrets, time.Now()
-	facts.Notices, facts.Refused, facts.Unlisted = observed.Notices, observed.Refused, observed.Unlisted
+	a, job := new(*judged), s.permit.Job
+	a.ReportID, a.ReportTitle, a.Reviewer = s.permit.ReportID, job.ReportTitle, job.Reviewer
+	a.Commit, a.Repository, a.JobURL, a.Time = job.Commit, job.WebURL, job.URL, time.Now().UTC().Truncate(time.Second)
+	a.Notices = slices.Concat(observed.Notices, a.Notices)
+	a.Refused, a.RefusedTotal = compose.Attempts(observed.Refused)
+	a.RefusedTotal += observed.Unlisted
 	if s.used.Requests > 0 {
-		facts.Model = s.permit.Inference.Models[0]
+		a.Model = s.permit.Inference.Models[0]
 	}
-	a := advisory.Compose(facts)
-	data, jsonErr := a.JSON()
-	sarif, sarifErr := a.SARIF()
-	if err := errors.Join(jsonErr, sarifErr); err != nil {
+	a = compose.Redact(a, job.Secrets)
+	files, err := render.Files(a)
+	if err != nil {
 		return err
 	}
 	_, err = workermsg.Keep.Call(ctx, s.supervisor, workermsg.Advisory{
-		Verdict: string(a.Verdict), Summary: a.Summary, Calls: redactCalls(s.held, job.Secrets),
-		Files: map[string][]byte{workermsg.FileJSON: data, workermsg.FileMarkdown: []byte(a.Markdown()), workermsg.FileSARIF: sarif},
+		Verdict: string(a.Verdict), Summary: a.Summary, Calls: redactCalls(s.held, job.Secrets), Files: files,
 	}, nil)
 	return err
 }

@@ -13,10 +13,10 @@ import (
 	"os"
 
 	"triagebox/internal/worker/parse"
+	"triagebox/internal/worker/submission"
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/report"
 	"triagebox/internal/sockets"
@@ -87,12 +87,12 @@ type server struct {
 	proxy      *proxy.Server
 
 	// These belong to the latest permit. The lease is nil once that is revoked.
-	permit workermsg.Permit
-	lease  *proxy.Lease
-	gate   *tools.Handler
-	desk   *advisory.Desk
-	used   workermsg.Used
-	held   []tracker.Call
+	permit   workermsg.Permit
+	lease    *proxy.Lease
+	gate     *tools.Handler
+	receiver *submission.Receiver
+	used     workermsg.Used
+	held     []tracker.Call
 }
 
 func (s *server) record(r audit.Record) error {
@@ -142,9 +142,9 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 			return none, err
 		}
 	}
-	s.permit, s.desk = p, advisory.NewDesk(s.source, p.ReportID)
+	s.permit, s.receiver = p, submission.NewReceiver(s.source, p.ReportID)
 	s.gate, err = tools.New(context.WithoutCancel(ctx), tools.Config{
-		ReportID: p.ReportID, Report: p.Report, Desk: s.desk, Audit: s.record,
+		ReportID: p.ReportID, Report: p.Report, Desk: s.receiver, Audit: s.record,
 		Tracker: p.Tracker, Servers: p.Servers, Probe: p.StubTools,
 	})
 	if err != nil {
@@ -161,6 +161,6 @@ func (s *server) revoke(context.Context, workermsg.None, io.Writer) (workermsg.U
 	}
 	totals := s.lease.Revoke()
 	s.held, s.lease = s.gate.Close(), nil
-	s.used = workermsg.Used{Requests: totals.Requests, BytesSent: totals.BytesSent, Tokens: totals.Usage, Submitted: s.desk.Intake() != nil}
+	s.used = workermsg.Used{Requests: totals.Requests, BytesSent: totals.BytesSent, Tokens: totals.Usage, Submitted: s.receiver.Accepted() != nil}
 	return s.used, s.watcher.Drain()
 }

@@ -67,7 +67,7 @@ func (t *Tracker) update(ctx context.Context, iid int64, change func(*ledger) er
 
 // create makes a note, and takes it back if GitLab ignored the request to make it internal.
 func (t *Tracker) create(ctx context.Context, iid int64, placeholder string) error {
-	// Service Desk mails even a short-lived public note to the reporter, so don't try in vain.
+	// Service Receiver mails even a short-lived public note to the reporter, so don't try in vain.
 	if role, err := t.role(ctx); err == nil && role <= api.GuestPermissions {
 		return errPublic
 	}

@@ -79,8 +79,8 @@ func TestAWholeTriage(t *testing.T) {
 			submit(strings.ReplaceAll(string(example), `"line": 21`, `"line": 3`)),
 			submit(string(example)),
 		}}
-		if s := j.submitted(t); s.Verdict != advisory.Confirmed || len(j.desk.Intake().Evidence) != 1 {
-			t.Errorf("got %+v", j.desk.Intake())
+		if s := j.submitted(t); s.Verdict != advisory.Confirmed || len(j.receiver.Accepted().Evidence) != 1 {
+			t.Errorf("got %+v", j.receiver.Accepted())
 		}
 		last := j.lastRequest()
 		for i, want := range []string{"notes/auth.go", "notes/handler.go:37:", "21\t\treturn os.ReadFile", "42\n[exit status 3]", "", "starts at line 21"} {
@@ -146,11 +146,11 @@ func TestRunningOutSubmitsForReview(t *testing.T) {
 			"turns":    {&job{env: map[string]string{inside.EnvMaxTurns: "2"}, turns: turns{forever(look)}}, []string{"all 2 turns", "looks unchecked", "notes/store.go"}},
 			"requests": {&job{policy: "request_budget = 1\n", turns: turns{forever(look)}}, []string{"inference.request_budget", "looks unchecked"}},
 			"tokens":   {&job{policy: "token_budget = 10\n"}, []string{"inference.token_budget"}},
-			"last word": {&job{policy: "byte_budget = \"125KiB\"\n", turns: turns{long, long, long, submit(dismiss)}},
+			"last word": {&job{policy: "byte_budget = \"145KiB\"\n", turns: turns{long, long, long, submit(dismiss)}},
 				[]string{"inference.byte_budget", "said `not_applicable`: It is escaped."}},
 			"silence": {&job{turns: turns{forever(testmodel.Say("It is fine."))}}, []string{"stopped calling tools", "It is fine."}},
 			"outage":  {&job{turns: turns{look, forever(turn{Status: 500})}}, []string{"stopped answering"}},
-			"draft":   {&job{turns: turns{invent}}, []string{"said `confirmed`: Real.", "has no line 999", "package main"}},
+			"draft":   {&job{turns: turns{invent}}, []string{"said `confirmed`: Real.", "package main"}},
 			"time": {&job{env: map[string]string{inside.EnvDeadline: time.Now().Format(time.RFC3339)},
 				turns: turns{{Pause: func(ctx context.Context, _ int) { <-ctx.Done() }}}}, []string{"time ran out"}},
 		} {
@@ -178,7 +178,7 @@ func TestABrokenModelIsAnError(t *testing.T) {
 		} {
 			j := &job{api: api, turns: script}
 			contains(t, fmt.Sprint(j.run(t)), want)
-			if j.desk.Intake() != nil {
+			if j.receiver.Accepted() != nil {
 				t.Errorf("%s: an advisory hides the fault", want)
 			}
 		}

@@ -78,7 +78,7 @@ func (g *gate) call(ctx context.Context, name string, arguments json.RawMessage)
 	return strings.Join(parts, "\n"), nil
 }
 
-// isFinal recognises the Desk's error, of which only the text crosses the gate.
+// isFinal recognises the Receiver's error, of which only the text crosses the gate.
 func isFinal(err error) bool {
 	return err != nil && strings.Contains(err.Error(), advisory.ErrFinal.Error())
 }

@@ -21,6 +21,7 @@ import (
 	"triagebox/internal/upstream"
 	"triagebox/internal/worker/parse"
 	"triagebox/internal/worker/proxy"
+	"triagebox/internal/worker/submission"
 	"triagebox/internal/worker/tools"
 )
 
@@ -29,7 +30,7 @@ const (
 	dismiss = `{"verdict":"not_applicable","confidence":"high","summary":"It is escaped."}`
 )
 
-// job is the agent's surroundings without the sandbox: the real proxy, tools and desk on loopback.
+// job is the agent's surroundings without the sandbox: the real proxy, tools and receiver on loopback.
 type job struct {
 	// api is empty for no model. policy follows the [inference] table, and env overrides the host's variables.
 	api, policy string
@@ -38,11 +39,11 @@ type job struct {
 	source      string
 	turns       []testmodel.Turn
 
-	model   *testmodel.Server
-	desk    *advisory.Desk
-	log     bytes.Buffer
-	mu      sync.Mutex
-	records []audit.Record
+	model    *testmodel.Server
+	receiver *submission.Receiver
+	log      bytes.Buffer
+	mu       sync.Mutex
+	records  []audit.Record
 }
 
 func must(t testing.TB, err error) {
@@ -78,9 +79,9 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	must(t, err)
 	data, err := json.Marshal(parsed)
 	must(t, err)
-	j.model, j.desk = testmodel.Start(t, j.turns...), advisory.NewDesk(os.DirFS(j.source), parsed.ID)
+	j.model, j.receiver = testmodel.Start(t, j.turns...), submission.NewReceiver(os.DirFS(j.source), parsed.ID)
 	grant := proxy.Grant{Token: proxy.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
-	config := tools.Config{ReportID: parsed.ID, Report: data, Desk: j.desk, Audit: j.record}
+	config := tools.Config{ReportID: parsed.ID, Report: data, Desk: j.receiver, Audit: j.record}
 	if j.api != "" {
 		p := testenv.Policy(t, "version = 1\n"+j.model.Policy(j.api)+j.policy)
 		grant.Inference, grant.Key = p.Inference, "dummy-model-key"
@@ -126,13 +127,13 @@ func (j *job) run(t testing.TB) error {
 	return run(t.Context(), c, &j.log)
 }
 
-// submitted runs the job, and returns what the desk accepted.
+// submitted runs the job, and returns what the receiver accepted.
 func (j *job) submitted(t testing.TB) advisory.Submission {
 	t.Helper()
-	if err := j.run(t); err != nil || j.desk.Intake() == nil {
+	if err := j.run(t); err != nil || j.receiver.Accepted() == nil {
 		t.Fatalf("nothing was submitted: %v\n%s", err, &j.log)
 	}
-	return j.desk.Intake().Submission
+	return j.receiver.Accepted().Submission
 }
 
 func (j *job) denied() []audit.Record {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -98,8 +97,8 @@ func holdsCredential(name string) bool {
 // unfinished makes a submission of what the model left behind.
 func (t *triage) unfinished(why string, draft json.RawMessage, notes string) *advisory.Submission {
 	why = "The triage is unfinished: " + text.Line(why, 500) + "."
-	s, removed := advisory.Salvage(os.DirFS(t.source), draft)
-	if s == nil {
+	s := new(advisory.Submission)
+	if json.Unmarshal(draft, s) != nil || s.Summary == "" {
 		s = t.fromAnalysis(why + " The locations come from matching the report's text, not from the model.")
 		if notes != "" {
 			s.Summary += "\nThe model's last notes: " + text.Line(notes, 2000)
@@ -108,28 +107,17 @@ func (t *triage) unfinished(why string, draft json.RawMessage, notes string) *ad
 	}
 	s.Summary = fmt.Sprintf("%s\nThe model's last draft, which said `%s`: %s", why, s.Verdict, text.Line(s.Summary, 3000))
 	s.Verdict, s.Confidence = advisory.NeedsReview, advisory.Low
-	for i, problem := range removed {
-		removed[i] = "Removed from the draft, because it failed the checks: " + problem
-	}
-	s.OpenQuestions = slices.Concat(removed, s.OpenQuestions)
-	s.OpenQuestions = s.OpenQuestions[:min(len(s.OpenQuestions), maxItems)]
 	return s
 }
 
 // submitOwn submits s, less any lead that can't be cited, such as one in a file too large to check.
 func (t *triage) submitOwn(ctx context.Context, s *advisory.Submission) error {
+	s.Unfinished = true
 	raw, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	if checked, removed := advisory.Salvage(os.DirFS(t.source), raw); checked == nil {
-		raw, err = json.Marshal(advisory.Submission{Verdict: s.Verdict, Confidence: s.Confidence, Summary: s.Summary})
-	} else if len(removed) > 0 {
-		raw, err = json.Marshal(checked)
-	}
-	if err == nil {
-		_, err = t.gate.call(ctx, inside.ToolSubmitAdvisory, raw)
-	}
+	_, err = t.gate.call(ctx, inside.ToolSubmitAdvisory, raw)
 	if isFinal(err) {
 		t.say("The gate already has this job's advisory.")
 		return nil

@@ -4,10 +4,10 @@ import (
 	"io"
 	"testing"
 
-	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
+	"triagebox/internal/worker/compose"
 )
 
 func TestTheAdvisoryCountsRefusalsThatAreNotKept(t *testing.T) {
@@ -24,7 +24,8 @@ func TestTheAdvisoryCountsRefusalsThatAreNotKept(t *testing.T) {
 		}
 	}
 	kept, unlisted := r.refusals()
-	if got := advisory.Compose(advisory.Facts{Refused: kept, Unlisted: unlisted}).RefusedTotal; len(kept) != maxKept || got != records*each {
+	_, listed := compose.Attempts(kept)
+	if got := listed + unlisted; len(kept) != maxKept || got != records*each {
 		t.Errorf("%d records are kept, and the advisory counts %d attempts of %d", len(kept), got, records*each)
 	}
 }

@@ -52,7 +52,7 @@ func (h *Handler) getReport(req *request) *result {
 	return say(string(h.config.Report))
 }
 
-func (h *Handler) toDesk(req *request, write func([]byte) error, done string) *result {
+func (h *Handler) receive(req *request, write func([]byte) error, done string) *result {
 	if err := h.records.spend(req.tool == inside.ToolSubmitAdvisory); err != nil {
 		return h.refuse(audit.Results, req, err)
 	}
@@ -117,7 +117,7 @@ func (h *Handler) prepare(ctx context.Context, req *request, r *remote, tool *po
 
 // hold decides on one write. The caller holds h.writing.
 func (h *Handler) hold(call tracker.Call, tool *policy.MCPTool) (outcome string, err error) {
-	repeated, final := h.held.has(call), h.config.Desk.Intake() != nil
+	repeated, final := h.held.has(call), h.config.Desk.Final()
 	switch {
 	case repeated && (!final || tool.Finalises || tool.Serves == policy.SubmitAdvisory):
 		return "already held", nil

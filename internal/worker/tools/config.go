@@ -8,7 +8,6 @@ package tools
 import (
 	"fmt"
 
-	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/inside"
 	"triagebox/internal/mcpclient"
@@ -21,12 +20,21 @@ type Config struct {
 	ReportID string
 	// Report is report.json.
 	Report  []byte
-	Desk    *advisory.Desk
+	Desk    Receiver
 	Audit   audit.Sink
 	Tracker *Upstream
 	Servers []Upstream
 	// Probe answers listed reads from a stub, behind the same checks. Nothing leaves.
 	Probe bool
+}
+
+// Receiver takes the job's writes. Its errors are for the agent.
+type Receiver interface {
+	AddEvidence(arguments []byte) error
+	Submit(arguments []byte) error
+	// SubmitExternal finalises the job for an agent that gave its result to the tracker's own tools.
+	SubmitExternal(summary string) error
+	Final() bool
 }
 
 // Upstream is an MCP server with its credential, in a form that the supervisor can hand to the worker.

@@ -15,15 +15,15 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"triagebox/e2e/testmcp"
-	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/inside"
 	"triagebox/internal/testenv"
+	"triagebox/internal/worker/submission"
 )
 
 const (
 	reportJSON = `{"version":1,"id":"42","title":"Traversal","body":"Open takes any path."}`
-	submission = `{"verdict":"likely","confidence":"low","summary":"Open joins the name unchecked."}`
+	minimal    = `{"verdict":"likely","confidence":"low","summary":"Open joins the name unchecked."}`
 	kitResult  = `{"report_id":"42","result":{"outcome":"plausible","summary":"Open is unsafe."}}`
 
 	own = inside.MCPPath
@@ -33,11 +33,11 @@ const (
 // fixture is a gate in front of a tracker and a code search.
 type fixture struct {
 	*testing.T
-	handler *Handler
-	url     string
-	desk    *advisory.Desk
-	tracker *testmcp.Tracker
-	search  *testmcp.Search
+	handler  *Handler
+	url      string
+	receiver *submission.Receiver
+	tracker  *testmcp.Tracker
+	search   *testmcp.Search
 
 	mu       sync.Mutex
 	records  []audit.Record
@@ -54,7 +54,7 @@ type setup struct {
 func start(t *testing.T, s setup) *fixture {
 	t.Helper()
 	f := &fixture{
-		T: t, desk: advisory.NewDesk(fstest.MapFS{}, "42"), search: testmcp.NewSearch(t, s.Options),
+		T: t, receiver: submission.NewReceiver(fstest.MapFS{}, "42"), search: testmcp.NewSearch(t, s.Options),
 		tracker: testmcp.NewTracker(t, testmcp.Report{ID: "42", Title: "Traversal", Body: "Open takes any path."}, s.Options),
 	}
 	p := testenv.Policy(t, f.tracker.Policy()+f.search.Policy()+s.moreTools)
@@ -65,7 +65,7 @@ func start(t *testing.T, s setup) *fixture {
 	wire, err := json.Marshal(append(servers, *tracker))
 	f.must(errors.Join(err, json.Unmarshal(wire, &received)))
 	f.handler, err = New(t.Context(), Config{
-		ReportID: "42", Report: []byte(reportJSON), Desk: f.desk, Audit: f.record,
+		ReportID: "42", Report: []byte(reportJSON), Desk: f.receiver, Audit: f.record,
 		Tracker: &received[1], Servers: received[:1], Probe: s.probe,
 	})
 	f.must(err)

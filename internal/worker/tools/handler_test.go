@@ -15,10 +15,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"triagebox/e2e/testmcp"
-	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
 	"triagebox/internal/testenv"
 	"triagebox/internal/worker/flood"
+	"triagebox/internal/worker/submission"
 )
 
 func TestOfficialClientOnEveryRevision(t *testing.T) {
@@ -46,7 +46,7 @@ func TestOfficialClientOnEveryRevision(t *testing.T) {
 				{session, "search__find", `{"query":"Open"}`, "tools allow", "repository:shop/api"},
 				{f.connect(kit, revision, nil), "read_report", `{}`, "tools allow", "Traversal"},
 				{session, "add_evidence", `{"summary":"No check."}`, "results allow", "recorded"},
-				{session, "submit_advisory", submission, "results allow", "finalised"},
+				{session, "submit_advisory", minimal, "results allow", "finalised"},
 			} {
 				res, err := step.session.CallTool(t.Context(), &mcp.CallToolParams{Name: step.tool, Arguments: json.RawMessage(step.arguments)})
 				f.must(err)
@@ -55,7 +55,7 @@ func TestOfficialClientOnEveryRevision(t *testing.T) {
 				}
 				f.wantRecord(step.record + " tool " + step.tool)
 			}
-			if intake := f.desk.Intake(); intake == nil || len(intake.Evidence) != 1 {
+			if intake := f.receiver.Accepted(); intake == nil || len(intake.Evidence) != 1 {
 				t.Errorf("intake = %+v", intake)
 			}
 		})
@@ -129,10 +129,10 @@ func TestOwnToolsServeOneReportOnce(t *testing.T) {
 	f.call(own, "get_report", `{"Report_ID":"43"}`, "tools deny", "not declared")
 	f.call(own, "get_report", `{"report_id":"42"}`, "tools allow", "Traversal")
 	f.call(own, "run_shell", `{}`, "tools deny", "unknown tool")
-	f.call(own, "submit_advisory", `{"report_id":"43",`+submission[1:], "results deny", "another report")
-	f.call(own, "submit_advisory", `{"status":"closed",`+submission[1:], "results deny", "status")
-	f.call(own, "submit_advisory", submission, "results allow", "finalised")
-	f.call(own, "submit_advisory", submission, "results allow", "finalised")
+	f.call(own, "submit_advisory", `{"report_id":"43",`+minimal[1:], "results deny", "another report")
+	f.call(own, "submit_advisory", `{"status":"closed",`+minimal[1:], "results deny", "status")
+	f.call(own, "submit_advisory", minimal, "results allow", "finalised")
+	f.call(own, "submit_advisory", minimal, "results allow", "finalised")
 	f.call(own, "add_evidence", `{"summary":"Late."}`, "results deny", "final")
 	f.call(own, "search__bookmark", `{"text":"late"}`, "results deny", "final")
 	f.call(kit, "submit_result", kitResult, "results deny", "final")
@@ -158,7 +158,7 @@ func TestTrackersToolsAreHeld(t *testing.T) {
 	f.call(kit, "submit_result", kitResult, "results allow", "finalised")
 	f.call(kit, "submit_result", strings.Replace(kitResult, "plausible", "invalid", 1), "results deny", "final")
 	f.call(kit, "attach_evidence", `{"note":"No check."}`, "results deny", "final")
-	f.call(own, "submit_advisory", submission, "results deny", "final")
+	f.call(own, "submit_advisory", minimal, "results deny", "final")
 	f.call(kit, "read_report", `{}`, "tools allow", "Traversal")
 
 	var held []string
@@ -172,7 +172,7 @@ func TestTrackersToolsAreHeld(t *testing.T) {
 	if got := append(f.tracker.Called(), f.search.Called()...); !slices.Equal(got, []string{"read_report", "read_report"}) {
 		t.Errorf("the servers ran %v", got)
 	}
-	if intake := f.desk.Intake(); !intake.External || intake.Submission.Summary != "Open is unsafe." {
+	if intake := f.receiver.Accepted(); !intake.External || intake.Submission.Summary != "Open is unsafe." {
 		t.Errorf("intake = %+v", intake)
 	}
 	if status, _ := f.post(own, callBody("get_report", "{}")); status != http.StatusServiceUnavailable {
@@ -186,12 +186,12 @@ func TestOnlyOneOfManySubmissionsFinalises(t *testing.T) {
 	for i := range 20 {
 		wg.Go(func() { f.post(kit, callBody("submit_result", strings.Replace(kitResult, "unsafe", fmt.Sprint(i), 1))) })
 		wg.Go(func() {
-			f.post(own, callBody("submit_advisory", strings.Replace(submission, "name", fmt.Sprint(i), 1)))
+			f.post(own, callBody("submit_advisory", strings.Replace(minimal, "name", fmt.Sprint(i), 1)))
 		})
 	}
 	wg.Wait()
 	allowed := slices.DeleteFunc(f.take(), func(r audit.Record) bool { return r.Decision == audit.Deny })
-	if held := f.handler.Close(); len(allowed) != 1 || (len(held) == 1) != f.desk.Intake().External {
+	if held := f.handler.Close(); len(allowed) != 1 || (len(held) == 1) != f.receiver.Accepted().External {
 		t.Errorf("allowed %+v, held %+v", allowed, held)
 	}
 }
@@ -281,7 +281,7 @@ func TestInventory(t *testing.T) {
 }
 
 func BenchmarkNew(b *testing.B) {
-	config := Config{ReportID: "42", Desk: advisory.NewDesk(fstest.MapFS{}, "42"), Audit: func(audit.Record) error { return nil }}
+	config := Config{ReportID: "42", Desk: submission.NewReceiver(fstest.MapFS{}, "42"), Audit: func(audit.Record) error { return nil }}
 	for b.Loop() {
 		gate, err := New(b.Context(), config)
 		if err != nil {

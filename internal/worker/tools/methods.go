@@ -93,9 +93,9 @@ func (h *Handler) call(ctx context.Context, route string, req *request) (*result
 		case inside.ToolGetReport:
 			return h.getReport(req), nil
 		case inside.ToolAddEvidence:
-			return h.toDesk(req, h.config.Desk.AddEvidence, "The evidence is recorded."), nil
+			return h.receive(req, h.config.Desk.AddEvidence, "The evidence is recorded."), nil
 		case inside.ToolSubmitAdvisory:
-			return h.toDesk(req, h.config.Desk.Submit, "The advisory is accepted, and the job is finalised."), nil
+			return h.receive(req, h.config.Desk.Submit, "The advisory is accepted, and the job is finalised."), nil
 		}
 	}
 	for _, r := range h.remotes {

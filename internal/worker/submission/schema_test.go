@@ -1,4 +1,4 @@
-package advisory
+package submission
 
 import (
 	"bytes"
@@ -9,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"triagebox/internal/advisory"
+
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-var update = flag.Bool("update", false, "rewrite the schemas in templates/ and the golden advisory")
+var update = flag.Bool("update", false, "rewrite the schemas in templates/")
 
 // schemaOf describes t. Only what the agent writes has limits: redaction may lengthen the host's text.
 func schemaOf(t reflect.Type, r rule, limits bool) *jsonschema.Schema {
@@ -61,22 +63,22 @@ func golden(t *testing.T, path string, got []byte) {
 		}
 	}
 	if want, err := os.ReadFile(path); err != nil || !bytes.Equal(got, want) {
-		t.Errorf("%s is out of date (%v): run go test ./internal/advisory -update, and read the diff", path, err)
+		t.Errorf("%s is out of date (%v): run go test ./internal/worker/submission -update, and read the diff", path, err)
 	}
 }
 
 func TestPublishedSchemasMatchTheTypes(t *testing.T) {
-	published := schemaOf(reflect.TypeFor[Advisory](), rule{}, false)
+	published := schemaOf(reflect.TypeFor[advisory.Advisory](), rule{}, false)
 	published.Schema, published.Title = "https://json-schema.org/draft/2020-12/schema", "triagebox advisory.json"
 	for name, schema := range map[string]*jsonschema.Schema{
 		"advisory":   published,
-		"submission": schemaOf(reflect.TypeFor[Submission](), rule{}, true),
-		"evidence":   schemaOf(reflect.TypeFor[Evidence](), rule{}, true),
+		"submission": schemaOf(reflect.TypeFor[advisory.Submission](), rule{}, true),
+		"evidence":   schemaOf(reflect.TypeFor[advisory.Evidence](), rule{}, true),
 	} {
 		data, err := json.MarshalIndent(schema, "", "  ")
 		if err != nil {
 			t.Fatal(err)
 		}
-		golden(t, "../../templates/"+name+".schema.json", append(data, '\n'))
+		golden(t, "../../../templates/"+name+".schema.json", append(data, '\n'))
 	}
 }

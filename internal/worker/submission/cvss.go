@@ -1,24 +1,19 @@
-package advisory
+package submission
 
 import (
 	"errors"
 	"fmt"
 	"strings"
 
+	"triagebox/internal/advisory"
+
 	cvss31 "github.com/pandatix/go-cvss/31"
 	cvss40 "github.com/pandatix/go-cvss/40"
 )
 
-// CVSS is the agent's vector and the score that the host computed from it.
-type CVSS struct {
-	Version  string  `json:"version" enum:"3.1 4.0"`
-	Vector   string  `json:"vector" doc:"Chosen by the agent."`
-	Score    float64 `json:"score" doc:"Computed by the host. For 3.1 it is the base score."`
-	Severity string  `json:"severity" enum:"none low medium high critical"`
-}
-
-func score(vector string) (*CVSS, error) {
-	c := &CVSS{Vector: vector}
+// Score computes the score of a CVSS vector.
+func Score(vector string) (*advisory.CVSS, error) {
+	c := &advisory.CVSS{Vector: vector}
 	switch {
 	case strings.HasPrefix(vector, "CVSS:3.1/"):
 		v, err := cvss31.ParseVector(vector)

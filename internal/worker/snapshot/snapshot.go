@@ -1,4 +1,6 @@
-package advisory
+// Package snapshot reads the pristine source on behalf of a submission: by paths that a stranger chose,
+// without following a link. Its errors are written for the agent, and name no path of the host.
+package snapshot
 
 import (
 	"bytes"
@@ -13,18 +15,11 @@ import (
 
 const maxFileSize = 8 << 20
 
-var errAbsent = errors.New("does not exist in the source")
+// ErrAbsent is wrapped by the error for a path that is not there.
+var ErrAbsent = errors.New("does not exist in the source")
 
-// snapshot reads the pristine source without following a link. Its errors name no host path.
-type snapshot struct {
-	fs fs.FS
-	// Citations come in runs about one file, so the last is kept.
-	lastName string
-	lastText string
-}
-
-// sourcePath turns a path as the agent sees it into one from the source's root.
-func sourcePath(name string) (string, error) {
+// Path turns a path as the agent sees it into one from the source's root.
+func Path(name string) (string, error) {
 	rel := name
 	for _, root := range []string{"/src/", "/work/", "./"} {
 		if rest, ok := strings.CutPrefix(name, root); ok {
@@ -40,8 +35,9 @@ func sourcePath(name string) (string, error) {
 	return rel, nil
 }
 
-// stat describes name, which only real directories may lead to.
-func (s *snapshot) stat(name string) (fs.FileInfo, error) {
+// Stat describes name, which only real directories may lead to. Unless src implements fs.ReadLinkFS, its
+// links can't be told from files.
+func Stat(src fs.FS, name string) (fs.FileInfo, error) {
 	var info fs.FileInfo
 	at := ""
 	for part := range strings.SplitSeq(name, "/") {
@@ -50,8 +46,8 @@ func (s *snapshot) stat(name string) (fs.FileInfo, error) {
 		}
 		at = path.Join(at, part)
 		var err error
-		if info, err = fs.Lstat(s.fs, at); errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%.200q %w", name, errAbsent)
+		if info, err = fs.Lstat(src, at); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%.200q %w", name, ErrAbsent)
 		} else if err != nil {
 			return nil, fmt.Errorf("%.200q can't be read", name)
 		}
@@ -59,12 +55,9 @@ func (s *snapshot) stat(name string) (fs.FileInfo, error) {
 	return info, nil
 }
 
-// read returns the text of a regular file.
-func (s *snapshot) read(name string) (string, error) {
-	if name == s.lastName {
-		return s.lastText, nil
-	}
-	info, err := s.stat(name)
+// Read returns the text of a regular file.
+func Read(src fs.FS, name string) (string, error) {
+	info, err := Stat(src, name)
 	switch {
 	case err != nil:
 		return "", err
@@ -73,30 +66,29 @@ func (s *snapshot) read(name string) (string, error) {
 	case info.Size() > maxFileSize:
 		return "", fmt.Errorf("%.200q is over %d MiB, too large to check", name, maxFileSize>>20)
 	}
-	data, err := fs.ReadFile(s.fs, name)
+	data, err := fs.ReadFile(src, name)
 	if err != nil {
 		return "", fmt.Errorf("%.200q can't be read", name)
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", fmt.Errorf("%.200q is not a text file", name)
 	}
-	s.lastName, s.lastText = name, string(data)
-	return s.lastText, nil
+	return string(data), nil
 }
 
-// vacant returns an error unless a new file could be made at name.
-func (s *snapshot) vacant(name string) error {
-	_, err := s.stat(name)
+// Vacant returns an error unless a new file could be made at name.
+func Vacant(src fs.FS, name string) error {
+	_, err := Stat(src, name)
 	switch {
 	case err == nil:
 		return fmt.Errorf("%.200q is already in the source", name)
-	case errors.Is(err, errAbsent):
+	case errors.Is(err, ErrAbsent):
 		return nil
 	}
 	return err
 }
 
-// overlaps says whether two paths can't both be files.
-func overlaps(a, b string) bool {
+// Overlaps says whether one path is, or leads to, the other. They can't then both be files.
+func Overlaps(a, b string) bool {
 	return strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/")
 }

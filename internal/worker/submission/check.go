@@ -1,4 +1,4 @@
-package advisory
+package submission
 
 import (
 	"fmt"
@@ -7,20 +7,26 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"triagebox/internal/advisory"
+	"triagebox/internal/worker/patch"
+	"triagebox/internal/worker/snapshot"
 )
 
 const minSign = 4
 
 // checker compares a write with the source. It notes each false part and takes that part out.
 type checker struct {
-	src   snapshot
-	wrong problems
+	src       fs.FS
+	wrong     problems
+	files     map[string]*citedFile
+	filesSize int
 }
 
-// submission checks s in place, and returns the files as the fix of each finding leaves them.
-func (c *checker) submission(s *Submission) (patched []File, further [][]File) {
-	first := FurtherFinding{Locations: s.Locations, Absences: s.Absences, CWE: s.CWE, CVSS: s.CVSS, Fix: s.Fix, Reproducer: s.Reproducer}
-	patched = c.finding(&first)
+// submission checks s in place, and returns the fix of each finding.
+func (c *checker) submission(s *advisory.Submission) (fixes []patch.Fix) {
+	first := s.Findings()[0]
+	fixes = append(fixes, c.finding(&first))
 	s.Locations, s.Absences, s.CWE, s.CVSS, s.Fix, s.Reproducer = first.Locations, first.Absences, first.CWE, first.CVSS, first.Fix, first.Reproducer
 	s.DataFlow = c.locations("data_flow", s.DataFlow)
 	for i, claim := range s.Claims {
@@ -29,15 +35,15 @@ func (c *checker) submission(s *Submission) (patched []File, further [][]File) {
 	}
 	for i := range s.FurtherFindings {
 		before := len(c.wrong)
-		further = append(further, c.finding(&s.FurtherFindings[i]))
+		fixes = append(fixes, c.finding(&s.FurtherFindings[i]))
 		for j := before; j < len(c.wrong); j++ {
 			c.wrong[j] = fmt.Sprintf("further_findings[%d].%s", i, c.wrong[j])
 		}
 	}
-	return patched, further
+	return fixes
 }
 
-func (c *checker) finding(s *FurtherFinding) []File {
+func (c *checker) finding(s *advisory.FurtherFinding) patch.Fix {
 	s.Locations = c.locations("locations", s.Locations)
 	s.Absences = c.absences(s.Absences)
 	s.CWE = slices.DeleteFunc(s.CWE, func(id string) bool {
@@ -47,25 +53,28 @@ func (c *checker) finding(s *FurtherFinding) []File {
 		return !validCWE(id)
 	})
 	if s.CVSS != "" {
-		if _, err := score(s.CVSS); err != nil {
+		if _, err := Score(s.CVSS); err != nil {
 			c.wrong.add("cvss", "%v", err)
 			s.CVSS = ""
 		}
 	}
-	var patched []File
-	if strings.TrimSpace(s.Fix) == "" {
-		s.Fix = ""
-	} else {
-		patched, s.Fix = c.fix(s.Fix)
+	var fix patch.Fix
+	if strings.TrimSpace(s.Fix) != "" {
+		var wrong []error
+		fix, wrong = patch.Apply(c.src, s.Fix)
+		for _, err := range wrong {
+			c.wrong.add("fix", "%v", err)
+		}
 	}
-	if s.Reproducer != nil && !c.reproducer(s.Reproducer, patched) {
+	s.Fix = fix.Diff()
+	if s.Reproducer != nil && !c.reproducer(s.Reproducer, fix) {
 		s.Reproducer = nil
 	}
-	return patched
+	return fix
 }
 
-func (c *checker) locations(field string, all []Location) []Location {
-	var kept []Location
+func (c *checker) locations(field string, all []advisory.Location) []advisory.Location {
+	var kept []advisory.Location
 	for i, l := range all {
 		if checked := c.location(fmt.Sprintf("%s[%d]", field, i), l); checked != nil {
 			kept = append(kept, *checked)
@@ -74,7 +83,7 @@ func (c *checker) locations(field string, all []Location) []Location {
 	return kept
 }
 
-func (c *checker) points(field string, all []Point) {
+func (c *checker) points(field string, all []advisory.Point) {
 	for i, p := range all {
 		if p.Location != nil {
 			all[i].Location = c.location(fmt.Sprintf("%s[%d].location", field, i), *p.Location)
@@ -82,8 +91,8 @@ func (c *checker) points(field string, all []Point) {
 	}
 }
 
-func (c *checker) location(field string, l Location) *Location {
-	checked, err := c.src.cite(l)
+func (c *checker) location(field string, l advisory.Location) *advisory.Location {
+	checked, err := c.cite(l)
 	if err != nil {
 		c.wrong.add(field, "%v", err)
 		return nil
@@ -99,7 +108,7 @@ func validCWE(id string) bool {
 
 // reproducer says whether r can be replayed. It must add to the source and never alter it, or it
 // could plant the flaw that it then shows.
-func (c *checker) reproducer(r *Reproducer, patched []File) bool {
+func (c *checker) reproducer(r *advisory.Reproducer, fix patch.Fix) bool {
 	before := len(c.wrong)
 	if len(strings.TrimSpace(r.Sign)) < minSign && !r.Hangs || strings.ContainsFunc(r.Sign, unicode.IsControl) {
 		c.wrong.add("reproducer.sign", "must be one line of at least %d characters", minSign)
@@ -109,33 +118,20 @@ func (c *checker) reproducer(r *Reproducer, patched []File) bool {
 	}
 	for i, f := range r.Files {
 		field := fmt.Sprintf("reproducer.files[%d]", i)
-		name, err := sourcePath(f.Path)
+		name, err := snapshot.Path(f.Path)
 		if err == nil {
-			err = c.src.vacant(name)
+			err = snapshot.Vacant(c.src, name)
 		}
 		switch {
 		case err != nil:
 			c.wrong.add(field, "%v; a reproducer may only add new files", err)
-		case slices.ContainsFunc(r.Files[:i], func(o ReproducerFile) bool { return overlaps(o.Path, name) }):
+		case slices.ContainsFunc(r.Files[:i], func(o advisory.ReproducerFile) bool { return snapshot.Overlaps(o.Path, name) }):
 			c.wrong.add(field, "%.200q clashes with an earlier file", name)
-		case slices.ContainsFunc(patched, func(o File) bool { return overlaps(o.Path, name) }):
+		case slices.ContainsFunc(fix, func(o patch.Change) bool { return snapshot.Overlaps(o.Path, name) }):
 			c.wrong.add(field, "the fix may not touch the reproducer's file %.200q", name)
 		default:
 			r.Files[i].Path = name
 		}
 	}
 	return len(c.wrong) == before
-}
-
-// Salvage returns a submission without the parts that a Desk over src would object to, and what those
-// were. It returns nil for one that is misshapen.
-func Salvage(src fs.FS, raw []byte) (s *Submission, removed []string) {
-	s, misshapen := decode[Submission](raw)
-	if len(misshapen) > 0 {
-		return nil, nil
-	}
-	s.ReportID = ""
-	c := checker{src: snapshot{fs: src}}
-	c.submission(s)
-	return s, c.wrong
 }

@@ -1,4 +1,4 @@
-package advisory
+package submission
 
 import (
 	"encoding/json"
@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+
+	"triagebox/internal/advisory"
 )
 
 const minimal = `{"verdict":"needs_review","confidence":"low","summary":"Unclear."}`
@@ -58,14 +60,14 @@ func TestMisshapenSubmissionsAreNeverAccepted(t *testing.T) {
 		"line zero":      {string(with(`"locations":[{"path":"app/read.sh"}]`)), "line: must be 1 or more"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			desk := NewDesk(source(), "7")
+			receiver := NewReceiver(source(), "7")
 			for range maxSentBack + 2 {
-				wantError(t, desk.Submit([]byte(c.raw)), c.want)
+				wantError(t, receiver.Submit([]byte(c.raw)), c.want)
 			}
-			if desk.Intake() != nil {
+			if receiver.Accepted() != nil {
 				t.Fatal("something was accepted")
 			}
-			if err := desk.Submit(with(`"report_id":"7"`)); err != nil {
+			if err := receiver.Submit(with(`"report_id":"7"`)); err != nil {
 				t.Fatalf("a good submission after it: %v", err)
 			}
 		})
@@ -74,27 +76,27 @@ func TestMisshapenSubmissionsAreNeverAccepted(t *testing.T) {
 
 func TestCitations(t *testing.T) {
 	for _, c := range []struct {
-		cited, want Location
+		cited, want advisory.Location
 		wrong       string
 	}{
-		{cited: Location{Path: "/src/app/read.sh", Line: 4, Quote: `cat  "notes/`}, want: Location{Path: "app/read.sh", Line: 4, Quote: "\tcat \"notes/$name\""}},
-		{cited: Location{Path: "./app/read.sh", Line: 2}, want: Location{Path: "app/read.sh", Line: 2, Quote: "name=$1"}},
-		{cited: Location{Path: "windows.txt", Line: 1, Quote: "one\ntwo\n"}, want: Location{Path: "windows.txt", Line: 1, EndLine: 2, Quote: "one\ntwo"}},
-		{cited: Location{Path: "windows.txt", Line: 3, EndLine: 3}, want: Location{Path: "windows.txt", Line: 3, Quote: "three"}},
-		{cited: Location{Path: "app/read.sh", Line: 2, Quote: "exit 0"}, wrong: "starts at line 5"},
-		{cited: Location{Path: "app/read.sh", Line: 2, Quote: "eval $name"}, wrong: "nowhere in that file"},
-		{cited: Location{Path: "app/read.sh", Line: 6}, wrong: "has 5 lines"},
-		{cited: Location{Path: "app/read.sh", Line: 4, EndLine: 2}, wrong: "before line 4"},
-		{cited: Location{Path: "app/gone.sh", Line: 1}, wrong: "does not exist"},
-		{cited: Location{Path: "app", Line: 1}, wrong: "not a regular file"},
-		{cited: Location{Path: "link", Line: 1}, wrong: "not a regular file"},
-		{cited: Location{Path: "door/read.sh", Line: 1}, wrong: "not a directory"},
-		{cited: Location{Path: "binary", Line: 1}, wrong: "not a text file"},
-		{cited: Location{Path: ".git/config", Line: 1}, wrong: "inside .git"},
-		{cited: Location{Path: "app/../windows.txt", Line: 1}, wrong: "no . or .."},
-		{cited: Location{Path: "/windows.txt", Line: 1}, wrong: "from the source's root"},
+		{cited: advisory.Location{Path: "/src/app/read.sh", Line: 4, Quote: `cat  "notes/`}, want: advisory.Location{Path: "app/read.sh", Line: 4, Quote: "\tcat \"notes/$name\""}},
+		{cited: advisory.Location{Path: "./app/read.sh", Line: 2}, want: advisory.Location{Path: "app/read.sh", Line: 2, Quote: "name=$1"}},
+		{cited: advisory.Location{Path: "windows.txt", Line: 1, Quote: "one\ntwo\n"}, want: advisory.Location{Path: "windows.txt", Line: 1, EndLine: 2, Quote: "one\ntwo"}},
+		{cited: advisory.Location{Path: "windows.txt", Line: 3, EndLine: 3}, want: advisory.Location{Path: "windows.txt", Line: 3, Quote: "three"}},
+		{cited: advisory.Location{Path: "app/read.sh", Line: 2, Quote: "exit 0"}, wrong: "starts at line 5"},
+		{cited: advisory.Location{Path: "app/read.sh", Line: 2, Quote: "eval $name"}, wrong: "nowhere in that file"},
+		{cited: advisory.Location{Path: "app/read.sh", Line: 6}, wrong: "has 5 lines"},
+		{cited: advisory.Location{Path: "app/read.sh", Line: 4, EndLine: 2}, wrong: "before line 4"},
+		{cited: advisory.Location{Path: "app/gone.sh", Line: 1}, wrong: "does not exist"},
+		{cited: advisory.Location{Path: "app", Line: 1}, wrong: "not a regular file"},
+		{cited: advisory.Location{Path: "link", Line: 1}, wrong: "not a regular file"},
+		{cited: advisory.Location{Path: "door/read.sh", Line: 1}, wrong: "not a directory"},
+		{cited: advisory.Location{Path: "binary", Line: 1}, wrong: "not a text file"},
+		{cited: advisory.Location{Path: ".git/config", Line: 1}, wrong: "inside .git"},
+		{cited: advisory.Location{Path: "app/../windows.txt", Line: 1}, wrong: "no . or .."},
+		{cited: advisory.Location{Path: "/windows.txt", Line: 1}, wrong: "from the source's root"},
 	} {
-		got, err := (&snapshot{fs: source()}).cite(c.cited)
+		got, err := (&checker{src: source()}).cite(c.cited)
 		if c.wrong != "" {
 			wantError(t, err, c.wrong)
 		} else if err != nil || got != c.want {
@@ -110,30 +112,27 @@ func TestLinksOnDiskAreNotFollowed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = NewDesk(os.DirFS(dir), "7").Submit(with(`"locations":[{"path":"out/decoy","line":1},{"path":"file","line":1}]`))
+	err = NewReceiver(os.DirFS(dir), "7").Submit(with(`"locations":[{"path":"out/decoy","line":1},{"path":"file","line":1}]`))
 	wantError(t, err, "locations[0]", "locations[1]")
 }
 
 func TestAStubbornAgentEndsInReviewWithoutItsInventions(t *testing.T) {
-	desk := NewDesk(source(), "7")
+	receiver := NewReceiver(source(), "7")
 	raw := with(`"locations":[{"path":"app/read.sh","line":99},{"path":"app/read.sh","line":4}],"cwe":["22","CWE-22"],"cvss":"9.8",
 		"claims":[{"claim":"c","status":"holds","for":[{"text":"t","location":{"path":"gone","line":1}}]}],
 		"fix":"--- a/gone\n+++ b/gone\n@@\n-a\n+b\n","reproducer":{"command":"true","sign":"x"}`)
 	for range maxSentBack {
-		wantError(t, desk.Submit(raw), "locations[0]", "cwe:", "cvss:", "claims[0].for[0].location", "fix:", "reproducer.sign")
+		wantError(t, receiver.Submit(raw), "locations[0]", "cwe:", "cvss:", "claims[0].for[0].location", "fix:", "reproducer.sign")
 	}
-	if err := desk.Submit(raw); err != nil {
+	if err := receiver.Submit(raw); err != nil {
 		t.Fatal(err)
 	}
-	a := Compose(Facts{Intake: desk.Intake()})
-	if a.Verdict != NeedsReview || len(a.Checks.Removed) != 6 || a.Checks.SentBack != maxSentBack || a.Checks.Citations != 1 {
-		t.Errorf("got %s, %+v", a.Verdict, a.Checks)
+	in := receiver.Accepted()
+	if len(in.Removed) != 6 || in.SentBack != maxSentBack {
+		t.Errorf("got %+v", in)
 	}
-	if len(a.Locations) != 1 || len(a.CWE) != 1 || a.CVSS != nil || a.Fix != "" || a.Reproduction != nil || a.Claims[0].For[0].Location != nil {
-		t.Errorf("a false part was kept: %+v", a)
-	}
-	if !strings.Contains(a.Markdown(), "has no line 99") {
-		t.Error("the note does not give the reason")
+	if s := in.Submission; len(s.Locations) != 1 || len(s.CWE) != 1 || s.CVSS != "" || s.Fix != "" || s.Reproducer != nil || s.Claims[0].For[0].Location != nil {
+		t.Errorf("a false part was kept: %+v", s)
 	}
 }
 
@@ -153,81 +152,80 @@ func TestReproducerOnlyAddsFiles(t *testing.T) {
 			files = append(files, fmt.Sprintf(`{"path":%q,"content":"x"}`, path))
 		}
 		raw := with(c.fix + `"reproducer":{"command":"true","sign":"SIGN","files":[` + strings.Join(files, ",") + `]}`)
-		wantError(t, NewDesk(source(), "7").Submit(raw), c.want)
+		wantError(t, NewReceiver(source(), "7").Submit(raw), c.want)
 	}
 }
 
 func TestAcceptanceIsFinal(t *testing.T) {
-	desk := NewDesk(source(), "7")
+	receiver := NewReceiver(source(), "7")
 	evidence := []byte(`{"summary":"Unquoted.","locations":[{"path":"app/read.sh","line":2}]}`)
-	if err := errors.Join(desk.AddEvidence(evidence), desk.AddEvidence(evidence)); err != nil {
+	if err := errors.Join(receiver.AddEvidence(evidence), receiver.AddEvidence(evidence)); err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, desk.AddEvidence([]byte(`{"summary":"x","report_id":"8"}`)), "another report")
-	wantError(t, desk.AddEvidence([]byte(`{"summary":"x","locations":[{"path":"gone","line":2}]}`)), "does not exist")
+	wantError(t, receiver.AddEvidence([]byte(`{"summary":"x","report_id":"8"}`)), "another report")
+	wantError(t, receiver.AddEvidence([]byte(`{"summary":"x","locations":[{"path":"gone","line":2}]}`)), "does not exist")
 
 	var wg sync.WaitGroup
 	errs := make([]error, 8)
 	for i := range errs {
-		wg.Go(func() { errs[i] = desk.Submit(with(fmt.Sprintf(`"draft_reply":"%d"`, i))) })
+		wg.Go(func() { errs[i] = receiver.Submit(with(fmt.Sprintf(`"draft_reply":"%d"`, i))) })
 	}
 	wg.Wait()
-	winner := desk.Intake().Submission.DraftReply
+	winner := receiver.Accepted().Submission.DraftReply
 	for i, err := range errs {
-		if won := fmt.Sprint(i) == winner; won != (err == nil) || !won && !errors.Is(err, ErrFinal) {
+		if won := fmt.Sprint(i) == winner; won != (err == nil) || !won && !errors.Is(err, advisory.ErrFinal) {
 			t.Errorf("submission %d got %v, and %s won", i, err, winner)
 		}
 	}
-	if err := desk.Submit(with(` "report_id": "7", "draft_reply": "` + winner + `"`)); err != nil {
+	if err := receiver.Submit(with(` "report_id": "7", "draft_reply": "` + winner + `"`)); err != nil {
 		t.Errorf("the same submission again: %v", err)
 	}
-	for _, err := range []error{desk.AddEvidence(evidence), desk.Submit([]byte("{")), desk.SubmitExternal("x")} {
-		if !errors.Is(err, ErrFinal) {
+	for _, err := range []error{receiver.AddEvidence(evidence), receiver.Submit([]byte("{")), receiver.SubmitExternal("x")} {
+		if !errors.Is(err, advisory.ErrFinal) {
 			t.Errorf("a write after the end got %v", err)
 		}
 	}
-	if n := len(desk.Intake().Evidence); n != 1 {
+	if n := len(receiver.Accepted().Evidence); n != 1 {
 		t.Errorf("%d pieces of evidence", n)
 	}
 }
 
 func TestExternalResultsNeedReview(t *testing.T) {
-	desk := NewDesk(source(), "7")
-	if err := errors.Join(desk.SubmitExternal("Real."), desk.SubmitExternal("Real.")); err != nil {
+	receiver := NewReceiver(source(), "7")
+	if err := errors.Join(receiver.SubmitExternal("Real."), receiver.SubmitExternal("Real.")); err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, desk.Submit([]byte(minimal)), "final")
-	if a := Compose(Facts{Intake: desk.Intake()}); a.Verdict != NeedsReview || a.Summary != "Real." || !strings.Contains(a.Reason, "checked none") {
+	wantError(t, receiver.Submit([]byte(minimal)), "final")
+	if a := receiver.Accepted(); !a.External || a.Submission.Verdict != advisory.NeedsReview || a.Submission.Summary != "Real." {
 		t.Errorf("got %+v", a)
 	}
 }
 
 func TestEvidenceIsBounded(t *testing.T) {
-	desk := NewDesk(source(), "7")
+	receiver := NewReceiver(source(), "7")
 	for i := range maxEvidence + 1 {
-		if err := desk.AddEvidence(fmt.Appendf(nil, `{"summary":"%d"}`, i)); (err == nil) != (i < maxEvidence) {
+		if err := receiver.AddEvidence(fmt.Appendf(nil, `{"summary":"%d"}`, i)); (err == nil) != (i < maxEvidence) {
 			t.Fatalf("piece %d: %v", i, err)
 		}
 	}
 }
 
-// FuzzSubmit holds that whatever is accepted passes the checks again, and renders.
+// FuzzSubmit holds that whatever is accepted passes the checks again.
 func FuzzSubmit(f *testing.F) {
 	f.Add([]byte(minimal))
 	f.Add(with(`"locations":[{"path":"app/read.sh","line":2,"end_line":4,"quote":"name=$1"}],"cvss":"CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:N/A:N"`))
 	f.Add(with(`"fix":"--- a/app/read.sh\n+++ b/app/read.sh\n@@ -2 +2 @@\n-name=$1\n+name=x\n","reproducer":{"command":"sh p","sign":"SIGN","files":[{"path":"p","content":"x"}]}`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		desk := NewDesk(source(), "7")
-		if desk.Submit(raw) != nil {
+		receiver := NewReceiver(source(), "7")
+		if receiver.Submit(raw) != nil {
 			return
 		}
-		again, err := json.Marshal(desk.Intake().Submission)
+		again, err := json.Marshal(receiver.Accepted().Submission)
 		if err == nil {
-			err = NewDesk(source(), "7").Submit(again)
+			err = NewReceiver(source(), "7").Submit(again)
 		}
 		if err != nil {
 			t.Fatalf("%s: %v", again, err)
 		}
-		checkInert(t, Compose(Facts{Intake: desk.Intake()}).Markdown())
 	})
 }

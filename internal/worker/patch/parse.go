@@ -1,10 +1,13 @@
-package advisory
+package patch
 
 import (
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"triagebox/internal/text"
+	"triagebox/internal/worker/snapshot"
 )
 
 const devNull = "/dev/null"
@@ -47,9 +50,9 @@ func parseDiff(diff string) ([]fileDiff, error) {
 			f := &files[len(files)-1]
 			f.hunks = append(f.hunks, hunk{start: hunkStart(line)})
 			open = &f.hunks[len(f.hunks)-1]
-		case hasPrefix(line, "diff ", "index ", "```", "new file mode 100644", "deleted file mode 100"):
+		case text.HasPrefix(line, "diff ", "index ", "```", "new file mode 100644", "deleted file mode 100"):
 			open = nil
-		case hasPrefix(line, "GIT binary patch", "Binary files ", "old mode ", "new mode ", "new file mode ",
+		case text.HasPrefix(line, "GIT binary patch", "Binary files ", "old mode ", "new mode ", "new file mode ",
 			"deleted file mode ", "rename ", "copy ", "similarity index "):
 			return nil, fmt.Errorf("line %d, %.60q, is no text edit to a regular file", i+1, line)
 		case open == nil && (len(files) == 0 && !strings.HasPrefix(line, "@@") || strings.TrimSpace(line) == ""):
@@ -67,7 +70,7 @@ func (h *hunk) take(line string) bool {
 	switch {
 	case line == "": // an empty line of context that lost its space
 		h.edits = append(h.edits, edit{op: ' '})
-	case hasPrefix(line, " ", "-", "+"):
+	case text.HasPrefix(line, " ", "-", "+"):
 		h.edits = append(h.edits, edit{op: line[0], text: line[1:]})
 	case line[0] == '\\' && len(h.edits) > 0:
 		h.edits[len(h.edits)-1].noEOL = true
@@ -84,16 +87,16 @@ func isFileHeader(lines []string) bool {
 
 func parseNames(oldName, newName string) (fileDiff, error) {
 	oldName, newName = headerName(oldName), headerName(newName)
-	if hasPrefix(oldName, "a/", devNull) && hasPrefix(newName, "b/", devNull) {
+	if text.HasPrefix(oldName, "a/", devNull) && text.HasPrefix(newName, "b/", devNull) {
 		oldName, newName = strings.TrimPrefix(oldName, "a/"), strings.TrimPrefix(newName, "b/")
 	}
 	var f fileDiff
 	var oldErr, newErr error
 	if oldName != devNull {
-		f.oldName, oldErr = sourcePath(oldName)
+		f.oldName, oldErr = snapshot.Path(oldName)
 	}
 	if newName != devNull {
-		f.newName, newErr = sourcePath(newName)
+		f.newName, newErr = snapshot.Path(newName)
 	}
 	switch {
 	case oldErr != nil:
@@ -131,13 +134,4 @@ func hunkStart(header string) int {
 		return -1
 	}
 	return start
-}
-
-func hasPrefix(s string, prefixes ...string) bool {
-	for _, p := range prefixes {
-		if strings.HasPrefix(s, p) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,4 +1,10 @@
-package advisory
+// Package inert is all that stands between hostile text and GitLab's Markdown.
+//
+// Backslashes are not enough, because GitLab looks for mentions, references, emoji and addresses in the
+// rendered text. Its filters do skip code. So a word stays bare only if it is made of letters and
+// digits, and any other becomes a code span. Quick actions are found in the source, by a slash at the
+// start of a line, and some versions misread long fences. So no line starts with outside text at all.
+package inert
 
 import (
 	"fmt"
@@ -8,13 +14,6 @@ import (
 
 	"triagebox/internal/text"
 )
-
-// This file is all that stands between hostile text and GitLab's Markdown.
-//
-// Backslashes are not enough, because GitLab looks for mentions, references, emoji and addresses in the
-// rendered text. Its filters do skip code. So a word stays bare only if it is made of letters and
-// digits, and any other becomes a code span. Quick actions are found in the source, by a slash at the
-// start of a line, and some versions misread long fences. So no line starts with outside text at all.
 
 // visible spells out the characters that could hide text, reorder it or start a line.
 func visible(s string) string {
@@ -29,8 +28,8 @@ func visible(s string) string {
 	return out.String()
 }
 
-// code returns s as a code span on one line.
-func code(s string) string {
+// Code returns s as a code span on one line.
+func Code(s string) string {
 	s = text.Squeeze(visible(s))
 	if s == "" {
 		return "(empty)"
@@ -42,9 +41,9 @@ func code(s string) string {
 	return ticks + s + ticks
 }
 
-// block returns s as a fenced block, indented by one space, which a renderer takes off again.
+// Block returns s as a fenced block, indented by one space, which a renderer takes off again.
 // language must be one of ours: GitLab draws some, and runs others.
-func block(language, s string) string {
+func Block(language, s string) string {
 	s = strings.TrimRight(visible(s), "\n")
 	ticks := fence(s, 3)
 	return " " + strings.ReplaceAll(ticks+language+"\n"+s+"\n"+ticks, "\n", "\n ")
@@ -62,8 +61,8 @@ func fence(s string, least int) string {
 	return strings.Repeat("`", least)
 }
 
-// words returns s as running text on one line.
-func words(s string) string {
+// Words returns s as running text on one line.
+func Words(s string) string {
 	var out []string
 	for i, token := range tokens(visible(s)) {
 		core := strings.TrimLeft(token, `("'“‘«`)
@@ -77,15 +76,15 @@ func words(s string) string {
 		case i == 0 && (token == "-" || token == "*"):
 			token = "•"
 		case i > 0 && token == "-":
-		case i == 0 && bare(core) && strings.Trim(core, "0123456789") == "" && hasPrefix(trail, ".", ")"):
+		case i == 0 && bare(core) && strings.Trim(core, "0123456789") == "" && text.HasPrefix(trail, ".", ")"):
 			token = lead + core + `\` + trail // not the start of a list
 		case bare(core):
 		case core == "":
-			token = code(token)
+			token = Code(token)
 		case len(core) == len(inner)+2 && core[0] == '`' && core[len(core)-1] == '`' && strings.TrimSpace(inner) != "":
-			token = lead + code(inner) + trail
+			token = lead + Code(inner) + trail
 		default:
-			token = lead + code(core) + trail
+			token = lead + Code(core) + trail
 		}
 		out = append(out, token)
 	}
@@ -136,20 +135,20 @@ func bare(word string) bool {
 	return word != ""
 }
 
-// quoted returns s as a quotation, a paragraph for each line.
-func quoted(s string) string {
+// Quoted returns s as a quotation, a paragraph for each line.
+func Quoted(s string) string {
 	var paragraphs []string
 	for line := range strings.Lines(s) {
-		if line = words(line); line != "" {
+		if line = Words(line); line != "" {
 			paragraphs = append(paragraphs, "> "+line)
 		}
 	}
 	return strings.Join(paragraphs, "\n>\n")
 }
 
-// link returns label, which must be inert already, as a link under base, an address that the host
+// Link returns label, which must be inert already, as a link under base, an address that the host
 // knows. Without a usable base it returns the label alone.
-func link(label, base, path, fragment string) string {
+func Link(label, base, path, fragment string) string {
 	u, err := url.Parse(base)
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || strings.Contains(path, "%{") { // GitLab expands %{name}
 		return label

@@ -1,4 +1,4 @@
-package advisory
+package submission
 
 import (
 	"bytes"
@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"strings"
 
+	"triagebox/internal/advisory"
 	"triagebox/internal/text"
+	"triagebox/internal/worker/snapshot"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 
 // sought is an absence while the host looks for it.
 type sought struct {
-	Absence
+	advisory.Absence
 	field string
 	// longest is the text's longest word, which rules most files out without a copy.
 	longest []byte
@@ -27,15 +29,15 @@ type sought struct {
 }
 
 // absences searches the source once, and keeps the absences that are true.
-func (c *checker) absences(all []Absence) (kept []Absence) {
+func (c *checker) absences(all []advisory.Absence) (kept []advisory.Absence) {
 	if len(all) == 0 {
 		return nil
 	}
 	list := make([]sought, len(all))
 	for i, a := range all {
-		list[i] = c.src.seek(fmt.Sprintf("absences[%d]", i), a)
+		list[i] = c.seek(fmt.Sprintf("absences[%d]", i), a)
 	}
-	c.src.search(list)
+	c.search(list)
 	for _, s := range list {
 		if s.problem != "" {
 			c.wrong.add(s.field, "%s", s.problem)
@@ -46,7 +48,7 @@ func (c *checker) absences(all []Absence) (kept []Absence) {
 	return kept
 }
 
-func (s *snapshot) seek(field string, a Absence) sought {
+func (c *checker) seek(field string, a advisory.Absence) sought {
 	a.Text, a.Path = text.Squeeze(a.Text), strings.TrimSuffix(a.Path, "/")
 	var err error
 	switch a.Path {
@@ -54,16 +56,16 @@ func (s *snapshot) seek(field string, a Absence) sought {
 		a.Path = ""
 	default:
 		var info fs.FileInfo
-		if a.Path, err = sourcePath(a.Path); err == nil {
-			info, err = s.stat(a.Path)
+		if a.Path, err = snapshot.Path(a.Path); err == nil {
+			info, err = snapshot.Stat(c.src, a.Path)
 		}
 		if err == nil && !info.IsDir() {
-			_, err = s.read(a.Path)
+			_, err = snapshot.Read(c.src, a.Path)
 		}
 	}
 	one := sought{Absence: a, field: field}
 	switch {
-	case errors.Is(err, errAbsent):
+	case errors.Is(err, snapshot.ErrAbsent):
 		one.problem = fmt.Sprintf("%v; to cite a missing file, put its path in text and leave path out", err)
 	case err != nil:
 		one.problem = err.Error()
@@ -79,13 +81,13 @@ func (s *snapshot) seek(field string, a Absence) sought {
 }
 
 func (s *sought) covers(name string) bool {
-	return s.problem == "" && (s.Path == "" || overlaps(s.Path, name))
+	return s.problem == "" && (s.Path == "" || snapshot.Overlaps(s.Path, name))
 }
 
 // search notes a problem for each absence whose text is in a file, or in a file's path.
-func (s *snapshot) search(list []sought) {
+func (c *checker) search(list []sought) {
 	piece := make([]byte, pieceSize)
-	_ = fs.WalkDir(s.fs, ".", func(name string, entry fs.DirEntry, err error) error { // each fault is noted below
+	_ = fs.WalkDir(c.src, ".", func(name string, entry fs.DirEntry, err error) error { // each fault is noted below
 		var open []*sought
 		for i := range list {
 			switch one := &list[i]; {
@@ -101,7 +103,7 @@ func (s *snapshot) search(list []sought) {
 		case entry.IsDir() && (len(open) == 0 || entry.Name() == ".git"):
 			return fs.SkipDir
 		case entry.Type().IsRegular() && len(open) > 0:
-			err = s.searchFile(name, open, piece)
+			err = c.searchFile(name, open, piece)
 		}
 		for _, one := range open {
 			if err != nil && one.problem == "" {
@@ -112,8 +114,8 @@ func (s *snapshot) search(list []sought) {
 	})
 }
 
-func (s *snapshot) searchFile(name string, open []*sought, piece []byte) error {
-	f, err := s.fs.Open(name)
+func (c *checker) searchFile(name string, open []*sought, piece []byte) error {
+	f, err := c.src.Open(name)
 	if err != nil {
 		return err
 	}

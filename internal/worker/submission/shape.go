@@ -1,4 +1,4 @@
-package advisory
+package submission
 
 import (
 	"errors"
@@ -183,4 +183,9 @@ func (p *problems) checkString(field string, v reflect.Value, r rule) (usable bo
 		v.SetString(string([]rune(s)[:r.max-1]) + "…")
 	}
 	return true
+}
+
+// SentBack tells the refusal of a write that only needs mending from that of one which tried what is not allowed.
+func SentBack(reason string) bool {
+	return strings.HasPrefix(reason, sentBackPrefix) && !strings.Contains(reason, unknownField)
 }

@@ -1,10 +1,15 @@
-package advisory
+package render
 
 import (
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
+
+	"triagebox/internal/advisory"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // These are the few SARIF 2.1.0 objects that an advisory needs. The SARIF library brings a schema
@@ -50,10 +55,10 @@ type (
 		CodeFlows    []sarifCodeFlow   `json:"codeFlows,omitzero"`
 		Fingerprints map[string]string `json:"partialFingerprints"`
 		Properties   struct {
-			Verdict    Verdict    `json:"verdict"`
-			Reason     string     `json:"verdictReason"`
-			Confidence Confidence `json:"confidence"`
-			CVSS       *CVSS      `json:"cvss,omitzero"`
+			Verdict    advisory.Verdict    `json:"verdict"`
+			Reason     string              `json:"verdictReason"`
+			Confidence advisory.Confidence `json:"confidence"`
+			CVSS       *advisory.CVSS      `json:"cvss,omitzero"`
 		} `json:"properties"`
 	}
 	sarifCodeFlow struct {
@@ -87,21 +92,22 @@ type (
 )
 
 // SARIF returns advisory.sarif: one run with one result.
-func (a *Advisory) SARIF() ([]byte, error) {
-	rule := a.sarifRule()
-	run := sarifRun{Language: "en", Newlines: []string{"\r\n", "\n"}, Results: []sarifResult{a.sarifResult(rule.ID)}}
+func SARIF(a *advisory.Advisory) ([]byte, error) {
+	rule := ruleOf(a)
+	run := sarifRun{Language: "en", Newlines: []string{"\r\n", "\n"}, Results: []sarifResult{resultOf(a, rule.ID)}}
 	run.Tool.Driver.Name, run.Tool.Driver.Language, run.Tool.Driver.Rules = "triagebox", run.Language, []sarifRule{rule}
 	if u, err := url.Parse(a.Repository); err == nil && u.IsAbs() {
 		run.Provenance = []sarifRevision{{u.String(), a.Commit}}
 	}
-	return indented(sarifLog{
+	out, err := json.Marshal(sarifLog{
 		Schema:  "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
 		Version: "2.1.0",
 		Runs:    []sarifRun{run},
-	})
+	}, jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
+	return append(out, '\n'), err
 }
 
-func (a *Advisory) sarifRule() sarifRule {
+func ruleOf(a *advisory.Advisory) sarifRule {
 	rule := sarifRule{ID: "reported-vulnerability", Description: sarifText{"A reported vulnerability"}}
 	if len(a.CWE) > 0 {
 		rule.ID = a.CWE[0]
@@ -119,16 +125,16 @@ func (a *Advisory) sarifRule() sarifRule {
 	return rule
 }
 
-func (a *Advisory) sarifResult(rule string) sarifResult {
+func resultOf(a *advisory.Advisory, rule string) sarifResult {
 	r := sarifResult{RuleID: rule, Level: "none", Message: sarifMessage(a.Summary), Fingerprints: map[string]string{"report/v1": a.ReportID}}
 	switch a.Verdict {
-	case Confirmed:
+	case advisory.Confirmed:
 		r.Kind, r.Level = "fail", "error"
-	case Likely:
+	case advisory.Likely:
 		r.Kind, r.Level = "fail", "warning"
-	case NotApplicable:
+	case advisory.NotApplicable:
 		r.Kind = "notApplicable"
-	case NeedsReview:
+	case advisory.NeedsReview:
 		r.Kind = "review"
 	}
 	r.Properties.Verdict, r.Properties.Reason, r.Properties.Confidence, r.Properties.CVSS = a.Verdict, a.Reason, a.Confidence, a.CVSS
@@ -149,7 +155,7 @@ func (a *Advisory) sarifResult(rule string) sarifResult {
 	return r
 }
 
-func sarifPlace(id int, l Location) sarifLocation {
+func sarifPlace(id int, l advisory.Location) sarifLocation {
 	s := sarifLocation{ID: id, Message: sarifMessage(l.Note)}
 	s.Physical.Artifact.URI, s.Physical.Artifact.Base = (&url.URL{Path: l.Path}).String(), "%SRCROOT%"
 	s.Physical.Region.Start, s.Physical.Region.End, s.Physical.Region.Snippet = l.Line, l.EndLine, sarifText{l.Quote}

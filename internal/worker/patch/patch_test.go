@@ -1,24 +1,29 @@
-package advisory
+package patch
 
 import (
 	"bytes"
+	"errors"
+	"flag"
+	"io/fs"
 	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
 
+	"triagebox/internal/guest/guestmsg"
+
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+	godiff "github.com/rogpeppe/go-internal/diff"
 	"pgregory.net/rapid"
 )
 
 const header = "--- a/f\n+++ b/f\n"
 
-func fixOf(old, diff string) ([]File, string, error) {
-	src := source()
-	src["f"] = &fstest.MapFile{Data: []byte(old)}
-	c := checker{src: snapshot{fs: src}}
-	files, exact := c.fix(diff)
-	return files, exact, c.wrong.err()
+func fixOf(old, diff string) ([]guestmsg.File, string, error) {
+	fix, wrong := Apply(fstest.MapFS{
+		"f": {Data: []byte(old)}, "link": {Data: []byte("f"), Mode: fs.ModeSymlink}, "door": {Data: []byte("."), Mode: fs.ModeSymlink},
+	}, diff)
+	return fix.Files(), fix.Diff(), errors.Join(wrong...)
 }
 
 func TestDiffsAsModelsWriteThem(t *testing.T) {
@@ -89,9 +94,8 @@ func TestRefusedDiffs(t *testing.T) {
 		"--- a/f\n+++ /dev/null\n@@ -1 +0,0 @@\n-x\n":            "remove all its lines",
 	} {
 		files, exact, err := fixOf("x\nmiddle\nx\n", diff)
-		wantError(t, err, want)
-		if files != nil || exact != "" {
-			t.Errorf("%q left %v", diff, files)
+		if err == nil || !strings.Contains(err.Error(), want) || files != nil || exact != "" {
+			t.Errorf("%q left %v and %v, want %q", diff, files, err, want)
 		}
 	}
 }
@@ -100,9 +104,10 @@ func TestHunkCountsNeverMatter(t *testing.T) {
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a\n", "b\n", "\tc\n", "-- d\n", "@@\n", "}\n"}), 1, 30),
 		func(lines []string) string { return strings.Join(lines, "") })
 	counts := regexp.MustCompile(`(?m)^@@ -(\d+),\d+ \+\d+,\d+ @@$`)
-	check(t, func(t *rapid.T) {
+	_ = flag.Set("rapid.seed", "1")
+	rapid.Check(t, func(t *rapid.T) {
 		old, want := text.Draw(t, "old"), text.Draw(t, "new")+"end\n"
-		diff := counts.ReplaceAllString(exactDiff(fileDiff{oldName: "f", newName: "f"}, old, want), "@@ -$1,77 +1,1 @@")
+		diff := counts.ReplaceAllString(string(godiff.Diff("a/f", []byte(old), "b/f", []byte(want))), "@@ -$1,77 +1,1 @@")
 		files, exact, err := fixOf(old, diff)
 		if err != nil || string(files[0].Data) != want || applyStrictly(t, old, exact) != want {
 			t.Fatalf("got %q, %v from:\n%s", exact, err, diff)

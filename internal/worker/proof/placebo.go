@@ -1,0 +1,87 @@
+package proof
+
+import (
+	"path"
+	"strings"
+
+	"triagebox/internal/worker/patch"
+	"triagebox/internal/worker/replay"
+)
+
+// A placebo is a change that no program can feel, though it puts the text of the other side into the
+// source. A reproducer that answers differently to it reads the source in place of running it.
+
+// addedAsComments holds the pristine source to firing with the fix's new lines and files as comments.
+func (p *prover) addedAsComments() finding {
+	var files []replay.File
+	for _, c := range p.fix {
+		l := languageOf(c.Path, c.Old+c.New)
+		if !p.canComment(l, c.Path) {
+			continue
+		}
+		start := c.Old
+		if c.Created {
+			start = l.required(c.Path, c.New)
+		}
+		files = append(files, commented(l, c, start, func(b patch.Block) []string { return b.Added }))
+	}
+	if files == nil {
+		return ruledOut(noComments)
+	}
+	result := p.replay("the source with the fix's new lines as comments", files)
+	if f, unusable := p.unusablePlacebo(result); unusable {
+		return f
+	}
+	if !p.trial.Fired(result) {
+		return p.failedAt(result, "The reproducer stopped firing when the fix's new lines were only added as comments, which changes no behaviour. "+readsTheSource, runTheCode)
+	}
+	return passed("It still fired with the fix's new lines added only as comments.")
+}
+
+// removedAsComments holds the fixed source to silence with the lines that the fix removed as comments.
+func (p *prover) removedAsComments() finding {
+	files, changed := p.fix.Files(), false
+	for i, c := range p.fix {
+		// A deleted file stays so: a project may serve or load whatever is there.
+		if l := languageOf(c.Path, c.Old+c.New); p.canComment(l, c.Path) && !c.Deleted {
+			files[i], changed = commented(l, c, c.New, func(b patch.Block) []string { return b.Removed }), true
+		}
+	}
+	if !changed {
+		return ruledOut(noComments)
+	}
+	result := p.replay("the fixed source with its old lines as comments", files)
+	if f, unusable := p.unusablePlacebo(result); unusable {
+		return f
+	}
+	if p.trial.Fired(result) || !result.Completed {
+		return p.failedAt(result, "The fix stopped working when its old lines were put back as comments, which changes no behaviour. "+readsTheSource, runTheCode)
+	}
+	return passed("It stayed silent with the fix, when the old lines were put back only as comments.")
+}
+
+const (
+	noComments     = "The host can't add comments to these types of file without a risk of changing what they do."
+	readsTheSource = "So the reproducer reacts to the text of the source, and does not show a flaw."
+	runTheCode     = "Run the project's code with the attacker's input, and print the marker only from what it does. Don't search, hash or compare source files."
+)
+
+// canComment spares a loose format, unless the reproducer names the file and so may be its reader.
+func (p *prover) canComment(l language, name string) bool {
+	return l.hasComments() && (l.kind != looseData || strings.Contains(reproducerText(p.trial.Reproducer), path.Base(name)))
+}
+
+func commented(l language, c patch.Change, start string, side func(patch.Block) []string) replay.File {
+	var lines []string
+	for _, b := range c.Blocks {
+		lines = append(lines, side(b)...)
+	}
+	return replay.File{Path: c.Path, Data: []byte(l.appended(start, l.comment(lines)))}
+}
+
+func (p *prover) unusablePlacebo(r replay.Result) (f finding, unusable bool) {
+	if failedToBuild(r) || !p.trial.Fired(r) && newBuildError(p.before.Output+p.after.Output, r.Output) {
+		return ruledOut("The project did not build with these comments."), true
+	}
+	return interrupted(r)
+}
