@@ -17,16 +17,17 @@ const Version = 1
 
 // Advisory is advisory.json.
 type Advisory struct {
-	Version     int       `json:"version" doc:"The format of this file: 1."`
-	ReportID    string    `json:"report_id"`
-	ReportTitle string    `json:"report_title,omitzero" doc:"Written by the reporter."`
-	Repository  string    `json:"repository,omitzero" doc:"The web address of the code under triage."`
-	Ref         string    `json:"ref,omitzero" doc:"The branch or tag that was triaged."`
-	Commit      string    `json:"commit" doc:"Empty for a directory that is no git checkout."`
-	JobURL      string    `json:"job_url,omitzero"`
-	Time        time.Time `json:"time"`
-	Model       string    `json:"model,omitzero" doc:"Absent when no model was used."`
-	Reviewer    string    `json:"reviewer,omitzero" doc:"Who decides, by the policy."`
+	Version     int         `json:"version" doc:"The format of this file: 1."`
+	ReportID    string      `json:"report_id"`
+	ReportTitle string      `json:"report_title,omitzero" doc:"Written by the reporter."`
+	Repository  string      `json:"repository,omitzero" doc:"The web address of the code under triage."`
+	Ref         string      `json:"ref,omitzero" doc:"The branch or tag that was triaged."`
+	Commit      string      `json:"commit" doc:"Empty for a directory that is no git checkout."`
+	JobURL      string      `json:"job_url,omitzero"`
+	Time        time.Time   `json:"time"`
+	Model       string      `json:"model,omitzero" doc:"Absent when no model was used."`
+	Cost        *audit.Cost `json:"cost,omitzero" doc:"Of the job's model calls. Absent when the policy has no prices."`
+	Reviewer    string      `json:"reviewer,omitzero" doc:"Who decides, by the policy."`
 
 	Verdict          Verdict     `json:"verdict" enum:"confirmed likely not_applicable needs_review" doc:"Set by the host."`
 	Reason           string      `json:"verdict_reason" doc:"The host's reason for the verdict."`
@@ -57,6 +58,7 @@ type Advisory struct {
 	FixedIn      string    `json:"fixed_in,omitzero" doc:"The commit that fixed the flaw, if runs on it and on its parent show that."`
 
 	Duplicates []Duplicate `json:"duplicates,omitzero" doc:"Earlier reports that are, or may be, about this flaw."`
+	Comparison *Comparison `json:"comparison,omitzero"`
 
 	Mentions []Mention `json:"mentions,omitzero" doc:"What the report names, and whether the source has it."`
 

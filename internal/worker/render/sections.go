@@ -16,10 +16,10 @@ func (p *page) sections() []func() {
 
 // topLines lists what the top says after the host's reason: a line each, or "".
 func (p *page) topLines() []func() string {
-	return []func() string{}
+	return []func() string{p.duplicatesLine}
 }
 
 // verifiedItems lists what adds items to the list under "Verified by the host".
 func (p *page) verifiedItems() []func() []string {
-	return []func() []string{}
+	return []func() []string{p.comparisonItems}
 }

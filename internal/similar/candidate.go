@@ -1,0 +1,60 @@
+package similar
+
+import (
+	"time"
+
+	"triagebox/internal/advisory"
+)
+
+// Query is what a job's worker asks of the courier that sees all reports.
+type Query struct {
+	Profile    Profile
+	Repository string
+	// OnlyRepository says that the policy has one repository, so a report with no advisory is on it too.
+	OnlyRepository bool
+	// Proved says that the report has a reproducer and a fix to compare.
+	Proved bool
+	// Until is when the answer is needed.
+	Until time.Time
+}
+
+// Candidate is the little that a worker learns of another report.
+type Candidate struct {
+	ReportID string
+	Score    float64
+	Later    bool
+	Profile  Profile
+	// The rest is set only if that report was confirmed.
+	Commit, FixedIn, Fix string
+	// Fixed says that its flaw was shown to be gone.
+	Fixed        bool
+	Reproduction *advisory.Reproduction
+}
+
+// ProfileOf has only the agent's words if the advisory holds none of its report's.
+func ProfileOf(a *advisory.Advisory) Profile {
+	p := Profile{CWE: a.CWE}
+	if a.Comparison != nil {
+		p.Words = Words(a.Comparison.Words)
+	}
+	if p.Words == "" {
+		p.Words = WordsOf(a.ReportTitle, a.Summary)
+	}
+	for _, l := range a.Locations[:min(len(a.Locations), PlacesCompared)] {
+		p.Places = append(p.Places, Place{l.Path, l.Line})
+	}
+	return p
+}
+
+// CandidateOf takes nil for a report with no advisory.
+func CandidateOf(a *advisory.Advisory) (c Candidate) {
+	if a == nil {
+		return c
+	}
+	if c.Profile = ProfileOf(a); a.Verdict == advisory.Confirmed && a.Reproduction != nil {
+		r := *a.Reproduction
+		r.Before, r.After, r.Failed = nil, nil, nil
+		c.Commit, c.FixedIn, c.Fix, c.Fixed, c.Reproduction = a.Commit, a.FixedIn, a.Fix, a.Disposition == advisory.AlreadyFixed, &r
+	}
+	return c
+}

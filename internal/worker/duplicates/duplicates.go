@@ -1,0 +1,147 @@
+// Package duplicates decides whether a report is about the flaw of an earlier one, by trying each report's fix
+// on the other's reproducer. Of those runs it keeps only the outcome, so no report's text reaches another's
+// results.
+package duplicates
+
+import (
+	"context"
+	"io/fs"
+	"slices"
+
+	"triagebox/internal/advisory"
+	"triagebox/internal/similar"
+	"triagebox/internal/worker/patch"
+	"triagebox/internal/worker/proof"
+	"triagebox/internal/worker/replay"
+)
+
+// maxUnproved bounds the reports that a reviewer is asked to compare by hand.
+const maxUnproved = 3
+
+// Report is the one under triage.
+type Report struct {
+	Advisory *advisory.Advisory
+	Source   fs.FS
+	Commit   string
+	Run      replay.Func
+	// Since lists a few commits after the given one and before the source, that edit any of the files.
+	Since func(ctx context.Context, commit string, paths []string) []string
+}
+
+// Compare takes the candidates closest first. It returns the earlier reports, with the proved ones first, and
+// the later ones that are proved.
+func (r Report) Compare(ctx context.Context, candidates []similar.Candidate) (earlier, later []advisory.Duplicate) {
+	var proved, unproved []advisory.Duplicate
+	for _, c := range candidates {
+		d := judge(r.gather(ctx, c))
+		d.ReportID = c.ReportID
+		switch {
+		case c.Later && d.Proved:
+			later = append(later, d)
+		case c.Later:
+		case d.Proved:
+			proved = append(proved, d)
+		case d.Relation != "":
+			unproved = append(unproved, d)
+		}
+	}
+	return slices.Concat(proved, unproved[:min(len(unproved), maxUnproved)]), later
+}
+
+// outcome is what one run showed.
+type outcome int
+
+const (
+	// unknown is also a run that was not made, or whose fix does not apply or build.
+	unknown outcome = iota
+	fires
+	silent
+)
+
+// evidence is all that is known of an earlier report beside this one.
+type evidence struct {
+	// alike says that their words are close, and samePlace that they name one weakness in one place.
+	alike, samePlace bool
+	// fixedTogether says that both were already fixed, by one commit.
+	fixedTogether bool
+	// earlier is the earlier reproducer on today's code, and earlierWithOurFix the same with this report's fix.
+	earlier, earlierWithOurFix outcome
+	// oursWithEarlierFix is this report's reproducer with the earlier fix.
+	oursWithEarlierFix outcome
+	// wasFixed says that the earlier flaw was gone at some time before today's code.
+	wasFixed bool
+}
+
+// judge returns no relation for a report that is about something else.
+func judge(e evidence) advisory.Duplicate {
+	is := func(relation advisory.Relation, reason string) advisory.Duplicate {
+		return advisory.Duplicate{Relation: relation, Reason: reason}
+	}
+	ourFixWorks, earlierFixWorks := e.earlierWithOurFix == silent, e.oursWithEarlierFix == silent
+	var d advisory.Duplicate
+	switch {
+	case ourFixWorks && e.wasFixed:
+		d = is(advisory.Returned, "A regression. Its flaw was fixed and has returned: its reproducer fires again, and this report's fix stops it.")
+	case ourFixWorks && earlierFixWorks:
+		d = is(advisory.SameFlaw, "Each report's fix stops the other's reproducer.")
+	case ourFixWorks && e.oursWithEarlierFix == fires:
+		d = is(advisory.SurvivesFix, "This flaw survives that report's fix, while this report's fix stops both reproducers.")
+	case ourFixWorks:
+		d = is(advisory.Possible, "This report's fix stops its reproducer, but its own fix could not be tried here.")
+	case earlierFixWorks:
+		d = is(advisory.Possible, "Its fix stops this report's reproducer, but the reverse was not shown, so that fix may only disable the feature.")
+	case e.earlierWithOurFix == fires:
+	case e.earlier == silent && e.samePlace:
+		d = is(advisory.SurvivesFix, "Its reproducer no longer fires, but this one does, for the same weakness in the same place. So this flaw survives its fix.")
+	case e.fixedTogether:
+		d = is(advisory.Possible, "One commit fixed both.")
+	case e.alike || e.samePlace:
+		d = is(advisory.Possible, "It is close in its words or its place in the code. No run shows that it is the same flaw.")
+	}
+	d.Proved = d.Relation == advisory.SameFlaw
+	return d
+}
+
+func (r Report) gather(ctx context.Context, c similar.Candidate) evidence {
+	a := r.Advisory
+	e := evidence{alike: c.Score >= similar.Close, samePlace: similar.ProfileOf(a).SameFlawOnPaper(c.Profile)}
+	e.fixedTogether = a.FixedIn != "" && a.FixedIn == c.FixedIn
+	if a.Verdict != advisory.Confirmed || a.Disposition == advisory.AlreadyFixed || a.Reproduction == nil || c.Reproduction == nil {
+		return e
+	}
+	ours, theirs := proof.TrialOf(a.Reproduction), proof.TrialOf(c.Reproduction)
+	if e.earlier = r.try(ctx, theirs, "the source, with an earlier report's reproducer", nil); e.earlier != fires {
+		return e
+	}
+	if fix, _ := patch.Apply(r.Source, a.Fix); len(fix) > 0 {
+		e.earlierWithOurFix = r.try(ctx, theirs, "the source with the fix, with an earlier report's reproducer", fix.Files())
+	}
+	var edited []string
+	if fix, _ := patch.Apply(r.Source, c.Fix); len(fix) > 0 {
+		e.oursWithEarlierFix = r.try(ctx, ours, "the source with an earlier report's fix", fix.Files())
+		for _, change := range fix {
+			edited = append(edited, change.Path)
+		}
+	}
+	if e.wasFixed = c.Fixed; e.earlierWithOurFix == silent && !c.Fixed && c.Commit != r.Commit && !c.Reproduction.SilentWhenBroken {
+		e.wasFixed = slices.ContainsFunc(r.Since(ctx, c.Commit, edited), func(commit string) bool {
+			theirs.Commit = commit
+			return r.try(ctx, theirs, "a commit since an earlier report, with its reproducer", nil) == silent
+		})
+	}
+	return e
+}
+
+func (r Report) try(ctx context.Context, trial proof.Trial, purpose string, fix []replay.File) outcome {
+	request := trial.Request(purpose)
+	request.Patch = fix
+	switch result := r.Run(ctx, request); {
+	case len(result.Overwritten) > 0:
+		return unknown
+	case trial.Fired(result):
+		return fires
+	case result.Completed && result.ExitCode == 0:
+		return silent
+	}
+	return unknown
+}
