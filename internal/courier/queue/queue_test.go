@@ -1,0 +1,136 @@
+package queue
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"triagebox/internal/advisory"
+	"triagebox/internal/audit"
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/similar"
+)
+
+func today() time.Time { return time.Date(2026, 12, 25, 12, 0, 0, 0, time.UTC) }
+
+func same(id string) []advisory.Duplicate { return []advisory.Duplicate{{ReportID: id, Proved: true}} }
+
+func order(box *Inbox) string {
+	var ids []string
+	for _, r := range box.Reports {
+		ids = append(ids, strings.TrimSuffix(r.ReportID+"<"+r.DuplicateOf, "<"))
+	}
+	return strings.Join(ids, " ")
+}
+
+func TestAGroupRanksByItsMostUrgentMember(t *testing.T) {
+	box := NewInbox([]Item{
+		{ID: "dismissed", Verdict: "not_applicable"},
+		{ID: "copy-first-by-name", Verdict: "confirmed", Score: 9, Duplicates: same("low")},
+		{ID: "low", Verdict: "confirmed", Score: 3},
+		{ID: "medium", Verdict: "confirmed", Score: 6, Later: []string{"overtook"}},
+		{ID: "overtook", Verdict: "confirmed", Score: 6},
+		{ID: "closed", Verdict: "confirmed", Score: 10, Closed: true},
+		{ID: "fixed", Verdict: "confirmed", Disposition: "already_fixed", Score: 10},
+		{ID: "backport", Verdict: "confirmed", Disposition: "already_fixed", Affected: []string{"v1"}},
+		{ID: "new", Verdict: Untriaged},
+		{ID: "failed", Verdict: Failed},
+		{ID: "unproved", Verdict: "likely", Score: 9.8, Duplicates: []advisory.Duplicate{{ReportID: "low"}}},
+		{ID: "late", Verdict: "confirmed", Score: 1, Duplicates: same("closed")},
+	}, "", today())
+	want := "low copy-first-by-name<low medium overtook<medium late<closed backport unproved failed new fixed dismissed"
+	if got := order(box); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestWeeksCountClosedReportsAndLeaveNoGap(t *testing.T) {
+	box := NewInbox([]Item{
+		{ID: "1", Closed: true, Jobs: []Job{{today().Add(-2 * week), Failed, 1}, {today(), "likely", 2}}},
+		{ID: "2", Jobs: []Job{{today(), "likely", 0.5}}},
+	}, "EUR", today())
+	if w := box.Weeks; len(w) != 3 || w[0].Cost != 1 || w[1].Cost != 0 || w[2].Cost != 2.5 || w[2].Verdicts["likely"] != 2 || w[2].Start.Weekday() != time.Monday {
+		t.Errorf("got %+v", w)
+	}
+}
+
+func write(t *testing.T, box *Inbox, format couriermsg.InboxFormat) string {
+	t.Helper()
+	var out strings.Builder
+	if err := box.Write(&out, format); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestAReportersTitleStaysText(t *testing.T) {
+	const title = "=1+1 `#7` @all | <script>x</script>\n/close \x1b[2J\\"
+	box := NewInbox([]Item{{ID: "007", Title: title, Verdict: Failed, Failure: title, URL: "javascript:x", Affected: []string{"1.10"}}}, "", today())
+
+	rows, err := csv.NewReader(strings.NewReader(write(t, box, couriermsg.InboxCSV))).ReadAll()
+	if err != nil || len(rows) != 2 || rows[1][0] != "'007" || !strings.HasPrefix(rows[1][1], "'=1+1") || rows[1][7] != "'1.10" {
+		t.Errorf("CSV: %q, %v", rows, err)
+	}
+	if page := write(t, box, couriermsg.InboxHTML); strings.Contains(page, "<script") || strings.Contains(page, "javascript:") || !strings.Contains(page, "&lt;script") {
+		t.Errorf("page: %s", page)
+	}
+	if table := write(t, box, ""); strings.Count(table, "\n") != 2 || strings.Contains(table, "\x1b") {
+		t.Errorf("table: %q", table)
+	}
+	if outside := regexp.MustCompile("`[^`|\n]*`").ReplaceAllString(box.Markdown(), ""); strings.ContainsAny(outside, "#@<`/") || strings.Contains(outside, "007") {
+		t.Errorf("outside the note's code spans: %s", outside)
+	}
+}
+
+func stream(reports ...couriermsg.Stored) *bytes.Buffer {
+	var in bytes.Buffer
+	for _, s := range reports {
+		_ = json.NewEncoder(&in).Encode(s)
+	}
+	return &in
+}
+
+func answered(id string, verdict advisory.Verdict, at time.Time) []byte {
+	data, _ := (&advisory.Advisory{ReportID: id, Verdict: verdict, Time: at, Cost: &audit.Cost{Amount: 1, Currency: "EUR"}}).JSON()
+	return data
+}
+
+func TestOneDamagedResultSpoilsOnlyItselfAndARerunCountsOnce(t *testing.T) {
+	items, _, err := ReadStored(stream(
+		couriermsg.Stored{ID: "job-b", Advisory: answered("a", advisory.Likely, today())},
+		couriermsg.Stored{ID: "job-c", Advisory: answered("a", advisory.NotApplicable, today().Add(-time.Hour))},
+		couriermsg.Stored{ID: "torn", Advisory: []byte(`{"verd`)}, couriermsg.Stored{ID: "null", Advisory: []byte("null")},
+		couriermsg.Stored{ID: "no-answer", Dossier: []byte("{}")}, couriermsg.Stored{ID: "new"},
+	), false)
+	box := NewInbox(items, "", today())
+	if got := order(box); err != nil || got != "a torn null no-answer new" || box.Reports[0].Verdict != "likely" || box.Money(box.Reports[0].Cost) != "2.00 EUR" {
+		t.Errorf("got %s, %v: %+v", got, err, box.Reports)
+	}
+}
+
+func TestCandidatesAreOnTheRepositoryAndCopiesCrowdOutNoProof(t *testing.T) {
+	words := similar.Profile{Words: similar.WordsOf("ReadNote opens any name")}
+	item := func(id, verdict, repository string) Item {
+		return Item{ID: id, Answered: true, Verdict: verdict, Repository: repository, Profile: words}
+	}
+	all := []Item{item("elsewhere", "confirmed", "other"), {ID: "unanswered", Profile: words}}
+	for i := range 7 {
+		all = append(all, item(fmt.Sprint("copy", i), "likely", "ours"))
+	}
+	all = append(all, item("proved", "confirmed", "ours"), item("self", "confirmed", "ours"), item("after", "likely", "ours"), item("overtook", "confirmed", "ours"))
+	picked, err := Closest("self", similar.Query{Profile: words, Repository: "ours", Proved: true}, all, func(id string) (similar.Candidate, bool, error) {
+		return similar.Candidate{}, id != "copy1", nil
+	})
+	var got []string
+	for _, c := range picked {
+		got = append(got, c.ReportID+map[bool]string{true: "(later)"}[c.Later])
+	}
+	if want := "copy0 copy2 copy3 copy4 proved overtook(later)"; err != nil || strings.Join(got, " ") != want {
+		t.Errorf("got %q, %v; want %s", got, err, want)
+	}
+}
