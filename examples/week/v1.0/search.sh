@@ -1,0 +1,3 @@
+#!/bin/sh
+# Lists the pastes that hold a text: search.sh TEXT
+eval "grep -lF -e $1 data/*" || echo "nothing found"
