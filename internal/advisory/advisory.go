@@ -73,9 +73,11 @@ type Advisory struct {
 
 // Checks sums up the host's work on the agent's facts.
 type Checks struct {
-	Citations int      `json:"citations" doc:"How many citations matched the source."`
-	SentBack  int      `json:"sent_back" doc:"How many submissions were refused over their facts."`
-	Removed   []string `json:"removed,omitzero" doc:"What was still wrong in the accepted one, and so was taken out."`
+	Citations  int      `json:"citations" doc:"How many citations matched the source."`
+	Quotations int      `json:"quotations,omitzero" doc:"How many of those came with a quotation, which matched too."`
+	Tried      int      `json:"tried,omitzero" doc:"How many drafts the agent tried with check_advisory."`
+	SentBack   int      `json:"sent_back" doc:"How many submissions were refused over their facts."`
+	Removed    []string `json:"removed,omitzero" doc:"What was still wrong in the accepted one, and so was taken out."`
 }
 
 // Attempt is something that the job tried and the host refused.

@@ -49,6 +49,7 @@ type Submission struct {
 	ReportID      string      `json:"report_id,omitzero" max:"256" doc:"Optional. If given, it must be this job's report."`
 	Verdict       Verdict     `json:"verdict" enum:"confirmed likely not_applicable needs_review" doc:"confirmed: you reproduced the flaw, and send a reproducer and a fix. likely: the code shows the flaw. not_applicable: the code refutes the report. needs_review: you could not tell."`
 	Disposition   Disposition `json:"disposition,omitzero" enum:"already_fixed invented intended unreachable out_of_scope dependency needs_information" doc:"Leave it out for a real flaw in this code. invented: the code that the report describes does not exist. intended: it works as designed. unreachable: no attacker's input gets there, or a guard stops it. dependency: the flaw is in another project's code. needs_information: only the reporter can settle it."`
+	Release       string      `json:"release,omitzero" max:"256" doc:"Only for a flaw that is already fixed: the listed release that the report names. Your citations, reproducer and any fix are then about that release."`
 	Confidence    Confidence  `json:"confidence" enum:"low medium high" doc:"How sure you are of the verdict."`
 	Summary       string      `json:"summary" max:"4000" doc:"A few plain sentences: what is wrong or why nothing is, who can trigger it, and what they gain."`
 	Claims        []Claim     `json:"claims,omitzero" max:"20" doc:"Each claim that the report makes, with the evidence on both sides."`
@@ -91,11 +92,13 @@ type Absence struct {
 
 // Location cites lines of the source.
 type Location struct {
-	Path    string `json:"path" max:"4096" doc:"A regular file, from the root of the source."`
+	Path    string `json:"path" max:"4096" doc:"A regular file, from the root of the source. For a dependency's file, the path by which a command reads it."`
 	Line    int    `json:"line" doc:"The first line, counted from 1."`
 	EndLine int    `json:"end_line,omitzero" doc:"The last line, if there are several."`
 	Quote   string `json:"quote,omitzero" max:"4000" doc:"The text at these lines, without line numbers."`
 	Note    string `json:"note,omitzero" max:"1000" doc:"Why the lines matter."`
+	// The tag host keeps a field out of the agent's schema.
+	Dependency bool `json:"dependency,omitzero" host:"true" doc:"The file is not in the source, but in what the job installed or built."`
 }
 
 // Claim is one thing that the report asserts.

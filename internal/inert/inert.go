@@ -49,6 +49,19 @@ func Block(language, s string) string {
 	return " " + strings.ReplaceAll(ticks+language+"\n"+s+"\n"+ticks, "\n", "\n ")
 }
 
+// Diff returns a unified diff as a block that is not indented, so that git apply takes the raw Markdown
+// too. Each of a diff's lines starts with a sign of its own; anything else gets an ordinary block.
+func Diff(s string) string {
+	shown := strings.TrimSuffix(visible(s), "\n")
+	for line := range strings.SplitSeq(shown, "\n") {
+		if !text.HasPrefix(line, " ", "+", "-", "@@ ", `\ `, "diff --git ", "new file mode ") {
+			return Block("diff", s)
+		}
+	}
+	ticks := fence(shown, 3)
+	return ticks + "diff\n" + shown + "\n" + ticks
+}
+
 // fence returns more backticks than s has in a row.
 func fence(s string, least int) string {
 	run := 0

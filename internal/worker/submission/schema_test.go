@@ -32,6 +32,9 @@ func schemaOf(t reflect.Type, r rule, limits bool) *jsonschema.Schema {
 	case s.Type == "object":
 		s.Properties, s.AdditionalProperties = map[string]*jsonschema.Schema{}, &jsonschema.Schema{Not: &jsonschema.Schema{}}
 		for f := range t.Fields() {
+			if limits && f.Tag.Get("host") != "" {
+				continue
+			}
 			r := ruleOf(f)
 			s.Properties[r.name] = schemaOf(f.Type, r, limits)
 			if limits || f.Tag.Get("max") == "" {
