@@ -12,7 +12,6 @@ import (
 	"triagebox/internal/secret"
 	"triagebox/internal/tracker"
 	"triagebox/internal/worker/compose"
-	"triagebox/internal/worker/proof"
 	"triagebox/internal/worker/render"
 	"triagebox/internal/worker/replay"
 	"triagebox/internal/worker/workermsg"
@@ -32,17 +31,8 @@ func (s *server) advise(ctx context.Context, until time.Time, _ io.Writer) (none
 	in := s.receiver.Accepted()
 	timed, cancel := context.WithDeadlineCause(ctx, until, errors.New("the job's time ran out"))
 	defer cancel()
-	facts := compose.Facts{Proofs: map[int]proof.Outcome{}}
-	project := proof.Project{Source: s.source, Build: s.permit.Job.Target.Build, Test: s.permit.Job.Target.Test}
-	for i, f := range in.Submission.Findings() {
-		if f.Reproducer != nil {
-			// Replays take minutes. A crash during them costs the confirmation and not the advisory.
-			if err := s.keep(ctx, compose.Advisory(in, facts)); err != nil {
-				return none, err
-			}
-			facts.Proofs[i] = proof.Prove(timed, s.replay, project, *f.Reproducer, in.Fixes[i])
-		}
-	}
+	// Replays take minutes. A crash during them costs what they would have shown, and not the advisory.
+	facts := s.prove(timed, in, func(so compose.Facts) { _ = s.keep(ctx, compose.Advisory(in, so)) }) // the last keep reports any fault
 	a := compose.Advisory(in, facts)
 	for _, step := range s.steps() {
 		step(timed, a)

@@ -30,7 +30,13 @@ func Advisory(in *submission.Accepted, facts Facts) *advisory.Advisory {
 	a := &advisory.Advisory{
 		Version: advisory.Version, Confidence: s.Confidence, Claims: s.Claims, OpenQuestions: s.OpenQuestions, DraftReply: s.DraftReply,
 		Evidence: in.Evidence, Unread: facts.Unread, NothingRan: facts.NothingRan,
-		Checks: advisory.Checks{Citations: citations(in), SentBack: in.SentBack, Removed: in.Removed},
+		Checks: in.Checks,
+	}
+	for i := range s.Findings() {
+		a.Checks.Citations += len(in.Locations(i))
+	}
+	for _, e := range in.Evidence {
+		a.Checks.Citations += len(e.Locations)
 	}
 	findings := Findings(in, facts)
 	slices.SortStableFunc(findings, func(a, b advisory.Finding) int { return slices.Compare(urgency(b), urgency(a)) })
@@ -41,29 +47,6 @@ func Advisory(in *submission.Accepted, facts Facts) *advisory.Advisory {
 	return a
 }
 
-// Findings judges each finding alone, and keeps the submission's order.
-func Findings(in *submission.Accepted, facts Facts) (all []advisory.Finding) {
-	for i, s := range in.Submission.Findings() {
-		f := advisory.Finding{
-			SubmittedVerdict: s.Verdict, Disposition: s.Disposition, Summary: s.Summary, Locations: s.Locations, Absences: s.Absences, CWE: s.CWE, Fix: s.Fix,
-		}
-		if i == 0 {
-			f.DataFlow, f.Preconditions = in.Submission.DataFlow, in.Submission.Preconditions
-		}
-		if cvss, err := submission.Score(s.CVSS); err == nil {
-			f.CVSS = cvss
-		}
-		if outcome, tried := facts.Proofs[i]; tried {
-			f.Proof, f.Reproduction = outcome.Checks, &outcome.Reproduction
-		} else if s.Reproducer != nil {
-			f.Reproduction = &advisory.Reproduction{Reproducer: *s.Reproducer, Reason: "The job was stopped before the host had replayed the reproducer."}
-		}
-		f.Verdict, f.Reason = decide(in, f)
-		all = append(all, f)
-	}
-	return all
-}
-
 // urgency puts what is proved above what is not, and then goes by the score.
 func urgency(f advisory.Finding) []float64 {
 	rank := slices.Index([]advisory.Verdict{advisory.NotApplicable, advisory.NeedsReview, advisory.Likely, advisory.Confirmed}, f.Verdict)
@@ -71,22 +54,6 @@ func urgency(f advisory.Finding) []float64 {
 		return []float64{float64(rank)}
 	}
 	return []float64{float64(rank), f.CVSS.Score}
-}
-
-func citations(in *submission.Accepted) int {
-	s := in.Submission
-	n := len(s.Locations) + len(s.DataFlow)
-	for _, c := range s.Claims {
-		for _, p := range slices.Concat(c.For, c.Against) {
-			if p.Location != nil {
-				n++
-			}
-		}
-	}
-	for _, e := range in.Evidence {
-		n += len(e.Locations)
-	}
-	return n
 }
 
 // Attempts lists the first things that a job tried and was refused, and counts them all.

@@ -50,7 +50,7 @@ func parseDiff(diff string) ([]fileDiff, error) {
 			f := &files[len(files)-1]
 			f.hunks = append(f.hunks, hunk{start: hunkStart(line)})
 			open = &f.hunks[len(f.hunks)-1]
-		case text.HasPrefix(line, "diff ", "index ", "```", "new file mode 100644", "deleted file mode 100"):
+		case text.HasPrefix(line, "diff ", "index ", "```", "new file mode 100644", "new file mode 100755", "deleted file mode 100"):
 			open = nil
 		case text.HasPrefix(line, "GIT binary patch", "Binary files ", "old mode ", "new mode ", "new file mode ",
 			"deleted file mode ", "rename ", "copy ", "similarity index "):

@@ -26,6 +26,8 @@ type Change struct {
 	Path             string
 	Old, New         string
 	Created, Deleted bool
+	// Executable is for a new file. Any other keeps its mode.
+	Executable bool
 	// Blocks are the places where Old and New differ, in order.
 	Blocks []Block
 }
@@ -77,9 +79,9 @@ func (f Fix) Files() []guestmsg.File {
 	return files
 }
 
-// Create is the change that adds a file.
+// Create is the change that adds a file, as executable as a replay makes it.
 func Create(path, content string) Change {
-	return Change{Path: path, New: content, Created: true, Blocks: []Block{{Added: splitLines(content)}}}
+	return Change{Path: path, New: content, Created: true, Executable: true, Blocks: []Block{{Added: splitLines(content)}}}
 }
 
 // With returns the change that makes other edits to the same old text.
@@ -110,6 +112,7 @@ func applyFile(src fs.FS, d fileDiff) (c Change, err error) {
 	}
 	blocks, err := newTarget(c.Old).place(d.hunks)
 	c = c.With(blocks)
+	c.Executable = c.Created && strings.HasPrefix(c.New, "#!")
 	switch {
 	case err != nil:
 	case c.New == c.Old:

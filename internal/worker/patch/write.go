@@ -16,6 +16,9 @@ func (f Fix) Diff() string {
 		oldName, newName := headerPath("a/", c.Path), headerPath("b/", c.Path)
 		switch {
 		case c.Created:
+			if c.Executable {
+				fmt.Fprintf(&out, "diff --git %s %s\nnew file mode 100755\n", strings.TrimSuffix(oldName, "\t"), strings.TrimSuffix(newName, "\t"))
+			}
 			oldName = devNull
 		case c.Deleted:
 			newName = devNull

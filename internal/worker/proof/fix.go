@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
+	"triagebox/internal/diagnose"
 	"triagebox/internal/worker/patch"
 	"triagebox/internal/worker/replay"
 )
@@ -48,7 +51,7 @@ func (p *prover) fixBuilds() finding {
 	if len(p.fix) == 0 {
 		return ruledOut("No fix was given.")
 	}
-	if p.project.IsLockFile != nil && slices.ContainsFunc(p.fix, func(c patch.Change) bool { return p.project.IsLockFile(c.Path) && addsDependency(c) }) {
+	if slices.ContainsFunc(p.fix, func(c patch.Change) bool { return p.isLockFile(c.Path) && addsDependency(c) }) {
 		return failed(newDependent, leaveDeps)
 	}
 	if p.project.Build == "" {
@@ -60,9 +63,9 @@ func (p *prover) fixBuilds() finding {
 	}
 	switch {
 	case failedToBuild(p.after):
-		return p.fixFailed("The project does not build with the fix.", "Run the build with your fix, and mend what it says.")
+		return p.fixFailed("The project does not build with the fix: "+quoted(diagnose.Cause(p.after.Output))+".", "Run the build with your fix, and mend what it says.")
 	case len(p.after.Overwritten) > 0:
-		return failed(fmt.Sprintf("The build overwrites `%s`, which the fix edits, so the fix would not last.", p.after.Overwritten[0]),
+		return failed("The build overwrites "+quoted(p.after.Overwritten[0])+", which the fix edits, so the fix would not last.",
 			"That file is generated. Edit the file from which the build makes it.")
 	}
 	return passed("The policy's `build` passed with the fix.")
@@ -109,7 +112,7 @@ func (p *prover) silentWithFix() finding {
 
 // fixFailed gives the deeper reason, if the fix counted on a dependency that is not there.
 func (p *prover) fixFailed(detail, mend string) finding {
-	if needsModule(p.after.Output) && !needsModule(p.before.Output) ||
+	if newlyMissing(p.before.Output, p.after.Output) && !strings.Contains(diagnose.Missing(p.after.Output), "not found") ||
 		slices.ContainsFunc(p.fix, func(c patch.Change) bool { return isManifest(c.Path) && addsDependency(c) }) {
 		return failed(newDependent, leaveDeps)
 	}
@@ -122,7 +125,7 @@ func (p *prover) testsPass() finding {
 		return ruledOut("The policy has no `test` command.")
 	}
 	test := func(purpose string, files []replay.File) (replay.Result, bool) {
-		r := p.run(p.ctx, replay.Request{Purpose: purpose, Patch: files, Command: p.project.Test})
+		r := p.run(p.ctx, replay.Request{Purpose: purpose, Commit: p.trial.Commit, Patch: files, Command: "set -e\n" + p.project.Test})
 		return r, r.Completed && r.ExitCode == 0
 	}
 	with, ok := test("the source with the fix, running its tests", p.fix.Files())
@@ -145,6 +148,14 @@ func (p *prover) testsPass() finding {
 		"Refuse only the attacker's input, and keep the feature working. Run the tests with your fix.")
 }
 
+func (p *prover) isLockFile(name string) bool {
+	return slices.ContainsFunc(p.project.LockFiles, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
+}
+
+func newlyMissing(before, after string) bool {
+	return diagnose.Missing(after) != "" && diagnose.Missing(before) == ""
+}
+
 func isManifest(name string) bool {
 	return slices.Contains([]string{
 		"go.mod", "go.sum", "package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "requirements.txt", "pyproject.toml",
@@ -161,18 +172,10 @@ func addsDependency(c patch.Change) bool {
 	return slices.ContainsFunc(c.Blocks, func(b patch.Block) bool { return len(b.Added) > 0 })
 }
 
-func needsModule(output string) bool {
-	return slices.ContainsFunc([]string{
-		"ModuleNotFoundError", "Cannot find module", "Cannot find package", "no required module provides package", "missing go.sum entry",
-		"module lookup disabled", "cannot load such file", "in @INC", "Could not resolve dependencies", "no matching package named",
-		".h: No such file or directory", "cannot find -l",
-	}, func(mark string) bool { return strings.Contains(output, mark) })
-}
-
 // newBuildError catches the commonest build failures when a reproducer hides its exit status, as a pipe
 // or "|| true" does.
 func newBuildError(before, after string) bool {
-	return needsModule(after) && !needsModule(before) || slices.ContainsFunc([]string{
+	return newlyMissing(before, after) || slices.ContainsFunc([]string{
 		"[build failed]", "[setup failed]", "# command-line-arguments", ": undefined: ", ": syntax error", ": Syntax error",
 		"SyntaxError", "IndentationError", "ImportError", "PHP Parse error", "compilation terminated", "undefined reference to",
 		"could not compile", "COMPILATION ERROR", "cannot find symbol",

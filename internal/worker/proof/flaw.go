@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/worker/replay"
 )
 
@@ -14,21 +15,23 @@ const (
 	exitNotFound = 127
 	// editedWord ends the output of a run in which the reproducer changed a watched file.
 	editedWord = "triagebox: the reproducer edited the source"
+
+	mayLack        = "The job's image may lack the project's tools or dependencies."
+	useWhatIsThere = "Use only what the environment has: nothing can be installed."
 )
 
 // fires runs the reproducer on the pristine source.
 func (p *prover) fires() finding {
-	if p.trial.Reproducer.Hangs {
+	if p.trial.Reproducer.Hangs || p.hangsUntilFixed() {
+		p.trial.Reproducer.Hangs = true
 		p.timeTheFix()
 	}
 	for n := 1; n <= repeats; n++ {
-		request := p.trial.Request(fmt.Sprintf("the pristine source, run %d of %d", n, repeats))
-		result := p.run(p.ctx, request)
-		fired := p.trial.Fired(result)
+		result := p.replayPristine(n)
 		if p.fired == 0 {
 			p.before = result
 		}
-		if fired {
+		if p.trial.Fired(result) {
 			p.fired++
 		}
 		if f, is := p.unfinished(result); is {
@@ -62,12 +65,10 @@ func (p *prover) unfinished(r replay.Result) (f finding, is bool) {
 		p.before = r
 		return failed("The replay of the reproducer did not finish"+because(r.Problem),
 			"Make it end by itself. If never ending is the flaw, set reproducer.hangs to true."), true
+	case !fired && r.Missing != "":
+		return failed("The reproducer could not run, because something that it needs is missing: "+quoted(r.Missing)+". "+mayLack, useWhatIsThere), true
 	case !fired && r.ExitCode == exitNotFound:
-		return failed("The reproducer could not run, because a command was not found. The job's image may lack the project's tools.",
-			"Use only commands that the image has."), true
-	case !fired && needsModule(r.Output):
-		return failed("The reproducer could not run, because a module or library is missing. The job's environment may lack the project's dependencies.",
-			"Use only what the environment has: nothing can be installed."), true
+		return failed("The reproducer could not run, because a command was not found. "+mayLack, useWhatIsThere), true
 	}
 	return finding{}, false
 }
@@ -82,7 +83,7 @@ func (p *prover) neverFired() finding {
 		return failed("The reproducer fired only after the agent's diff was applied. So the flaw is not in this code, and the diff would bring it in.",
 			"A fix removes a flaw. If this one is already fixed, answer not_applicable with the disposition already_fixed, and leave the diff out.")
 	}
-	return failed(fmt.Sprintf("The reproducer fired in 0 of %d runs, so the host never saw the flaw.", repeats),
+	return failed(fmt.Sprintf("The reproducer fired in 0 of %d runs: its marker never appeared, so the host saw no sign of the flaw.", repeats),
 		"Each replay starts from the pristine source, without your edits, files or background processes. Compare its output with the marker.")
 }
 
@@ -100,27 +101,44 @@ func (p *prover) timeTheFix() {
 // sourceUntouched catches a reproducer that plants the flaw, with an edit that no longer matches once the
 // fix is in.
 func (p *prover) sourceUntouched() finding {
-	var names []string
-	for _, c := range p.fix {
-		if !c.Created && !isTest(c.Path) && languageOf(c.Path, c.Old).isCode() {
-			names = append(names, quote("./"+c.Path))
-		}
-	}
-	if names == nil || p.trial.Reproducer.Hangs {
+	switch {
+	case p.watchedFiles() == "":
 		return ruledOut("The host watches only the code that a fix edits, in runs that end.")
-	}
-	files := strings.Join(names, " ")
-	request := p.trial.Request("the pristine source, watching it for edits")
-	request.Command = fmt.Sprintf("set -- \"$(cat %s)\"\n(set --; eval %s)\n[ \"$1\" = \"$(cat %[1]s)\" ] || echo %[3]s", files, quote(request.Command), quote(editedWord))
-	result := p.run(p.ctx, request)
-	if f, is := interrupted(result); is {
-		return f
-	}
-	if strings.Contains(result.Output, editedWord) {
-		return p.failedAt(result, "The reproducer edits the code that it tests, so it may have planted the flaw itself.",
+	case p.edited:
+		return failed("The reproducer edits the code that it tests, so it may have planted the flaw itself.",
 			"Leave the project's files as they are. Use arguments, variables and new files instead.")
 	}
 	return passed("The code that the fix edits was the same after a run as before it.")
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+// watchedFiles returns words for a shell.
+func (p *prover) watchedFiles() string {
+	var names []string
+	for _, c := range p.fix {
+		if !p.trial.Reproducer.Hangs && !c.Created && !isTest(c.Path) && languageOf(c.Path, c.Old).isCode() {
+			names = append(names, "./"+c.Path)
+		}
+	}
+	return guestmsg.Quote(names...)
+}
+
+// replayPristine also watches the last run for edits, from a second shell of the same kind.
+func (p *prover) replayPristine(n int) replay.Result {
+	request := p.trial.Request(fmt.Sprintf("the pristine source, run %d of %d", n, repeats))
+	if files := p.watchedFiles(); n == repeats && files != "" {
+		request.Command = fmt.Sprintf(`set -- "$(cat %s)"; "$0" -c %s; set -- "$1" $?; [ "$1" = "$(cat %[1]s)" ] || echo %[3]s; exit "$2"`,
+			files, guestmsg.Quote(request.Command), guestmsg.Quote(editedWord))
+	}
+	result := p.run(p.ctx, request)
+	p.edited = n == repeats && strings.Contains(result.Output, editedWord)
+	return result
+}
+
+// hangsUntilFixed recognises a hang that the agent did not declare.
+func (p *prover) hangsUntilFixed() bool {
+	if r := p.replayPristine(1); r.Phase != replay.Command || !r.TimedOut || len(p.fix) == 0 {
+		return false
+	}
+	fixed := p.replayFixed(1)
+	return fixed.Completed && fixed.ExitCode == 0 && !fixed.MarkerSeen
+}

@@ -80,7 +80,7 @@ func commented(l language, c patch.Change, start string, side func(patch.Block) 
 }
 
 func (p *prover) unusablePlacebo(r replay.Result) (f finding, unusable bool) {
-	if failedToBuild(r) || !p.trial.Fired(r) && newBuildError(p.before.Output+p.after.Output, r.Output) {
+	if failedToBuild(r) || p.project.Build == "" && !p.trial.Fired(r) && newBuildError(p.before.Output+p.after.Output, r.Output) {
 		return ruledOut("The project did not build with these comments."), true
 	}
 	return interrupted(r)

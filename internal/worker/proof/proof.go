@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"triagebox/internal/advisory"
+	"triagebox/internal/text"
 	"triagebox/internal/worker/patch"
 	"triagebox/internal/worker/replay"
 )
@@ -52,10 +53,21 @@ func checks() []check {
 // Project is the source under triage, and what the policy says about building it.
 type Project struct {
 	Source fs.FS
+	// Commit names Source in a replay. It is empty for the source under triage.
+	Commit string
 	// Build and Test are the policy's commands, and may be empty.
 	Build, Test string
-	// IsLockFile says whether the policy fetches dependencies by this file. It may be nil.
-	IsLockFile func(path string) bool
+	// LockFiles has the globs of the files by which the policy fetches dependencies.
+	LockFiles []string
+}
+
+// NotStarted is the outcome of a proof that was not begun, for the reason given.
+func NotStarted(r advisory.Reproducer, reason string) Outcome {
+	out := Outcome{Reproduction: advisory.Reproduction{Reproducer: r, Reason: reason}}
+	for _, c := range checks() {
+		out.Checks = append(out.Checks, notRun(reason).check(c.id))
+	}
+	return out
 }
 
 // Outcome is the host's own evidence about one flaw.
@@ -68,7 +80,7 @@ type Outcome struct {
 
 // Prove runs the checks in order until one fails or can't be finished. fix may be empty.
 func Prove(ctx context.Context, run replay.Func, project Project, r advisory.Reproducer, fix patch.Fix) Outcome {
-	p := &prover{ctx: ctx, run: Remember(run), project: project, trial: Trial{Reproducer: r}, fix: fix}
+	p := &prover{ctx: ctx, run: Remember(run), project: project, trial: Trial{Reproducer: r, Commit: project.Commit}, fix: fix}
 	return p.prove(checks())
 }
 
@@ -84,8 +96,8 @@ type prover struct {
 	before, after replay.Result
 	failedRun     *replay.Result
 	fired         int
-	// silentWhenBroken and bringsFlaw are what runs showed beside their main result.
-	silentWhenBroken, bringsFlaw bool
+	// These are what runs showed beside their main result.
+	edited, silentWhenBroken, bringsFlaw bool
 }
 
 func (p *prover) prove(checks []check) Outcome {
@@ -203,3 +215,6 @@ func because(problem string) string {
 	}
 	return ": " + strings.TrimSuffix(problem, ".") + "."
 }
+
+// quoted sets outside text apart within the host's own words.
+func quoted(s string) string { return "`" + strings.ReplaceAll(text.Line(s, 300), "`", "'") + "`" }

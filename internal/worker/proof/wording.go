@@ -26,28 +26,80 @@ func watchedBy(r advisory.Reproducer) watched {
 func keepWording(fix patch.Fix, w watched) (kept patch.Fix, reworded bool) {
 	for _, c := range fix {
 		l, blocks := languageOf(c.Path, c.Old), slices.Clone(c.Blocks)
-		old := map[string]string{}
-		for _, b := range blocks {
-			for _, line := range b.Removed {
-				if frame, message := l.message(line); w.sees(message, "") {
-					old[frame] = line
-				}
-			}
-		}
 		for i, b := range blocks {
-			blocks[i].Added = slices.Clone(b.Added)
-			for j, line := range b.Added {
-				frame, message := l.message(line)
-				if before, found := old[frame]; found {
-					if _, was := l.message(before); w.sees(was, message) && sameSymbols(was, message) {
-						blocks[i].Added[j], reworded = strings.TrimRight(before, "\r\n")+line[len(strings.TrimRight(line, "\r\n")):], true
-					}
-				}
-			}
+			blocks[i].Added = w.restored(l, b)
+			reworded = reworded || !slices.Equal(blocks[i].Added, b.Added)
 		}
 		kept = append(kept, c.With(blocks))
 	}
 	return kept, reworded
+}
+
+// restored returns the lines that a block adds, with each watched message as it was.
+func (w watched) restored(l language, b patch.Block) []string {
+	old, added := map[string]string{}, slices.Clone(b.Added)
+	for _, line := range b.Removed {
+		if frame, message := l.message(line); message != "" {
+			old[frame] = line
+		}
+	}
+	for i, line := range b.Added {
+		frame, message := l.message(line)
+		if before, found := old[frame]; found {
+			if _, was := l.message(before); w.rewords(frame, was, message) {
+				added[i] = strings.TrimRight(before, "\r\n") + line[len(strings.TrimRight(line, "\r\n")):]
+			}
+		}
+	}
+	if len(b.Removed) == 1 && len(l.code(strings.Join(b.Added, ""))) == 0 {
+		frame, message := l.message(b.Removed[0])
+		if l.isCode() && w.holdsMarker(message) && prints(frame, message) && !strings.ContainsAny(frame, ",+%{;&|") && placeholders(message) == "" {
+			return b.Removed // a message with nothing in it but words was taken out
+		}
+	}
+	return added
+}
+
+func (w watched) holdsMarker(message string) bool {
+	return w.marker != "" && strings.Contains(message, w.marker)
+}
+
+// rewords says whether the reproducer can tell a message from its next version by the words alone.
+func (w watched) rewords(frame, message, next string) bool {
+	switch {
+	case isHeader(message):
+		return false
+	case w.holdsMarker(message):
+		return !w.holdsMarker(next) && placeholders(message) == placeholders(next)
+	case !sameSymbols(message, next):
+		return false
+	}
+	return w.missesPair(message, next) || prints(frame, message) && slices.ContainsFunc(wordsOf(message), func(word string) bool {
+		return len(word) >= 4 && !strings.Contains(next, word) && strings.Contains(w.marker+"\n"+w.code, word)
+	})
+}
+
+// prints goes by the usual names for writing a message.
+func prints(frame, message string) bool {
+	return message != "" && slices.ContainsFunc(wordsOf(strings.ToLower(frame)), func(word string) bool {
+		return text.HasPrefix(word, "echo", "print", "fprint", "puts", "fputs", "raise", "throw", "warn") ||
+			word == "log" || word == "die" || strings.Contains(word, "error")
+	})
+}
+
+// isHeader recognises a line such as "Content-Type: text/html", whose words are what it does.
+func isHeader(message string) bool {
+	name, _, found := strings.Cut(message, ":")
+	return found && strings.Contains(name, "-") && !strings.Contains(name, " ")
+}
+
+func wordsOf(s string) []string {
+	return strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// placeholders returns the words of a message that a program fills in.
+func placeholders(message string) string {
+	return strings.Join(slices.DeleteFunc(strings.Fields(message), func(word string) bool { return !strings.ContainsAny(word, "${}%") }), " ")
 }
 
 // message splits a line into the words that it may print and the frame around them.
@@ -56,24 +108,22 @@ func (l language) message(line string) (frame, message string) {
 	masked, texts := literals(line)
 	switch {
 	case l.isCode() && len(texts) > 0:
-		return strings.ReplaceAll(masked, "\x00", ""), strings.Join(texts, "\x00")
+		// Neither the kind of quote counts, nor where a text is split in two.
+		frame = strings.NewReplacer("\x00", "", " ", "", "'", `"`, "`", `"`).Replace(masked)
+		return strings.NewReplacer(`"+"`, "").Replace(frame), strings.Join(texts, "\x00")
 	case l.isCode() && !strings.Contains(line, "echo "):
 		return line, ""
 	case l.isCode():
 		before, rest, _ := strings.Cut(line, "echo ")
 		end := strings.IndexAny(rest+";", ";|&>)")
-		return before + rest[end:], rest[:end]
+		return before + "echo" + rest[end:], rest[:end]
 	}
 	// In a template or a list of messages, all is text but the symbols.
 	return symbols(line), line
 }
 
-// sees says whether the reproducer can tell a message from its next version by the words alone: through
-// its marker, or through two words in a row that it looks for.
-func (w watched) sees(message, next string) bool {
-	if w.marker != "" && strings.Contains(message, w.marker) {
-		return !strings.Contains(next, w.marker)
-	}
+// missesPair says whether the reproducer looks for two words in a row that the next version lacks.
+func (w watched) missesPair(message, next string) bool {
 	words := strings.Split(strings.ReplaceAll(message, `\n`, " "), " ")
 	for i := 1; i < len(words); i++ {
 		first, second := words[i-1][len(strings.TrimRightFunc(words[i-1], unicode.IsLetter)):], words[i]

@@ -19,6 +19,7 @@ func files() []file {
 		{workermsg.FileMarkdown, func(a *advisory.Advisory) ([]byte, error) { return []byte(Markdown(a)), nil }},
 		{workermsg.FileSARIF, SARIF},
 		{workermsg.FileFix, func(a *advisory.Advisory) ([]byte, error) { return []byte(a.Fix), nil }},
+		{workermsg.FileReproducer, reproducerPatch},
 	}
 }
 

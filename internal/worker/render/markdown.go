@@ -2,6 +2,7 @@
 package render
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ const maxMarkdown = 890_000
 // page collects whole blocks of Markdown while they fit. Outside text reaches it only through package inert.
 type page struct {
 	*advisory.Advisory
-	out     strings.Builder
+	out     bytes.Buffer
 	omitted bool
 }
 
@@ -58,7 +59,23 @@ func (p *page) list(heading string, items []string, render func(string) string) 
 // fold adds blocks that a reader opens by their title, which must be our own words.
 func (p *page) fold(title string, blocks ...string) {
 	if len(blocks) > 0 {
-		p.add("<details><summary>"+title+"</summary>", strings.Join(blocks, "\n\n"), "</details>")
+		p.folded(title, func() { p.add(blocks...) })
+	}
+}
+
+func (p *page) folded(title string, write func()) {
+	p.within("<details><summary>"+title+"</summary>", "</details>\n\n", write)
+}
+
+// within puts a start and an end around what write adds, if it adds anything.
+func (p *page) within(start, end string, write func()) {
+	before := p.out.Len()
+	p.out.WriteString(start + "\n\n")
+	empty := p.out.Len()
+	if write(); p.out.Len() == empty {
+		p.out.Truncate(before)
+	} else {
+		p.out.WriteString(end)
 	}
 }
 
@@ -90,15 +107,20 @@ func (p *page) place(l advisory.Location) string {
 		lines += fmt.Sprintf("-%d", l.EndLine)
 	}
 	label := inert.Code(l.Path + ":" + lines)
+	if l.Dependency {
+		return label + " (in a dependency)"
+	}
 	if p.Commit == "" {
 		return label
 	}
 	return inert.Link(label, p.Repository, "/-/blob/"+p.Commit+"/"+l.Path, "L"+lines)
 }
 
-func (p *page) noted(l advisory.Location) string {
-	if note := inert.Words(l.Note); note != "" {
-		return p.place(l) + " · " + note
+func (p *page) noted(l advisory.Location) string { return withNote(p.place(l), l.Note) }
+
+func withNote(line, note string) string {
+	if note = inert.Words(note); note != "" {
+		return line + " · " + note
 	}
-	return p.place(l)
+	return line
 }

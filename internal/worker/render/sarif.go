@@ -1,12 +1,14 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	"triagebox/internal/advisory"
+	"triagebox/internal/text"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,6 +34,7 @@ type (
 		Newlines   []string        `json:"newlineSequences"`
 		Provenance []sarifRevision `json:"versionControlProvenance,omitzero"`
 		Results    []sarifResult   `json:"results"`
+		Properties sarifVerdict    `json:"properties"`
 	}
 	sarifRevision struct {
 		Repository string `json:"repositoryUri"`
@@ -54,12 +57,13 @@ type (
 		Related      []sarifLocation   `json:"relatedLocations,omitzero"`
 		CodeFlows    []sarifCodeFlow   `json:"codeFlows,omitzero"`
 		Fingerprints map[string]string `json:"partialFingerprints"`
-		Properties   struct {
-			Verdict    advisory.Verdict    `json:"verdict"`
-			Reason     string              `json:"verdictReason"`
-			Confidence advisory.Confidence `json:"confidence"`
-			CVSS       *advisory.CVSS      `json:"cvss,omitzero"`
-		} `json:"properties"`
+		Properties   sarifVerdict      `json:"properties"`
+	}
+	sarifVerdict struct {
+		Verdict    advisory.Verdict    `json:"verdict"`
+		Reason     string              `json:"verdictReason"`
+		Confidence advisory.Confidence `json:"confidence"`
+		CVSS       *advisory.CVSS      `json:"cvss,omitzero"`
 	}
 	sarifCodeFlow struct {
 		Threads []sarifThread `json:"threadFlows"`
@@ -91,11 +95,33 @@ type (
 	}
 )
 
-// SARIF returns advisory.sarif: one run with one result.
+// maxSARIFText is the least that any version of GitLab's import takes in a field. It drops a result with more.
+const maxSARIFText = 1024
+
+// SARIF returns advisory.sarif. GitLab shows every result as a vulnerability, whatever its kind, and refuses
+// one with no place. So only a flaw with a place in the repository is a result.
 func SARIF(a *advisory.Advisory) ([]byte, error) {
-	rule := ruleOf(a)
-	run := sarifRun{Language: "en", Newlines: []string{"\r\n", "\n"}, Results: []sarifResult{resultOf(a, rule.ID)}}
-	run.Tool.Driver.Name, run.Tool.Driver.Language, run.Tool.Driver.Rules = "triagebox", run.Language, []sarifRule{rule}
+	run := sarifRun{Language: "en", Newlines: []string{"\r\n", "\n"}}
+	run.Properties = sarifVerdict{a.Verdict, text.Clip(a.Reason, maxSARIFText-3), a.Confidence, a.CVSS}
+	driver := &run.Tool.Driver
+	driver.Name, driver.Language = "triagebox", run.Language
+	for i, f := range a.Findings() {
+		f.Locations, f.DataFlow = inRepository(f.Locations), inRepository(f.DataFlow)
+		if len(f.Locations) == 0 && len(f.DataFlow) > 0 {
+			f.Locations = f.DataFlow[len(f.DataFlow)-1:]
+		}
+		if f.Verdict != advisory.Confirmed && f.Verdict != advisory.Likely || f.Disposition == advisory.AlreadyFixed || len(f.Locations) == 0 {
+			continue
+		}
+		rule, fingerprint := ruleOf(f), text.Clip(a.ReportID, 256)
+		if slices.ContainsFunc(driver.Rules, func(r sarifRule) bool { return r.ID == rule.ID }) {
+			rule.ID += fmt.Sprintf("/%d", i+1) // a rule carries the score
+		}
+		if i > 0 {
+			fingerprint += fmt.Sprintf("/%d", i+1)
+		}
+		driver.Rules, run.Results = append(driver.Rules, rule), append(run.Results, resultOf(f, rule.ID, fingerprint, a.Confidence))
+	}
 	if u, err := url.Parse(a.Repository); err == nil && u.IsAbs() {
 		run.Provenance = []sarifRevision{{u.String(), a.Commit}}
 	}
@@ -107,38 +133,37 @@ func SARIF(a *advisory.Advisory) ([]byte, error) {
 	return append(out, '\n'), err
 }
 
-func ruleOf(a *advisory.Advisory) sarifRule {
+func ruleOf(f advisory.Finding) sarifRule {
 	rule := sarifRule{ID: "reported-vulnerability", Description: sarifText{"A reported vulnerability"}}
-	if len(a.CWE) > 0 {
-		rule.ID = a.CWE[0]
+	if len(f.CWE) > 0 {
+		rule.ID = f.CWE[0]
 		rule.Description.Text += " of the kind " + rule.ID
 	}
 	rule.Properties.Tags = []string{"security"}
-	for i, id := range a.CWE {
-		if slices.Index(a.CWE, id) == i {
+	for i, id := range f.CWE {
+		if slices.Index(f.CWE, id) == i {
 			rule.Properties.Tags = append(rule.Properties.Tags, "external/cwe/"+strings.ToLower(id))
 		}
 	}
-	if a.CVSS != nil {
-		rule.Properties.Severity = fmt.Sprintf("%.1f", a.CVSS.Score)
+	if f.CVSS != nil {
+		rule.Properties.Severity = fmt.Sprintf("%.1f", f.CVSS.Score)
 	}
 	return rule
 }
 
-func resultOf(a *advisory.Advisory, rule string) sarifResult {
-	r := sarifResult{RuleID: rule, Level: "none", Message: sarifMessage(a.Summary), Fingerprints: map[string]string{"report/v1": a.ReportID}}
-	switch a.Verdict {
-	case advisory.Confirmed:
-		r.Kind, r.Level = "fail", "error"
-	case advisory.Likely:
-		r.Kind, r.Level = "fail", "warning"
-	case advisory.NotApplicable:
-		r.Kind = "notApplicable"
-	case advisory.NeedsReview:
-		r.Kind = "review"
+func inRepository(all []advisory.Location) []advisory.Location {
+	return slices.DeleteFunc(slices.Clone(all), func(l advisory.Location) bool { return l.Dependency || len(sarifURI(l)) > maxSARIFText })
+}
+
+func sarifURI(l advisory.Location) string { return (&url.URL{Path: l.Path}).String() }
+
+func resultOf(f advisory.Finding, rule, fingerprint string, confidence advisory.Confidence) sarifResult {
+	r := sarifResult{RuleID: rule, Kind: "fail", Level: "warning", Message: sarifMessage(f.Summary), Fingerprints: map[string]string{"report/v1": fingerprint}}
+	if f.Verdict == advisory.Confirmed {
+		r.Level = "error"
 	}
-	r.Properties.Verdict, r.Properties.Reason, r.Properties.Confidence, r.Properties.CVSS = a.Verdict, a.Reason, a.Confidence, a.CVSS
-	for i, l := range a.Locations {
+	r.Properties = sarifVerdict{f.Verdict, text.Clip(f.Reason, maxSARIFText-3), confidence, f.CVSS}
+	for i, l := range f.Locations {
 		if i == 0 {
 			r.Locations = append(r.Locations, sarifPlace(i, l))
 		} else {
@@ -146,7 +171,7 @@ func resultOf(a *advisory.Advisory, rule string) sarifResult {
 		}
 	}
 	var thread sarifThread
-	for _, l := range a.DataFlow {
+	for _, l := range f.DataFlow {
 		thread.Steps = append(thread.Steps, sarifStep{sarifPlace(0, l), "important"})
 	}
 	if len(thread.Steps) > 0 {
@@ -157,12 +182,21 @@ func resultOf(a *advisory.Advisory, rule string) sarifResult {
 
 func sarifPlace(id int, l advisory.Location) sarifLocation {
 	s := sarifLocation{ID: id, Message: sarifMessage(l.Note)}
-	s.Physical.Artifact.URI, s.Physical.Artifact.Base = (&url.URL{Path: l.Path}).String(), "%SRCROOT%"
-	s.Physical.Region.Start, s.Physical.Region.End, s.Physical.Region.Snippet = l.Line, l.EndLine, sarifText{l.Quote}
+	s.Physical.Artifact.URI, s.Physical.Artifact.Base = sarifURI(l), "%SRCROOT%"
+	s.Physical.Region.Start, s.Physical.Region.End, s.Physical.Region.Snippet = l.Line, l.EndLine, sarifText{text.Clip(l.Quote, maxSARIFText-3)}
 	return s
 }
 
-// sarifMessage escapes what a viewer would take for a link or a placeholder.
+// sarifMessage escapes what a viewer would take for a link or a placeholder, and cuts between two escapes.
 func sarifMessage(s string) sarifText {
-	return sarifText{strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}").Replace(s)}
+	escapes := map[rune]string{'\\': `\\`, '[': `\[`, ']': `\]`, '{': "{{", '}': "}}"}
+	var out strings.Builder
+	for _, r := range s {
+		next := cmp.Or(escapes[r], string(r))
+		if out.Len()+len(next) > maxSARIFText-len("…") {
+			return sarifText{out.String() + "…"}
+		}
+		out.WriteString(next)
+	}
+	return sarifText{out.String()}
 }

@@ -10,6 +10,7 @@ func (p *page) sections() []func() {
 		p.refused,
 		p.analysis,
 		p.reproduction,
+		p.furtherFindings,
 		p.followUp,
 	}
 }

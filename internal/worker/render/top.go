@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"triagebox/internal/advisory"
@@ -9,28 +10,74 @@ import (
 	"triagebox/internal/text"
 )
 
+// lead is all that a reviewer needs in order to act.
 func (p *page) lead() {
-	title := map[advisory.Verdict]string{advisory.Confirmed: "Confirmed", advisory.Likely: "Likely", advisory.NotApplicable: "Not applicable", advisory.NeedsReview: "Needs review"}[p.Verdict]
-	p.add("## Triage verdict: " + title)
-	facts := []string{"Report " + inert.Code(p.ReportID)}
+	own := p.Findings()[0]
+	p.add("## Triage verdict: " + advisory.Headline(p.Verdict, p.Disposition))
+	report := "Report " + inert.Code(p.ReportID)
 	if p.ReportTitle != "" {
-		facts[0] += " " + inert.Code(text.Clip(p.ReportTitle, 200))
+		report += " " + inert.Code(text.Clip(p.ReportTitle, 200))
 	}
-	if p.CVSS != nil {
-		facts = append(facts, fmt.Sprintf("**CVSS %.1f, %s**", p.CVSS.Score, p.CVSS.Severity))
+	facts := []string{report}
+	if p.Ref != "" {
+		facts = append(facts, "on "+inert.Code(text.Clip(p.Ref, 200)))
 	}
-	for _, id := range p.CWE {
-		facts = append(facts, inert.Code(id))
-	}
-	if len(p.Locations) > 0 {
-		facts = append(facts, p.place(p.Locations[0]))
-	}
-	p.add(strings.Join(facts, " · "))
-	p.add("**Why:** " + inert.Words(p.Reason))
-	for _, more := range p.topLines() {
+	p.add(strings.Join(append(facts, p.facts(own)...), " · "))
+	p.add("**What the host saw:** " + inert.Words(p.Reason))
+	for _, more := range slices.Concat([]func() string{p.nothingRan, p.unread, p.otherFindings}, p.topLines()) {
 		if line := more(); line != "" {
 			p.add(line)
 		}
 	}
+	p.add("**Next step:** " + p.NextStep())
 	p.add("**The agent's summary**, with "+inert.Words(string(p.Confidence))+" confidence:", inert.Quoted(p.Summary))
+}
+
+// facts gives a finding's severity, kind and place. Only a proved flaw has its score in bold.
+func (p *page) facts(f advisory.Finding) (facts []string) {
+	switch {
+	case f.Verdict == advisory.NotApplicable:
+	case f.CVSS != nil && f.Verdict == advisory.Confirmed:
+		facts = append(facts, fmt.Sprintf("**CVSS %.1f, %s**", f.CVSS.Score, inert.Words(f.CVSS.Severity)))
+	case f.CVSS != nil:
+		facts = append(facts, fmt.Sprintf("CVSS %.1f, %s, if it is real", f.CVSS.Score, inert.Words(f.CVSS.Severity)))
+	default:
+		facts = append(facts, "severity not scored")
+	}
+	for _, id := range f.CWE {
+		facts = append(facts, inert.Code(id))
+	}
+	if len(f.Locations) > 0 {
+		facts = append(facts, p.place(f.Locations[0]))
+	}
+	return facts
+}
+
+func (p *page) nothingRan() string {
+	if p.NothingRan == "" {
+		return ""
+	}
+	return "**Nothing could be run**, so this triage was done by reading. Tell the runner's admin: " + inert.Code(text.Clip(p.NothingRan, 1000))
+}
+
+func (p *page) unread() string {
+	if len(p.Unread) == 0 {
+		return ""
+	}
+	list := "**Not read:**\n"
+	for _, u := range p.Unread {
+		list += "\n- " + inert.Code(text.Clip(u.Name, 200)) + ": " + inert.Words(text.Clip(u.Reason, 300))
+	}
+	return list
+}
+
+func (p *page) otherFindings() string {
+	if len(p.FurtherFindings) == 0 {
+		return ""
+	}
+	var verdicts []string
+	for _, f := range p.FurtherFindings {
+		verdicts = append(verdicts, strings.ToLower(advisory.Headline(f.Verdict, "")))
+	}
+	return fmt.Sprintf("**This report has %d findings.** The top one is here, and the others are below: %s.", len(verdicts)+1, strings.Join(verdicts, ", "))
 }

@@ -17,10 +17,14 @@ const minSign = 4
 
 // checker compares a write with the source. It notes each false part and takes that part out.
 type checker struct {
-	src       fs.FS
-	wrong     problems
-	files     map[string]*citedFile
-	filesSize int
+	src fs.FS
+	// dependency reads a file that is not in src. It may be nil.
+	dependency func(name string) ([]byte, error)
+	wrong      problems
+	// quotations counts the citations whose quotation was given, and matched.
+	quotations int
+	files      map[string]*citedFile
+	filesSize  int
 }
 
 // submission checks s in place, and returns the fix of each finding.
@@ -37,11 +41,13 @@ func (c *checker) submission(s *advisory.Submission) (fixes []patch.Fix) {
 		before := len(c.wrong)
 		fixes = append(fixes, c.finding(&s.FurtherFindings[i]))
 		for j := before; j < len(c.wrong); j++ {
-			c.wrong[j] = fmt.Sprintf("further_findings[%d].%s", i, c.wrong[j])
+			c.wrong[j] = furtherField(i) + "." + c.wrong[j]
 		}
 	}
 	return fixes
 }
+
+func furtherField(i int) string { return fmt.Sprintf("further_findings[%d]", i) }
 
 func (c *checker) finding(s *advisory.FurtherFinding) patch.Fix {
 	s.Locations = c.locations("locations", s.Locations)

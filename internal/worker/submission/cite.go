@@ -1,7 +1,11 @@
 package submission
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -21,23 +25,55 @@ const maxOpenSize = 32 << 20
 
 // citedFile is a file that has been split once, for all its citations.
 type citedFile struct {
-	lines []string
+	name       string
+	dependency bool
+	lines      []string
 	// squeezed is the text with single spaces between its words, and starts has each line's offset in that.
 	squeezed string
 	starts   []int
 	err      error
 }
 
-func (c *checker) open(name string) *citedFile {
-	if f := c.files[name]; f != nil {
+// read tries the source, and then the dependencies.
+func (c *checker) read(cited string) (f *citedFile, content string) {
+	f = &citedFile{}
+	if f.name, f.err = snapshot.Path(cited); f.err == nil {
+		if content, f.err = snapshot.Read(c.src, f.name); !errors.Is(f.err, snapshot.ErrAbsent) {
+			return f, content
+		}
+	}
+	name := cmp.Or(f.name, cited)
+	if c.dependency == nil || strings.HasPrefix(cited, "/src/") || !mayBeDependency(name) {
+		return f, ""
+	}
+	switch data, err := c.dependency(name); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		f.err = fmt.Errorf("%w, and %w", f.err, err)
+	case bytes.IndexByte(data, 0) >= 0:
+		f.err = fmt.Errorf("%.200q is not a text file", name)
+	default:
+		return &citedFile{name: name, dependency: true}, string(data)
+	}
+	return f, ""
+}
+
+// mayBeDependency leaves out the parts of a sandbox that hold no project's code.
+func mayBeDependency(name string) bool {
+	_, err := snapshot.Path(strings.TrimPrefix(name, "/"))
+	return err == nil && !text.HasPrefix(name, "/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/tmp/", "/report/")
+}
+
+func (c *checker) open(cited string) *citedFile {
+	if f := c.files[cited]; f != nil {
 		return f
 	}
-	content, err := snapshot.Read(c.src, name)
+	f, content := c.read(cited)
 	if c.filesSize += len(content); c.files == nil || c.filesSize > maxOpenSize {
 		c.files, c.filesSize = map[string]*citedFile{}, len(content)
 	}
 	content = strings.ToValidUTF8(strings.TrimPrefix(content, "\uFEFF"), "\uFFFD")
-	f := &citedFile{lines: slices.Collect(strings.Lines(content)), starts: []int{0}, err: err}
+	f.lines, f.starts = slices.Collect(strings.Lines(content)), []int{0}
 	var all strings.Builder
 	for _, line := range f.lines {
 		if line = text.Squeeze(line); line != "" {
@@ -45,21 +81,17 @@ func (c *checker) open(name string) *citedFile {
 		}
 		f.starts = append(f.starts, all.Len())
 	}
-	f.squeezed, c.files[name] = all.String(), f
+	f.squeezed, c.files[cited] = all.String(), f
 	return f
 }
 
 // cite checks a location, and returns it with the source's own text as its quote.
 func (c *checker) cite(l advisory.Location) (advisory.Location, error) {
-	name, err := snapshot.Path(l.Path)
-	if err != nil {
-		return l, err
-	}
-	f := c.open(name)
+	f := c.open(l.Path)
 	if f.err != nil {
 		return l, f.err
 	}
-	lines := f.lines
+	name, lines := f.name, f.lines
 	quote := text.Squeeze(l.Quote)
 	if l.EndLine != 0 && l.EndLine < l.Line {
 		return l, fmt.Errorf("end_line %d is before line %d", l.EndLine, l.Line)
@@ -78,7 +110,10 @@ func (c *checker) cite(l advisory.Location) (advisory.Location, error) {
 	if quote == "" || len(cited) <= maxQuoteLines && len(strings.Join(cited, "")) <= maxQuoteSize {
 		l.Quote = excerpt(cited)
 	}
-	l.Path, l.EndLine = name, 0
+	if quote != "" {
+		c.quotations++
+	}
+	l.Path, l.EndLine, l.Dependency = name, 0, f.dependency
 	if end > l.Line {
 		l.EndLine = end
 	}

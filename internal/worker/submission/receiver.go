@@ -17,7 +17,6 @@ import (
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/text"
-	"triagebox/internal/worker/patch"
 )
 
 const (
@@ -28,24 +27,20 @@ const (
 	maxEvidenceSize = 256 << 10
 )
 
-var errOtherReport = errors.New("report_id names another report; this job can write only to its own, so leave the field out")
+// MaxDrafts bounds the drafts of one job, since each may take a dozen runs.
+const MaxDrafts = 10
 
-// Accepted is what a Receiver accepted. Every citation in it has been checked, and quotes the source itself.
-type Accepted struct {
-	Submission advisory.Submission
-	Evidence   []advisory.Evidence
-	// Fixes has the fix of each of Submission.Findings, which may be empty.
-	Fixes []patch.Fix
-	// SentBack counts the submissions refused over their facts, and Removed says what the accepted one
-	// still had wrong.
-	SentBack int
-	Removed  []string
-	// External marks a result that went to the tracker's own tools, unchecked.
-	External bool
-}
+var errNoDraftsLeft = fmt.Errorf("%s this job has reached its limit of %d checks, so call submit_advisory", sentBackStart, MaxDrafts)
+
+var errOtherReport = errors.New("report_id names another report; this job can write only to its own, so leave the field out")
 
 // Receiver takes one job's writes. It is safe for concurrent use.
 type Receiver struct {
+	// Release returns the tree of a listed release, and Dependency a file that is not in a tree's source,
+	// or fs.ErrNotExist. Each may be nil, and is set before the first write.
+	Release    func(ref string) (Tree, error)
+	Dependency func(commit, name string) ([]byte, error)
+
 	src      fs.FS
 	reportID string
 
@@ -53,7 +48,7 @@ type Receiver struct {
 	evidence     []advisory.Evidence
 	evidenceSize int
 	seen         []digest
-	sentBack     int
+	checks       advisory.Checks
 	accepted     *Accepted
 	final        digest
 }
@@ -92,7 +87,7 @@ func (r *Receiver) AddEvidence(raw []byte) error {
 	if slices.Contains(r.seen, id) {
 		return nil
 	}
-	c := checker{src: r.src}
+	c := r.checker(Tree{Source: r.src})
 	e.Locations = c.locations("locations", e.Locations)
 	if err := c.wrong.err(); err != nil {
 		return err
@@ -102,6 +97,7 @@ func (r *Receiver) AddEvidence(raw []byte) error {
 	}
 	r.evidence, r.seen = append(r.evidence, *e), append(r.seen, id)
 	r.evidenceSize += len(raw)
+	r.checks.Quotations += c.quotations
 	return nil
 }
 
@@ -110,37 +106,93 @@ func (r *Receiver) AddEvidence(raw []byte) error {
 func (r *Receiver) Submit(raw []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	in, id, err := r.check(raw)
+	switch {
+	case r.accepted != nil && id == r.final:
+		return nil
+	case err != nil:
+		return err
+	case len(in.Checks.Removed) > 0 && r.checks.SentBack < maxSentBack && !in.Submission.Unfinished:
+		r.checks.SentBack++
+		return (*problems)(&in.Checks.Removed).err()
+	}
+	r.accepted, r.final = in, id
+	return nil
+}
+
+// Draft checks a submission as Submit does, and finalises nothing. left is how many more it will take.
+func (r *Receiver) Draft(raw []byte) (in *Accepted, left int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	in, _, err = r.check(raw)
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case len(in.Checks.Removed) > 0:
+		return nil, 0, (*problems)(&in.Checks.Removed).err()
+	case r.checks.Tried == MaxDrafts:
+		return nil, 0, errNoDraftsLeft
+	}
+	r.checks.Tried++
+	return in, MaxDrafts - r.checks.Tried, nil
+}
+
+// check returns an error for what can never be accepted. A submission with false parts loses those.
+func (r *Receiver) check(raw []byte) (in *Accepted, id digest, err error) {
 	s, misshapen := decode[advisory.Submission](raw)
 	if s != nil && r.foreign(s.ReportID) {
-		return errOtherReport
+		return nil, id, errOtherReport
 	}
 	// An unfinished submission loses its odd parts, as long as it has the three that every one needs.
 	usable := s != nil && (len(misshapen) == 0 || s.Unfinished && s.Verdict != "" && s.Confidence != "" && s.Summary != "" && !misshapen.unknown())
-	var id digest
 	if usable {
 		s.ReportID = ""
 		id = digestOf(s)
 	}
-	if r.accepted != nil {
-		if id == r.final {
-			return nil
-		}
-		return advisory.ErrFinal
+	switch {
+	case r.accepted != nil:
+		return nil, id, advisory.ErrFinal
+	case s == nil:
+		return nil, id, misshapen.err()
 	}
-	if s == nil {
-		return misshapen.err()
+	tree, err := r.tree(s.Release)
+	if err != nil {
+		misshapen.add("release", "%v", err)
+		s.Release = ""
 	}
-	c := checker{src: r.src, wrong: misshapen}
+	c := r.checker(tree)
+	c.wrong = misshapen
 	fixes := c.submission(s)
 	if !usable {
-		return c.wrong.err()
+		return nil, id, c.wrong.err()
 	}
-	if len(c.wrong) > 0 && r.sentBack < maxSentBack && !s.Unfinished {
-		r.sentBack++
-		return c.wrong.err()
+	in = &Accepted{Submission: *s, Evidence: r.evidence, Tree: tree, Fixes: fixes, Checks: r.checks}
+	in.Checks.Removed, in.Checks.Quotations = c.wrong, r.checks.Quotations+c.quotations
+	return in, id, nil
+}
+
+// tree returns the source under triage along with any error.
+func (r *Receiver) tree(release string) (Tree, error) {
+	own := Tree{Source: r.src}
+	switch {
+	case release == "":
+		return own, nil
+	case r.Release == nil:
+		return own, errors.New("this job has no listed release, so leave the field out")
 	}
-	r.accept(id, &Accepted{Submission: *s, Fixes: fixes, Removed: c.wrong})
-	return nil
+	tree, err := r.Release(release)
+	if err != nil {
+		return own, err
+	}
+	return tree, nil
+}
+
+func (r *Receiver) checker(tree Tree) *checker {
+	c := &checker{src: tree.Source}
+	if r.Dependency != nil {
+		c.dependency = func(name string) ([]byte, error) { return r.Dependency(tree.Commit, name) }
+	}
+	return c
 }
 
 // SubmitExternal finalises the job for an agent that gave its result to the tracker's own tools.
@@ -150,7 +202,8 @@ func (r *Receiver) SubmitExternal(summary string) error {
 	id := digestOf(summary)
 	if r.accepted == nil {
 		summary = text.Clip(strings.ToValidUTF8(summary, "\uFFFD"), 3990)
-		r.accept(id, &Accepted{Submission: advisory.Submission{Verdict: advisory.NeedsReview, Confidence: advisory.Low, Summary: summary}, External: true})
+		s := advisory.Submission{Verdict: advisory.NeedsReview, Confidence: advisory.Low, Summary: summary}
+		r.accepted, r.final = &Accepted{Submission: s, Evidence: r.evidence, Checks: r.checks, External: true}, id
 	}
 	if id != r.final {
 		return advisory.ErrFinal
@@ -169,8 +222,3 @@ func (r *Receiver) Accepted() *Accepted {
 func (r *Receiver) Final() bool { return r.Accepted() != nil }
 
 func (r *Receiver) foreign(reportID string) bool { return reportID != "" && reportID != r.reportID }
-
-func (r *Receiver) accept(id digest, in *Accepted) {
-	in.Evidence, in.SentBack = r.evidence, r.sentBack
-	r.accepted, r.final = in, id
-}

@@ -128,7 +128,7 @@ func TestAStubbornAgentEndsInReviewWithoutItsInventions(t *testing.T) {
 		t.Fatal(err)
 	}
 	in := receiver.Accepted()
-	if len(in.Removed) != 6 || in.SentBack != maxSentBack {
+	if len(in.Checks.Removed) != 6 || in.Checks.SentBack != maxSentBack {
 		t.Errorf("got %+v", in)
 	}
 	if s := in.Submission; len(s.Locations) != 1 || len(s.CWE) != 1 || s.CVSS != "" || s.Fix != "" || s.Reproducer != nil || s.Claims[0].For[0].Location != nil {

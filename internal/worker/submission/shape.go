@@ -19,7 +19,8 @@ const (
 	maxWriteSize = 256 << 10
 	maxProblems  = 50
 
-	sentBackPrefix = "not accepted; mend this and send it again:"
+	sentBackStart  = "not accepted;"
+	sentBackPrefix = sentBackStart + " mend this and send it again:"
 	unknownField   = "unknown field"
 )
 
@@ -187,5 +188,5 @@ func (p *problems) checkString(field string, v reflect.Value, r rule) (usable bo
 
 // SentBack tells the refusal of a write that only needs mending from that of one which tried what is not allowed.
 func SentBack(reason string) bool {
-	return strings.HasPrefix(reason, sentBackPrefix) && !strings.Contains(reason, unknownField)
+	return strings.HasPrefix(reason, sentBackStart) && !strings.Contains(reason, unknownField)
 }
