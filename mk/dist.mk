@@ -6,7 +6,7 @@ DIST_FLAGS ?= -trimpath
 NFPM := .cache/bin/nfpm
 NFPM_VERSION := v2.48.0
 
-.PHONY: install dist test-install
+.PHONY: install dist test-install test-dist
 
 # Run it without sudo: it builds as you, and calls sudo only if it can't write to PREFIX.
 install: build
@@ -26,3 +26,7 @@ test-install: packages
 	TRIAGEBOX_DIST=$(CURDIR)/.cache/dist TRIAGEBOX_VERSION='$(VERSION)' \
 		TRIAGEBOX_GOCACHE="$$(go env GOCACHE)" GOMODCACHE="$$(go env GOMODCACHE)" \
 		$(GOTEST) -tags install -run '^TestInstall' -timeout 20m ./e2e
+
+# Builds the last commit twice, as two machines would, and compares every byte.
+test-dist: $(NFPM)
+	@NFPM='$(abspath $(NFPM))' scripts/build-twice

@@ -10,6 +10,8 @@ description: |-
   Triage vulnerability reports in a sandbox with no way out
   A GitLab Runner custom executor that lets an AI agent read private source and
   one report, reach only the approved model, and write an advisory.
+rpm:
+  buildhost: localhost # the builder's own name would make each build differ
 contents:
   - {type: tree, src: root/usr, dst: /usr}
   - {packager: deb, src: root/usr/share/zsh/site-functions/_triagebox, dst: /usr/share/zsh/vendor-completions/_triagebox}
