@@ -80,6 +80,9 @@ func (j *Job) notices(p *policy.Policy) (notices []string) {
 	if strategy := j.r.Variables.value("GIT_SUBMODULE_STRATEGY"); strategy != "" && strategy != "none" && !p.Source.Submodules {
 		notices = append(notices, "GIT_SUBMODULE_STRATEGY is skipped: source.submodules in the policy decides")
 	}
+	if strategy := j.r.Variables.value("GIT_STRATEGY"); strategy == "none" || strategy == "empty" {
+		notices = append(notices, "GIT_STRATEGY is skipped: a triage always gets a fresh copy of the source")
+	}
 	return notices
 }
 

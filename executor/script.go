@@ -1,8 +1,11 @@
 package executor
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"strings"
+	"time"
 
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/job"
@@ -19,6 +22,13 @@ func (j *Job) Script() job.Step { return job.Step{Script: j.shell(stepScript)} }
 // AfterScript is the job's after_script. Status is its CI_JOB_STATUS.
 func (j *Job) AfterScript(status string) job.Step {
 	return job.Step{Script: j.shell(stepAfter), Env: []string{"CI_JOB_STATUS=" + status}}
+}
+
+// Limit reads a variable such as RUNNER_SCRIPT_TIMEOUT as the runner does, which takes it from its own settings
+// too and ignores a bad one.
+func (j *Job) Limit(name string) time.Duration {
+	limit, _ := time.ParseDuration(cmp.Or(os.Getenv("CUSTOM_ENV_"+name), j.r.Variables.value(name)))
+	return max(limit, 0)
 }
 
 // shell echoes each command before it runs. As on any runner, the shell stops at the first that fails.

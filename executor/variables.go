@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"triagebox/internal/host/job"
+	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/secret"
 )
@@ -89,6 +90,8 @@ func (j *Job) predefined(p *policy.Policy) map[string]string {
 	projectURL := p.GitLab.URL + "/" + project
 	env := map[string]string{
 		"CI": "true", "GITLAB_CI": "true", "CI_SERVER_URL": p.GitLab.URL,
+		// The runner adds these itself, so they are not among the job's variables.
+		"CI_BUILDS_DIR": inside.Builds, "CI_SERVER": "yes", "CI_CONCURRENT_ID": "0", "CI_CONCURRENT_PROJECT_ID": "0",
 		"CI_JOB_ID": strconv.FormatInt(j.r.ID, 10), "CI_JOB_NAME": j.r.Info.Name, "CI_JOB_STAGE": j.r.Info.Stage,
 		"CI_JOB_URL":      fmt.Sprintf("%s/-/jobs/%d", projectURL, j.r.ID),
 		"CI_JOB_TIMEOUT":  strconv.FormatInt(j.r.Runner.Timeout, 10),
@@ -202,14 +205,30 @@ func (j *Job) expand(p *policy.Policy, text string) (expanded string, ok bool) {
 	return expanded, true
 }
 
+// isGitLabs knows the families of variables that GitLab and the runner define or read.
+func isGitLabs(name string) bool {
+	families := []string{
+		"CI_API", "CI_BUILD", "CI_COMMIT", "CI_CONFIG", "CI_DEBUG", "CI_DEFAULT_BRANCH", "CI_DEPENDENCY_PROXY", "CI_DEPLOY", "CI_DISPOSABLE",
+		"CI_ENVIRONMENT", "CI_EXTERNAL", "CI_GITLAB", "CI_HAS", "CI_JOB", "CI_KUBERNETES", "CI_MERGE_REQUEST", "CI_NODE", "CI_OPEN", "CI_PAGES",
+		"CI_PIPELINE", "CI_PROJECT", "CI_REGISTRY", "CI_RUNNER", "CI_SERVER", "CI_SHARED", "CI_TEMPLATE", "CI_TRIGGER", "CI_UPSTREAM",
+		"GITLAB_FEATURES", "GITLAB_USER", "FF", "GET_SOURCES", "ARTIFACT_DOWNLOAD", "RUNNER_SCRIPT", "RUNNER_AFTER_SCRIPT",
+	}
+	return slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(name+"_", family+"_") })
+}
+
+// notices only counts GitLab's own unlisted variables, which would bury the job's.
 func (s sifted) notices() (notices []string) {
+	unlisted := slices.DeleteFunc(slices.Clone(s.unlisted), isGitLabs)
+	if n := len(s.unlisted) - len(unlisted); n > 0 {
+		unlisted = append(unlisted, fmt.Sprintf("%d of GitLab's own", n))
+	}
 	for _, group := range []struct {
 		why   string
 		names []string
 	}{
 		{"as secrets", s.secret},
 		{"since they refer to a withheld variable", s.copies},
-		{"since sandbox.variables in the policy doesn't list them", s.unlisted},
+		{"since sandbox.variables in the policy doesn't list them", unlisted},
 	} {
 		if len(group.names) > 0 {
 			notices = append(notices, "variables withheld "+group.why+": "+strings.Join(group.names, ", "))

@@ -21,21 +21,24 @@ func Run(ctx context.Context, subStage string, out io.Writer) int {
 }
 
 func (c *call) run(ctx context.Context, subStage string) error {
+	if c.state.GaveUp == subStage {
+		return &job.Failure{Code: c.state.Code, Message: "not tried again: triagebox has made all of this step's attempts, and the job has ended"}
+	}
 	switch subStage {
 	case "get_sources":
-		return c.early(ctx, c.dir.Load(ctx, c.out))
+		return c.early(ctx, subStage, c.dir.Load(ctx, c.out))
 	case "download_artifacts":
-		if c.dir.Sealed() { // the report needed no triage, or this is the runner's retry
+		if c.dir.Sealed() { // the report needed no triage
 			return c.dir.Load(ctx, c.out)
 		}
 		if err := c.job.Download(ctx, c.state.Policy, c.dir, c.out); err != nil {
-			return c.early(ctx, c.dir.Fail(ctx, err, c.out))
+			return c.early(ctx, subStage, c.dir.Fail(ctx, err, c.out))
 		}
 		return nil
 	case "build_script", "step_script":
 		return c.script(ctx)
 	case "after_script":
-		return c.dir.After(ctx, c.job.AfterScript(cmp.Or(c.state.Status, "failed")), c.out)
+		return c.dir.After(ctx, c.job.AfterScript(cmp.Or(c.state.Status, "failed")), c.job.Limit("RUNNER_AFTER_SCRIPT_TIMEOUT"), c.out)
 	case "upload_artifacts_on_success":
 		return c.upload(ctx, true)
 	case "upload_artifacts_on_failure":
@@ -44,7 +47,7 @@ func (c *call) run(ctx context.Context, subStage string) error {
 		return nil
 	}
 	if strings.HasPrefix(subStage, "step_") {
-		return c.early(ctx, c.dir.Fail(ctx, job.Refuse("triagebox does not run the step %q: write it as `script`", subStage), c.out))
+		return c.early(ctx, subStage, c.dir.Fail(ctx, job.Refuse("triagebox does not run the step %q: write it as `script`", subStage), c.out))
 	}
 	// A later runner's housekeeping is no reason to fail, but nothing is dropped in silence.
 	c.log().Printf("the runner's sub-stage %q is skipped: this version of triagebox doesn't know it", subStage)
@@ -52,7 +55,7 @@ func (c *call) run(ctx context.Context, subStage string) error {
 }
 
 func (c *call) script(ctx context.Context) error {
-	err := c.dir.Run(ctx, c.job.Script(), c.out)
+	err := c.dir.Run(ctx, c.job.Script(), c.job.Limit("RUNNER_SCRIPT_TIMEOUT"), c.out)
 	switch {
 	case ctx.Err() != nil:
 		c.state.Status = "canceled"
@@ -65,11 +68,12 @@ func (c *call) script(ctx context.Context) error {
 }
 
 // early handles the result of a sub-stage before the script, which ends the job only if it failed.
-func (c *call) early(ctx context.Context, err error) error {
+func (c *call) early(ctx context.Context, subStage string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return c.ended(ctx, err)
+	c.state.GaveUp, c.state.Code = subStage, job.AsFailure(err).Code
+	return c.ended(ctx, errors.Join(err, c.save()))
 }
 
 // ended uploads the results now if the runner will call no sub-stage for it.

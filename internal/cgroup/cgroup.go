@@ -119,21 +119,23 @@ func (c *Group) Start(cmd *exec.Cmd, prepare func() error) error {
 	}
 	// The files are opened first, since prepare may put them out of reach.
 	var files []*os.File
-	if c.Unified {
-		leaf, err := os.Open(c.Dir())
-		if err != nil {
-			return err
-		}
-		defer leaf.Close()
-		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(leaf.Fd())
-	} else {
-		for _, dir := range c.dirs() {
-			tasks, err := os.OpenFile(filepath.Join(dir, "tasks"), os.O_WRONLY, 0)
-			if err != nil {
-				return err
-			}
+	unified, taskLists := c.Dir(), []string(nil)
+	if !c.Unified {
+		// systemd signals a service's processes by one of these two further hierarchies, so cmd leaves those too.
+		unified, taskLists = Root+"/unified", append(c.dirs(), Root+"/systemd")
+	}
+	if dir, err := os.Open(unified); err == nil {
+		defer dir.Close()
+		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = c.Unified || unix.Access(unified+"/cgroup.procs", unix.W_OK) == nil, int(dir.Fd())
+	} else if c.Unified {
+		return err
+	}
+	for _, dir := range taskLists {
+		if tasks, err := os.OpenFile(filepath.Join(dir, "tasks"), os.O_WRONLY, 0); err == nil {
 			defer tasks.Close()
 			files = append(files, tasks)
+		} else if dir != Root+"/systemd" {
+			return err
 		}
 	}
 	return thread.Disposable(func() error {

@@ -18,6 +18,9 @@ func newGC(o *options) *cobra.Command {
 				return err
 			}
 			c, err := job.Collect(cmd.Context(), p)
+			for _, lost := range c.Lost {
+				hostLog(cmd.ErrOrStderr()).Warn(lost)
+			}
 			if err != nil {
 				return err
 			}

@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"os"
+	"os/signal"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +44,7 @@ func newSupervisor(*options) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		signal.Ignore(syscall.SIGQUIT) // for iptables, which inherits that. A runtime restores it for the sandbox
 		return job.Supervise(cmd.Context(), dir, exercise.Drill)
 	})
 }

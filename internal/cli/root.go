@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/text"
 	"triagebox/internal/version"
 )
 
@@ -23,7 +24,7 @@ func commands() []func(*options) *cobra.Command {
 		newVerify, newKey,
 		newImage, newVMInit,
 		newConfig, newPrepare, newRun, newCleanup,
-		newTriage, newDrill, newAgent, newGC,
+		newTriage, newDrill, newAgent, newGC, newMetrics,
 		newSupervisor, newWorker, newRegistryWorker, newCourier, newGuest,
 		newTrigger,
 		newDeliver,
@@ -78,8 +79,9 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	// A job goes on when the reader of its log has gone. Ignoring the signal would pass on to the sandbox.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// A job goes on when the reader of its log has gone, and when systemd asks every process of the runner's
+	// service to finish its jobs and quit. Ignoring the signals would pass on to the sandbox.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGQUIT)
 
 	var o options
 	root := &cobra.Command{
@@ -105,6 +107,6 @@ func Main(args []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(os.Stderr, "triagebox:", err)
+	fmt.Fprintln(os.Stderr, "triagebox:", text.PlainCause(err.Error()))
 	return 1
 }

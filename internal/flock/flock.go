@@ -9,6 +9,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Mode is Shared or Exclusive, with NoWait added to give up at once.
@@ -24,30 +26,59 @@ const (
 // ErrHeld is what a lock with NoWait wraps when another holder is in its way.
 const ErrHeld = syscall.EWOULDBLOCK
 
-// Lock locks an open file.
+// maxWait is far longer than any holder needs, so one that takes it has been stopped.
+const maxWait = 2 * time.Minute
+
+var errStuck = errors.New("another process has held it for two minutes; `lslocks` shows which")
+
+// Lock locks an open file. After an error the caller must close it.
 func Lock(f *os.File, mode Mode) error {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), maxWait, errStuck)
+	defer cancel()
+	return lock(ctx, f, mode)
+}
+
+func lock(ctx context.Context, f *os.File, mode Mode) error {
+	err := take(int(f.Fd()), mode|NoWait)
+	if errors.Is(err, ErrHeld) && mode&NoWait == 0 {
+		err = await(ctx, f, mode)
+	}
+	if err != nil {
+		return &fs.PathError{Op: "lock", Path: f.Name(), Err: err}
+	}
+	return nil
+}
+
+// await uses a copy of the descriptor, since a wait in the kernel can't be cancelled. One that is left behind
+// drops the lock as soon as it has it.
+func await(ctx context.Context, f *os.File, mode Mode) error {
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	taken := make(chan error, 1)
+	go func() { taken <- errors.Join(take(fd, mode), unix.Close(fd)) }()
+	select {
+	case err := <-taken:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func take(fd int, mode Mode) error {
 	for {
-		err := syscall.Flock(int(f.Fd()), int(mode))
-		if err == nil {
-			return nil
-		}
-		if !errors.Is(err, syscall.EINTR) {
-			return &fs.PathError{Op: "lock", Path: f.Name(), Err: err}
+		if err := syscall.Flock(fd, int(mode)); !errors.Is(err, syscall.EINTR) {
+			return err
 		}
 	}
 }
 
 // Open opens path for reading, and locks it.
 func Open(path string, mode Mode) (*os.File, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := Lock(f, mode); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
+	ctx, cancel := context.WithTimeoutCause(context.Background(), maxWait, errStuck)
+	defer cancel()
+	return Wait(ctx, path, mode)
 }
 
 // Release unlocks and closes f. Closing alone can leave the lock with a child that is between fork and exec.
@@ -56,16 +87,15 @@ func Release(f *os.File) {
 	f.Close()
 }
 
-// Wait is Open for a caller that may give up. It polls, since a wait in the kernel can't be cancelled.
+// Wait is Open for a caller with a deadline of its own.
 func Wait(ctx context.Context, path string, mode Mode) (*os.File, error) {
-	for {
-		f, err := Open(path, mode|NoWait)
-		if !errors.Is(err, ErrHeld) {
-			return f, err
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		time.Sleep(20 * time.Millisecond)
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
+	if err := lock(ctx, f, mode); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
 }

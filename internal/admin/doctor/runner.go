@@ -28,10 +28,14 @@ type runnerConfig struct {
 }
 
 type runnerEntry struct {
-	Name           string `toml:"name"`
-	URL            string `toml:"url"`
-	Executor       string `toml:"executor"`
-	Limit          int    `toml:"limit"`
+	Name        string `toml:"name"`
+	URL         string `toml:"url"`
+	Executor    string `toml:"executor"`
+	Limit       int    `toml:"limit"`
+	OutputLimit int    `toml:"output_limit"`
+	// The runner's own limits on two stages. It signals them as it does a cancel.
+	PrepareTimeout any    `toml:"prepare_timeout"`
+	SourcesTimeout any    `toml:"get_sources_timeout"`
 	PreGetSources  string `toml:"pre_get_sources_script"`
 	PostGetSources string `toml:"post_get_sources_script"`
 	PreBuild       string `toml:"pre_build_script"`
@@ -150,6 +154,18 @@ const (
 	abandonSeconds = 300
 )
 
+// The runner keeps defaultOutputLimit of a log unless it is told otherwise. Our own lines take under hostLines.
+const defaultOutputLimit, hostLines = 4096, 3 * policy.MiB
+
+// outputLimit is the least, in KiB, that holds any job's log.
+func outputLimit(p *policy.Policy) int {
+	largest := p.OwnProject().LogSize
+	for _, target := range p.Targets {
+		largest = max(largest, target.LogSize)
+	}
+	return int((largest + hostLines) >> 10)
+}
+
 func (r *runnerEntry) problems(p *policy.Policy, self string, concurrent int) (found []Check) {
 	add := func(status Status, when bool, detail, fix string) {
 		if when {
@@ -174,6 +190,11 @@ func (r *runnerEntry) problems(p *policy.Policy, self string, concurrent int) (f
 		"its url differs from gitlab.url, which receives its jobs' tokens", "make both name the same instance")
 	add(Warning, r.PreGetSources+r.PostGetSources+r.PreBuild+r.PostBuild != "",
 		"it has pre_ or post_ scripts, which triagebox never runs", "move them to sandbox.setup in the policy")
+	add(Warning, cmp.Or(r.OutputLimit, defaultOutputLimit) < outputLimit(p),
+		fmt.Sprintf("its output_limit of %d KiB lets a job's own output push the verdict out of the log", cmp.Or(r.OutputLimit, defaultOutputLimit)),
+		fmt.Sprintf("set output_limit = %d or more for this runner, or lower log_size in the policy", outputLimit(p)))
+	add(Warning, r.PrepareTimeout != nil || r.SourcesTimeout != nil,
+		"a job that hits its prepare_timeout or get_sources_timeout is recorded as cancelled", "remove them: the job's timeout bounds both stages")
 	add(Warning, min(concurrent, cmp.Or(r.Limit, concurrent)) > p.MaxJobs,
 		fmt.Sprintf("it takes more jobs than max_jobs (%d), and the others would wait here while their time runs", p.MaxJobs),
 		fmt.Sprintf("set limit = %d for this runner, or raise max_jobs", p.MaxJobs))

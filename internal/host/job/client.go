@@ -34,14 +34,15 @@ func (d Dir) Import(ctx context.Context, archive string, out io.Writer) error {
 	return d.ask(ctx, request{Operation: opImport, Archive: archive}, out, nil)
 }
 
-// Run runs the job's one step with a gate token, and then seals and delivers its results.
-func (d Dir) Run(ctx context.Context, step Step, out io.Writer) error {
-	return d.ask(ctx, request{Operation: opRun, Step: step}, out, nil)
+// Run runs the job's one step with a gate token, and then seals and delivers its results. With a limit,
+// it does all that before the limit has passed.
+func (d Dir) Run(ctx context.Context, step Step, limit time.Duration, out io.Writer) error {
+	return d.ask(ctx, request{Operation: opRun, Step: step, Limit: limit}, out, nil)
 }
 
 // After runs a further step on the same files, with no token and no network.
-func (d Dir) After(ctx context.Context, step Step, out io.Writer) error {
-	return d.ask(ctx, request{Operation: opAfter, Step: step}, out, nil)
+func (d Dir) After(ctx context.Context, step Step, limit time.Duration, out io.Writer) error {
+	return d.ask(ctx, request{Operation: opAfter, Step: step, Limit: limit}, out, nil)
 }
 
 // Export writes the selected files of the working directory as a tar stream, which is hostile data.
@@ -64,6 +65,7 @@ func (d Dir) Sealed() bool {
 func (d Dir) Remove(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	closeErr := d.ask(ctx, request{Operation: opClose}, io.Discard, nil)
+	defer d.watch(func() error { return nil })() // it may hang on its way out
 	held, err := lock(string(d), errors.Is(closeErr, ErrGone) || closeErr == nil)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -82,6 +84,7 @@ func (d Dir) ask(ctx context.Context, req request, out, data io.Writer) error {
 		return d.gone(ctx)
 	}
 	defer socket.Close()
+	defer d.watch(socket.Close)()
 	conn := wire.New(socket, maxFrame)
 	req.Version = protocolVersion
 	if err := wire.SendJSON(conn, kindRequest, req); err != nil {
@@ -123,23 +126,10 @@ func (d Dir) dial() (*net.UnixConn, error) {
 	return net.DialUnix("unix", nil, &net.UnixAddr{Name: socketPath(dir)})
 }
 
-func (d Dir) answers() bool {
-	socket, err := d.dial()
-	if err != nil {
-		return false
-	}
-	defer socket.Close()
-	conn := wire.New(socket, maxFrame)
-	if err = wire.SendJSON(conn, kindRequest, request{Operation: opPing}); err == nil {
-		_, _, err = conn.Receive()
-	}
-	return err == nil
-}
-
 // gone explains a lost connection. If the supervisor died, it settles the job, so that the caller finds a
 // dossier to pass on.
 func (d Dir) gone(ctx context.Context) error {
-	if d.answers() {
+	if d.ping() == nil {
 		return Refuse("the job was cancelled, since nothing read its output")
 	}
 	held, err := lock(string(d), true)
@@ -149,7 +139,7 @@ func (d Dir) gone(ctx context.Context) error {
 	defer held.Close()
 	err = fmt.Errorf("%w; run the job again", ErrGone)
 	if last, _ := os.ReadFile(d.Path(supervisorLog)); len(last) > 0 {
-		err = fmt.Errorf("%w: %s", ErrGone, text.Line(string(last), 500))
+		err = fmt.Errorf("%w: %s; run the job again", ErrGone, text.Line(string(last), 500))
 	}
 	return errors.Join(err, d.recover(ctx, true))
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +21,26 @@ func TestTheScriptEndsBeforeTheCallerAborts(t *testing.T) {
 		inOrder := c.caller == 0 || got.deadline.Before(got.cutoff) && got.cutoff.Before(began.Add(c.caller))
 		if got.deadline.Sub(began) != c.deadline || !inOrder {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAfterScriptLeavesTimeForTheUpload(t *testing.T) {
+	began, minute := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), time.Minute
+	c := newClock(began, policy.Target{Limits: policy.Limits{Timeout: policy.Duration{Duration: 30 * minute}}}, Description{Began: began, Timeout: 40 * minute})
+	for name, step := range map[string]struct {
+		starts, asked, ends time.Duration
+		says                string
+	}{
+		"the default":       {minute, 0, 6 * minute, "of 5m"},
+		"shorter":           {minute, minute, 2 * minute, "of 1m"},
+		"longer":            {minute, 10 * minute, 11 * minute, "of 10m"},
+		"beyond the policy": {minute, 35 * minute, 30 * minute, "sandbox.timeout"},
+		"late":              {37 * minute, 0, 39 * minute, "time for the upload"},
+	} {
+		end, why := c.afterScriptEnd(began.Add(step.starts), step.asked)
+		if early := step.ends - end.Sub(began); early < stopTime || early > 2*stopTime || !strings.Contains(why.Error(), step.says) {
+			t.Errorf("%s: %v early, since %v", name, early, why)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,11 +20,21 @@ import (
 // Collected says what Collect removed.
 type Collected struct {
 	Jobs, Results, Layers, Live int
+	// Lost tells of each dead job that had no journal.
+	Lost []error
 }
 
 // Collect removes what dead jobs and imports left, and the results and layers that are past the policy's retention. It leaves
 // live jobs and undelivered advisories alone.
 func Collect(ctx context.Context, p *policy.Policy) (c Collected, err error) {
+	dirs, _ := filepath.Glob(filepath.Join(p.StateDir, "jobs", "*"))
+	for _, dir := range dirs {
+		if Dir(dir).killIfHung(ctx) {
+			if held, err := lock(dir, true); err == nil { // it has gone
+				held.Close()
+			}
+		}
+	}
 	leftOver, err := survey(p.StateDir, func(live int) error { c.Live = live; return nil })
 	if err != nil {
 		return c, err
@@ -32,16 +43,22 @@ func Collect(ctx context.Context, p *policy.Policy) (c Collected, err error) {
 	var expireErr, layersErr error
 	c.Results, expireErr = expire(p, time.Now()) // first, since settling a job needs free space
 	c.Layers, layersErr = environment.Collect(p, time.Now())
-	return c, errors.Join(expireErr, layersErr, reapAll(ctx, leftOver), image.NewStore(p.StateDir).Sweep(), rotateSummaries(p.StateDir))
+	for _, reapErr := range reapAll(ctx, leftOver) {
+		if errors.Is(reapErr, errJournalLost) {
+			c.Lost = append(c.Lost, reapErr)
+		} else {
+			err = errors.Join(err, reapErr)
+		}
+	}
+	return c, errors.Join(expireErr, layersErr, err, image.NewStore(p.StateDir).Sweep(), rotateSummaries(p.StateDir))
 }
 
-func reapAll(ctx context.Context, leftOver map[Dir]*os.File) error {
-	var errs []error
+func reapAll(ctx context.Context, leftOver map[Dir]*os.File) (errs []error) {
 	for d, held := range leftOver {
 		errs = append(errs, d.reap(ctx, false))
 		held.Close()
 	}
-	return errors.Join(errs...)
+	return errs
 }
 
 // reap removes a job whose supervisor is gone. The caller holds the directory's lock.
@@ -52,7 +69,7 @@ func (d Dir) reap(ctx context.Context, send bool) error {
 	if removeErr == nil && (err == nil || errors.Is(err, errJournalLost)) {
 		removeErr = os.RemoveAll(string(d))
 	}
-	if err := errors.Join(removeErr, err); err != nil {
+	if err := cmp.Or(removeErr, err); err != nil {
 		return fmt.Errorf("job %s: %w", d.Name(), err)
 	}
 	return nil
@@ -98,7 +115,7 @@ func sizeOf(dir string) (size policy.Size) {
 
 // rotateSummaries keeps one earlier file, so that the summaries stay within twice the limit.
 func rotateSummaries(stateDir string) error {
-	path := filepath.Join(stateDir, summaryFile)
+	path := filepath.Join(stateDir, SummaryFile)
 	if info, err := os.Stat(path); err == nil && policy.Size(info.Size()) > 32*policy.MiB {
 		return os.Rename(path, path+".1")
 	}

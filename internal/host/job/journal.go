@@ -24,7 +24,9 @@ import (
 
 // Files in a job's directory.
 const (
-	journalFile   = "journal.json"
+	journalFile = "journal.json"
+	// spareFile is the journal as it stood before the report was claimed. If the journal is lost, it says whom to tell.
+	spareFile     = "journal.spare"
 	supervisorLog = "supervisor.log"
 	// ballastFile holds disk space back, so that a job can still seal and queue its advisory on a full disk.
 	ballastFile = "ballast"
@@ -47,6 +49,7 @@ type journal struct {
 	recipient *tracker.Delivery
 	advisory  *workermsg.Advisory
 	cleared   bool
+	hasSpare  bool
 }
 
 const journalVersion = 1
@@ -77,6 +80,9 @@ func (j *journal) save(d Dir) error {
 	if err = add(); errors.Is(err, syscall.ENOSPC) && j.advisory != nil && os.Remove(d.Path(ballastFile)) == nil {
 		err = add()
 	}
+	if err == nil && j.Delivery != nil && !j.hasSpare {
+		j.hasSpare = os.WriteFile(d.Path(spareFile), data, 0o600) == nil // a full disk must not cost the journal itself
+	}
 	if err != nil {
 		return fmt.Errorf("can't write the job's state: %w; free some space under state_dir", err)
 	}
@@ -86,8 +92,8 @@ func (j *journal) save(d Dir) error {
 // syncJournal returns once the journal would outlast a power cut. Whatever others will rely on comes after
 // it: a claim on a report, or the word that a submission was accepted.
 func (d Dir) syncJournal() error {
-	for _, name := range []string{d.Path(journalFile), string(d), filepath.Dir(string(d))} {
-		if err := durable.SyncDir(name); err != nil {
+	for _, name := range []string{d.Path(journalFile), d.Path(spareFile), string(d), filepath.Dir(string(d))} {
+		if err := durable.SyncDir(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("can't write the job's state to disk: %w; check the disk of state_dir", err)
 		}
 	}
@@ -114,6 +120,7 @@ func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
 			return nil, fmt.Errorf("can't store the advisory for delivery: %w", err)
 		}
 	}
+	_ = os.Remove(d.Path(spareFile))
 	_ = os.Remove(d.Path(journalFile)) // if it stays, the delivery is repeated, which is harmless
 	return entry, nil
 }
@@ -138,20 +145,32 @@ func (j *journal) seal(d Dir) error {
 }
 
 // errJournalLost is told once: the job is removed all the same.
-var errJournalLost = errors.New("its journal can't be read, so it has no dossier, and its report was told nothing: trigger that report again with TRIAGE_FORCE=true")
+var errJournalLost = errors.New("the job's journal was lost, and with it any advisory")
 
 // recover settles what a dead supervisor could not. The caller holds the directory's lock.
 func (d Dir) recover(ctx context.Context, send bool) error {
 	data, err := os.ReadFile(d.Path(journalFile))
-	if errors.Is(err, fs.ErrNotExist) {
+	spare, _ := os.ReadFile(d.Path(spareFile))
+	if missing := errors.Is(err, fs.ErrNotExist); missing && (spare == nil || d.Sealed()) {
 		return nil
-	} else if err != nil {
+	} else if err != nil && !missing {
 		return err
 	}
-	j := lastWholeLine(data)
-	if j == nil {
-		return errJournalLost
+	if j := lastWholeLine(data); j != nil {
+		return j.finish(ctx, d, send)
 	}
+	j := lastWholeLine(spare)
+	if j == nil || j.Delivery == nil {
+		return fmt.Errorf("%w. No tracker was told: trigger its report again with TRIAGE_FORCE=true", errJournalLost)
+	}
+	j.Predicate.Reason, j.Delivery.Failure = errJournalLost.Error(), errJournalLost.Error()
+	if err := j.finish(ctx, d, true); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w. Report %s is told so, which frees it: trigger it again", errJournalLost, j.Delivery.ReportID)
+}
+
+func (j *journal) finish(ctx context.Context, d Dir, send bool) error {
 	_ = os.Remove(d.Path(ballastFile))
 	if j.Predicate.Verdict == "" && !d.Sealed() { // an advisory that the journal doesn't know may be half written
 		for _, name := range workermsg.Files() {

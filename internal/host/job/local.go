@@ -32,7 +32,7 @@ func RunLocal(ctx context.Context, desc Description, step Step, outDir string, l
 	}
 	err := d.Start(ctx, desc, log)
 	if err == nil {
-		err = d.Run(ctx, step, log)
+		err = d.Run(ctx, step, 0, log)
 	}
 	if outDir != "" && d.Sealed() {
 		err = errors.Join(err, copyResults(d.Results(), outDir))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 )
 
 // progress takes a job through its phases, in order and each once. One request at a time uses it.
@@ -28,7 +29,7 @@ func (p *progress) do(ctx context.Context, req request, data io.Writer) error {
 	}
 	switch req.Operation {
 	case opPrepare:
-		return p.prepare(ctx)
+		return p.prepare(ctx, req.Failure)
 	case opLoad:
 		return p.load(ctx)
 	case opImport:
@@ -40,6 +41,8 @@ func (p *progress) do(ctx context.Context, req request, data io.Writer) error {
 		if err := p.load(ctx); err != nil || p.ended {
 			return err
 		}
+		defer func(whole clock) { p.planned.clock = whole }(p.planned.clock)
+		p.planned.clock = p.planned.within(time.Now(), req.Limit, "RUNNER_SCRIPT_TIMEOUT")
 		return p.end(ctx, p.run(ctx, req.Step))
 	case opFail:
 		if p.ended {
@@ -47,16 +50,21 @@ func (p *progress) do(ctx context.Context, req request, data io.Writer) error {
 		}
 		return p.end(ctx, req.Failure)
 	case opAfter:
-		return p.late(ctx, func(l *loaded) error { return l.after(ctx, req.Step) })
+		return p.late(ctx, func(l *loaded) error { return l.after(ctx, req.Step, req.Limit) })
 	case opExport:
 		return p.late(ctx, func(l *loaded) error { return l.pack(ctx, req.Selection, data) })
 	}
 	return fmt.Errorf("unknown request %q", req.Operation)
 }
 
-func (p *progress) prepare(ctx context.Context) error {
+// prepare builds nothing for a job that has already failed, and only ends it.
+func (p *progress) prepare(ctx context.Context, failed *Failure) error {
 	if p.planned != nil {
 		return p.result
+	}
+	if failed != nil {
+		p.planned, _ = p.job.plan(ctx) // to learn whom to tell
+		return p.end(ctx, failed)
 	}
 	err := p.advance(ctx, func(ctx context.Context) (err error) {
 		p.planned, err = p.job.plan(ctx)

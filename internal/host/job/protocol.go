@@ -1,6 +1,8 @@
 package job
 
 import (
+	"time"
+
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/wire"
 )
@@ -45,6 +47,8 @@ type request struct {
 	Version   int
 	Operation operation
 	Step      Step
+	// Limit, when it is set, is how long after its start the caller will stop the step.
+	Limit     time.Duration
 	Selection guestmsg.Selection
 	// Archive is a file in the job's directory.
 	Archive string

@@ -15,6 +15,7 @@ import (
 
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/joblog"
+	"triagebox/internal/policy"
 )
 
 // CheckHost says why this process can't start jobs.
@@ -43,7 +44,7 @@ func (d Dir) Start(ctx context.Context, desc Description, out io.Writer) error {
 	if _, err := dossier.LoadKey(d.stateDir()); err != nil {
 		return Refuse("%v", err)
 	}
-	held, err := d.admit(ctx, desc, joblog.New(out))
+	held, late, err := d.admit(ctx, desc, joblog.New(out))
 	if err != nil {
 		return err
 	}
@@ -54,15 +55,20 @@ func (d Dir) Start(ctx context.Context, desc Description, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("can't start the job's supervisor: %w; `triagebox doctor` checks this host, and `triagebox gc` frees space", err)
 	}
-	return d.ask(ctx, request{Operation: opPrepare}, out, nil)
+	return d.ask(ctx, request{Operation: opPrepare, Failure: late}, out, nil)
 }
 
-// admit creates and locks the directory, and removes what crashed jobs left.
-func (d Dir) admit(ctx context.Context, desc Description, log *joblog.Log) (held *os.File, err error) {
+// admit creates and locks the directory, and removes what crashed jobs left. A job whose time runs out first
+// gets its directory all the same, to tell of that failure.
+func (d Dir) admit(ctx context.Context, desc Description, log *joblog.Log) (held *os.File, late *Failure, err error) {
 	for told := false; ; told = true {
 		leftOver, err := survey(d.stateDir(), func(live int) (err error) {
 			if live >= desc.Policy.MaxJobs {
-				return nil
+				if desc.Timeout <= 0 || time.Now().Before(newClock(time.Now(), desc.Policy.OwnProject(), desc).deadline) {
+					return nil
+				}
+				late = &Failure{Code: exitTimeout, Message: fmt.Sprintf("the job hit its time limit of %v while it waited for a place on this host: "+
+					"raise max_jobs in the policy, or lower the runner's limit to it", policy.Duration{Duration: desc.Timeout})}
 			}
 			if err := os.Mkdir(string(d), 0o700); err != nil {
 				return fmt.Errorf("can't make the job's directory: %w; if the disk is full, run `triagebox gc`", err)
@@ -70,18 +76,18 @@ func (d Dir) admit(ctx context.Context, desc Description, log *joblog.Log) (held
 			held, err = lock(string(d), true)
 			return err
 		})
-		if reapErr := reapAll(ctx, leftOver); reapErr != nil {
-			log.Printf("could not remove all that an earlier job left; `triagebox gc` tries again: %v", reapErr)
+		if reapErr := errors.Join(reapAll(ctx, leftOver)...); reapErr != nil {
+			log.Printf("while removing what earlier jobs left: %v", reapErr)
 		}
 		if held != nil || err != nil {
-			return held, err
+			return held, late, err
 		}
 		if !told {
 			log.Printf("waiting for one of this host's %d jobs to end; max_jobs in the policy allows more", desc.Policy.MaxJobs)
 		}
 		select {
 		case <-ctx.Done():
-			return nil, Refuse("the job was cancelled while it waited for a place")
+			return nil, nil, Refuse("the job was cancelled while it waited for a place")
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
@@ -136,5 +142,6 @@ func (d Dir) spawn(held *os.File, desc Description) error {
 		return err
 	}
 	go func() { _ = cmd.Wait() }() // this also keeps stdin open, whose end an attached supervisor waits for
+	defer d.watch(stdin.Close)()
 	return json.NewEncoder(stdin).Encode(desc)
 }

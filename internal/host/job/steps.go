@@ -15,9 +15,6 @@ import (
 	"triagebox/internal/inside"
 )
 
-// lateStepTimeout bounds a step after the script. It is the runner's own default for after_script.
-const lateStepTimeout = 5 * time.Minute
-
 // guestStep runs one of our binary's steps with a JSON input.
 func guestStep[T guestmsg.Script | guestmsg.Selection](name string, input T) (sandbox.Step, error) {
 	data, err := json.Marshal(input)
@@ -75,20 +72,21 @@ func (l *loaded) unpack(ctx context.Context, archive string) error {
 	return l.exec(ctx, "unpacking artifacts", sandbox.Step{Args: guestmsg.Args("unpack"), Stdin: f, Offline: true})
 }
 
-// late runs a step after the job has ended.
-func (l *loaded) late(ctx context.Context, what string, step sandbox.Step) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, lateStepTimeout, Refuse("%s took over %v, and was stopped", what, lateStepTimeout))
+// late runs a step after the job has ended, until a time.
+func (l *loaded) late(ctx context.Context, what string, step sandbox.Step, until time.Time, overdue error) error {
+	ctx, cancel := context.WithDeadlineCause(ctx, until, overdue)
 	defer cancel()
 	step.Offline = true
 	return l.exec(ctx, what, step)
 }
 
-func (l *loaded) after(ctx context.Context, step Step) error {
+func (l *loaded) after(ctx context.Context, step Step, limit time.Duration) error {
 	s, err := l.shell(step, []string{inside.EnvReportID + "=" + l.predicate().Report.ID})
 	if err != nil {
 		return err
 	}
-	return l.late(ctx, "after_script", s)
+	until, overdue := l.afterScriptEnd(time.Now(), limit)
+	return l.late(ctx, "after_script", s, until, overdue)
 }
 
 func (l *loaded) pack(ctx context.Context, selection guestmsg.Selection, tar io.Writer) error {
@@ -97,5 +95,6 @@ func (l *loaded) pack(ctx context.Context, selection guestmsg.Selection, tar io.
 		return err
 	}
 	step.Stdout = tar
-	return l.late(ctx, "packing artifacts", step)
+	return l.late(ctx, "packing artifacts", step, earlier(time.Now().Add(lateStepTimeout), l.packed),
+		Refuse("there was no time to pack the workspace's files: list fewer under artifacts, or raise the job's timeout"))
 }

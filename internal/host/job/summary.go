@@ -9,12 +9,12 @@ import (
 	"triagebox/internal/host/dossier"
 )
 
-// summaryFile holds one JSON record per job, for the host's log collector.
-const summaryFile = "jobs.log"
+// SummaryFile holds one JSON record per job, for the host's log collector.
+const SummaryFile = "jobs.log"
 
 // logSummary ignores errors: the dossier is the record that counts, and it is already sealed.
 func logSummary(d Dir, p dossier.Predicate) {
-	f, err := os.OpenFile(filepath.Join(d.stateDir(), summaryFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	f, err := os.OpenFile(filepath.Join(d.stateDir(), SummaryFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return
 	}

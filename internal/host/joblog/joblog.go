@@ -39,7 +39,7 @@ func (l *Log) Redirect(w io.Writer) {
 // Printf writes the host's own lines. Lines after the first are indented under the mark, since an
 // argument may quote text that the host did not write.
 func (l *Log) Printf(format string, args ...any) {
-	message := strings.TrimRight(text.Strip(fmt.Sprintf(format, args...)), "\n")
+	message := strings.TrimRight(text.Strip(text.PlainCause(fmt.Sprintf(format, args...))), "\n")
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var out strings.Builder
@@ -58,13 +58,21 @@ func (l *Log) endLine(out *strings.Builder) {
 	l.open, l.coloured = false, false
 }
 
-// sandbox writes cleaned output, and returns the number of bytes that it added to the log.
-func (l *Log) sandbox(s string, end bool) int {
+// stampSize is what the runner puts before each line, and counts towards its own limit.
+const stampSize = 32
+
+// sandbox writes cleaned output while there is room, and returns how much of that it used.
+func (l *Log) sandbox(s string, end bool, room int64) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var out strings.Builder
+	stamps := 0
 	for line := range strings.Lines(s) {
+		if int64(out.Len()+stamps) >= room {
+			break
+		}
 		if !l.open {
+			stamps += stampSize
 			out.WriteString(SandboxMark)
 			l.open = true
 		}
@@ -81,5 +89,5 @@ func (l *Log) sandbox(s string, end bool) int {
 	if out.Len() > 0 {
 		_, _ = io.WriteString(l.w, out.String())
 	}
-	return out.Len()
+	return int64(out.Len() + stamps)
 }

@@ -35,9 +35,9 @@ func TestOutputStopsAtItsLimit(t *testing.T) {
 	calls := 0
 	out := joblog.New(&got).Output(100, func() { calls++ })
 	for range 1000 {
-		_, _ = out.Write([]byte("line\n"))
+		_, _ = out.Write([]byte(strings.Repeat("line\n", 10)))
 	}
-	if calls != 1 || got.Len() < 100 || got.Len() > 120 {
+	if stamped := got.Len() + 32*strings.Count(got.String(), "\n"); calls != 1 || stamped < 100 || stamped > 141 {
 		t.Errorf("told %d times, wrote %d bytes", calls, got.Len())
 	}
 }

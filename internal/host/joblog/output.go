@@ -50,7 +50,7 @@ func (o *Output) Flush() {
 
 func (o *Output) emit(s string, end bool) {
 	lines := strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n")
-	o.left -= int64(max(len(s), o.log.sandbox(text.KeepColour(lines), end)))
+	o.left -= max(int64(len(s)), o.log.sandbox(text.KeepColour(lines), end, o.left))
 }
 
 // settled is how much of s can be shown now. What follows may be half a character, line end or colour.
