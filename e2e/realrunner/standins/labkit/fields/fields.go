@@ -1,0 +1,6 @@
+package fields
+
+var (
+	Deprecated     map[string]struct{ Standard string }
+	VariantVersion map[string]int
+)

@@ -1,0 +1,7 @@
+package ast
+
+type (
+	Expr     interface{ Walk(Visitor) (Expr, error) }
+	Visitor  any
+	Template struct{ Expr }
+)

@@ -1,0 +1,3 @@
+package api
+
+func DefaultSocketPath() string { panic("a stand-in") }

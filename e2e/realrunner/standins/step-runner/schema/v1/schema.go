@@ -1,0 +1,10 @@
+package schema
+
+type StepInputs map[string]any
+
+type Step struct {
+	Name   *string
+	Step   any
+	Inputs StepInputs
+	Run    []Step
+}
