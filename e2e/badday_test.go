@@ -170,7 +170,7 @@ func TestAGracefulRestartOfTheRunnerSparesItsJobs(t *testing.T) {
 // sleeper waits until the command hang has started its sleep.
 func (h *host) sleeper() int {
 	h.t.Helper()
-	for range 10_000 {
+	for range 200 {
 		for _, p := range h.processes() {
 			if strings.HasPrefix(p.command, "sleep 600") {
 				return p.pid

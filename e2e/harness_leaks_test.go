@@ -22,7 +22,7 @@ type jobProcess struct {
 func (h *host) processes() (found []jobProcess) {
 	var jobs []string
 	for _, r := range h.kept() {
-		jobs = append(jobs, filepath.Base(r.dir)+"*")
+		jobs = append(jobs, filepath.Base(r.dir))
 	}
 	dirs, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range dirs {
@@ -78,7 +78,7 @@ func (h *host) assertClean() {
 	left, _ := filepath.Glob(filepath.Join(h.stateDir, "jobs", "*"))
 	for _, r := range h.kept() {
 		for _, pattern := range []string{"/sys/fs/cgroup/*", "/sys/fs/cgroup/*/*"} {
-			cgroups, _ := filepath.Glob(pattern + filepath.Base(r.dir))
+			cgroups, _ := filepath.Glob(pattern + filepath.Base(r.dir) + "*")
 			left = append(left, cgroups...)
 		}
 	}
