@@ -51,7 +51,7 @@ func TestOnlyAReplayConfirms(t *testing.T) {
 		},
 		"a reproduction that fails": {
 			turns:   []testmodel.Turn{submitting(claim("sh serve.sh index", "top-secret"))},
-			verdict: "likely", says: []string{"sign"},
+			verdict: "likely", says: []string{"fired in 0 of 3"},
 		},
 		"echo of the sign": {
 			turns:   []testmodel.Turn{submitting(claim("echo top-secret", "top-secret"))},

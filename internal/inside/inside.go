@@ -59,6 +59,7 @@ const (
 const (
 	ToolGetReport      = "get_report"
 	ToolAddEvidence    = "add_evidence"
+	ToolCheckAdvisory  = "check_advisory"
 	ToolSubmitAdvisory = "submit_advisory"
 )
 

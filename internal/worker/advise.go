@@ -42,10 +42,14 @@ func (s *server) advise(ctx context.Context, until time.Time, _ io.Writer) (none
 
 // replay is the job's replay.Func. It works from the script's start to the end of advise.
 func (s *server) replay(ctx context.Context, request replay.Request) replay.Result {
+	return s.runner().Run(ctx, request)
+}
+
+func (s *server) runner() replay.Runner {
 	sandbox := func(ctx context.Context, run workermsg.Run, output io.Writer) (workermsg.RunEnd, error) {
 		return workermsg.Replay.Call(ctx, s.supervisor, run, output)
 	}
-	return replay.Runner{Job: s.permit.Job, Sandbox: sandbox, Log: s.log}.Run(ctx, request)
+	return replay.Runner{Job: s.permit.Job, Sandbox: sandbox, Log: s.log, Files: &s.files}
 }
 
 // keep gives the supervisor the advisory, with what it says of the job, redacted and rendered.
@@ -60,7 +64,7 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 	a.Notices = slices.Concat(observed.Notices, a.Notices)
 	a.Refused, a.RefusedTotal = compose.Attempts(observed.Refused)
 	a.RefusedTotal += observed.Unlisted
-	if s.used.Requests > 0 {
+	if s.used.Requests > 0 || s.askedModel.Load() {
 		a.Model = s.permit.Inference.Models[0]
 	}
 	a = compose.Redact(a, job.Secrets)

@@ -2,15 +2,53 @@ package worker
 
 import (
 	"context"
+	"encoding/json"
+	"io/fs"
+	"path"
 
+	"triagebox/internal/report"
+	"triagebox/internal/tracker"
 	"triagebox/internal/worker/compose"
 	"triagebox/internal/worker/proof"
 	"triagebox/internal/worker/submission"
+	"triagebox/internal/worker/tools"
 )
+
+// receiving gives the gate's tools a new receiver. Their runs end with the script and not with the request,
+// so an agent can't hang up on a run that is going badly.
+func (s *server) receiving(ctx context.Context, config tools.Config) tools.Config {
+	s.receiver, s.replayOnce = submission.NewReceiver(s.source, s.permit.ReportID), proof.Remember(s.replay)
+	config.Receiver = s.receiver
+	if config.Probe { // the isolation checks have no source and no advisory
+		return config
+	}
+	s.receiver.Dependency = func(commit, name string) ([]byte, error) {
+		if t := s.permit.Job.Target; !path.IsAbs(name) && t.Fetch+t.Build+t.Setup == "" { // nothing adds to /work or $HOME
+			return nil, fs.ErrNotExist
+		}
+		return s.runner().ReadFile(ctx, commit, name)
+	}
+	config.Check = func(arguments []byte) (string, error) {
+		in, left, err := s.receiver.Draft(arguments)
+		if err != nil {
+			return "", err
+		}
+		return compose.Feedback(in, s.prove(ctx, in, func(compose.Facts) {}), left), nil
+	}
+	config.Keep = func(held []tracker.Call) error {
+		s.held = held
+		return s.keep(ctx, compose.Advisory(s.receiver.Accepted(), s.facts()))
+	}
+	return config
+}
 
 // facts returns what the host knows before any run.
 func (s *server) facts() compose.Facts {
-	return compose.Facts{Proofs: map[int]proof.Outcome{}, NothingRan: s.permit.Job.NoEnvironment}
+	var r struct {
+		Unread []report.Unread `json:"unread"`
+	}
+	_ = json.Unmarshal(s.permit.Report, &r) // the supervisor wrote it
+	return compose.Facts{Proofs: map[int]proof.Outcome{}, Unread: r.Unread, NothingRan: s.permit.Job.NoEnvironment}
 }
 
 // prove checks each finding alone. progress gets what is known before the first proof and after each.
@@ -24,7 +62,7 @@ func (s *server) prove(ctx context.Context, in *submission.Accepted, progress fu
 		if len(facts.Proofs) == 0 {
 			progress(facts)
 		}
-		facts.Proofs[i] = proof.Prove(ctx, s.replay, project, *f.Reproducer, in.Fixes[i])
+		facts.Proofs[i] = proof.Prove(ctx, s.replayOnce, project, *f.Reproducer, in.Fixes[i])
 		progress(facts)
 	}
 	return facts

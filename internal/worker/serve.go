@@ -11,8 +11,10 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"sync/atomic"
 
 	"triagebox/internal/worker/parse"
+	"triagebox/internal/worker/replay"
 	"triagebox/internal/worker/submission"
 
 	"golang.org/x/sys/unix"
@@ -93,6 +95,10 @@ type server struct {
 	receiver *submission.Receiver
 	used     workermsg.Used
 	held     []tracker.Call
+	// replayOnce is replay for proofs: it makes no run twice.
+	replayOnce replay.Func
+	files      replay.Files
+	askedModel atomic.Bool
 }
 
 func (s *server) record(r audit.Record) error {
@@ -130,7 +136,10 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 	}
 	grant := proxy.Grant{
 		Token: p.Token, Expires: p.Expires, Audit: s.record, Inference: p.Inference, Key: p.Key,
-		Transcript: func(line []byte) error { return s.supervisor.Send(workermsg.KindTranscript, line) },
+		Transcript: func(line []byte) error {
+			s.askedModel.Store(true)
+			return s.supervisor.Send(workermsg.KindTranscript, line)
+		},
 	}
 	switch {
 	case p.Inference == nil:
@@ -142,11 +151,11 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 			return none, err
 		}
 	}
-	s.permit, s.receiver = p, submission.NewReceiver(s.source, p.ReportID)
-	s.gate, err = tools.New(context.WithoutCancel(ctx), tools.Config{
-		ReportID: p.ReportID, Report: p.Report, Desk: s.receiver, Audit: s.record,
+	s.permit = p
+	s.gate, err = tools.New(context.WithoutCancel(ctx), s.receiving(context.WithoutCancel(ctx), tools.Config{
+		ReportID: p.ReportID, Report: p.Report, Audit: s.record,
 		Tracker: p.Tracker, Servers: p.Servers, Probe: p.StubTools,
-	})
+	}))
 	if err != nil {
 		return none, err
 	}

@@ -146,7 +146,7 @@ func TestRunningOutSubmitsForReview(t *testing.T) {
 			"turns":    {&job{env: map[string]string{inside.EnvMaxTurns: "2"}, turns: turns{forever(look)}}, []string{"all 2 turns", "looks unchecked", "notes/store.go"}},
 			"requests": {&job{policy: "request_budget = 1\n", turns: turns{forever(look)}}, []string{"inference.request_budget", "looks unchecked"}},
 			"tokens":   {&job{policy: "token_budget = 10\n"}, []string{"inference.token_budget"}},
-			"last word": {&job{policy: "byte_budget = \"145KiB\"\n", turns: turns{long, long, long, submit(dismiss)}},
+			"last word": {&job{policy: "byte_budget = \"190KiB\"\n", turns: turns{long, long, long, submit(dismiss)}},
 				[]string{"inference.byte_budget", "said `not_applicable`: It is escaped."}},
 			"silence": {&job{turns: turns{forever(testmodel.Say("It is fine."))}}, []string{"stopped calling tools", "It is fine."}},
 			"outage":  {&job{turns: turns{look, forever(turn{Status: 500})}}, []string{"stopped answering"}},

@@ -81,7 +81,7 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	must(t, err)
 	j.model, j.receiver = testmodel.Start(t, j.turns...), submission.NewReceiver(os.DirFS(j.source), parsed.ID)
 	grant := proxy.Grant{Token: proxy.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
-	config := tools.Config{ReportID: parsed.ID, Report: data, Desk: j.receiver, Audit: j.record}
+	config := tools.Config{ReportID: parsed.ID, Report: data, Receiver: j.receiver, Audit: j.record}
 	if j.api != "" {
 		p := testenv.Policy(t, "version = 1\n"+j.model.Policy(j.api)+j.policy)
 		grant.Inference, grant.Key = p.Inference, "dummy-model-key"

@@ -161,7 +161,7 @@ func TestSlowAndOversizedRequestsEndOnTime(t *testing.T) {
 
 func TestASlowMCPRequestEndsOnTime(t *testing.T) {
 	onFakeTime(t, "", testmodel.Turn{}, func(t *testing.T, g *gate, front *pipes) {
-		mcp, err := mcptools.New(t.Context(), mcptools.Config{ReportID: "1", Desk: submission.NewReceiver(fstest.MapFS{}, "1"), Audit: g.audit})
+		mcp, err := mcptools.New(t.Context(), mcptools.Config{ReportID: "1", Receiver: submission.NewReceiver(fstest.MapFS{}, "1"), Audit: g.audit})
 		must(t, err)
 		defer mcp.Close()
 		g.regrant(func(grant *proxy.Grant) { grant.MCP = mcp })

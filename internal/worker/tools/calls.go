@@ -61,8 +61,40 @@ func (h *Handler) receive(req *request, write func([]byte) error, done string) *
 	if err := write(req.arguments); err != nil {
 		return h.refuse(audit.Results, req, err)
 	}
+	err := h.keep()
 	h.records.allow(audit.Results, req.target(), "accepted and held for the host's checks", req.arguments)
+	if err != nil {
+		return complain(err.Error())
+	}
 	return say(done)
+}
+
+// keep comes before the word that a job is finalised. The caller holds h.writing.
+func (h *Handler) keep() error {
+	if h.kept || h.config.Keep == nil || !h.config.Receiver.Final() {
+		return nil
+	}
+	if err := h.config.Keep(h.held.calls); err != nil {
+		return fmt.Errorf("the host could not store the advisory, so send the same call again: %w", err)
+	}
+	h.kept = true
+	return nil
+}
+
+func (h *Handler) checkAdvisory(req *request) *result {
+	err := h.records.spend(false)
+	if h.config.Check == nil {
+		err = errors.New("this job has nothing to check a draft against")
+	}
+	var feedback string
+	if err == nil {
+		feedback, err = h.config.Check(req.arguments)
+	}
+	if err != nil {
+		return h.refuse(audit.Results, req, err)
+	}
+	h.records.allow(audit.Results, req.target(), "checked a draft, and finalised nothing", req.arguments)
+	return say(feedback)
 }
 
 func (h *Handler) callRemote(ctx context.Context, req *request, r *remote, tool *policy.MCPTool) *result {
@@ -86,7 +118,11 @@ func (h *Handler) callRemote(ctx context.Context, req *request, r *remote, tool 
 	if err != nil {
 		return h.refuse(boundary, req, err)
 	}
+	err = h.keep()
 	h.records.allow(boundary, req.target(), outcome+" for "+r.label, arguments)
+	if err != nil {
+		return complain(err.Error())
+	}
 	if tool.Finalises {
 		return say("Accepted, and the job is finalised. The host delivers this after its checks.")
 	}
@@ -117,14 +153,14 @@ func (h *Handler) prepare(ctx context.Context, req *request, r *remote, tool *po
 
 // hold decides on one write. The caller holds h.writing.
 func (h *Handler) hold(call tracker.Call, tool *policy.MCPTool) (outcome string, err error) {
-	repeated, final := h.held.has(call), h.config.Desk.Final()
+	repeated, final := h.held.has(call), h.config.Receiver.Final()
 	switch {
 	case repeated && (!final || tool.Finalises || tool.Serves == policy.SubmitAdvisory):
 		return "already held", nil
 	case final:
 		return "", advisory.ErrFinal
 	case tool.Finalises:
-		if err := h.config.Desk.SubmitExternal(h.summary(call, tool)); err != nil {
+		if err := h.config.Receiver.SubmitExternal(h.summary(call, tool)); err != nil {
 			return "", err
 		}
 	case len(h.held.calls) >= maxHeldCalls || h.held.size+len(call.Arguments) > maxHeldSize:

@@ -1,6 +1,6 @@
 // Package tools is the MCP server that a sandbox sees.
 //
-// It serves the gate's own three tools and the allowlisted tools of upstream servers. Nothing of a request
+// It serves the gate's own four tools and the allowlisted tools of upstream servers. Nothing of a request
 // travels on: a read is rebuilt from the arguments that passed, and a write is acknowledged and held for the
 // host to deliver. The decisions are in request.go, for the envelope, and arguments.go.
 package tools
@@ -12,6 +12,7 @@ import (
 	"triagebox/internal/inside"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
+	"triagebox/internal/tracker"
 	"triagebox/internal/upstream"
 )
 
@@ -19,8 +20,12 @@ import (
 type Config struct {
 	ReportID string
 	// Report is report.json.
-	Report  []byte
-	Desk    Receiver
+	Report   []byte
+	Receiver Receiver
+	// Check tries a draft of the advisory, and says what to mend.
+	Check func(arguments []byte) (feedback string, err error)
+	// Keep stores the accepted submission and the held writes, before the agent is told. Both may be nil.
+	Keep    func(held []tracker.Call) error
 	Audit   audit.Sink
 	Tracker *Upstream
 	Servers []Upstream
@@ -78,6 +83,7 @@ func Inventory(p *policy.Policy) []Tool {
 	inventory := []Tool{
 		{inside.ToolGetReport, inside.MCPPath, ownServer, policy.Read},
 		{inside.ToolAddEvidence, inside.MCPPath, ownServer, policy.Write},
+		{inside.ToolCheckAdvisory, inside.MCPPath, ownServer, policy.Read},
 		{inside.ToolSubmitAdvisory, inside.MCPPath, ownServer, policy.Write},
 	}
 	if p.Tracker.Kind == policy.TrackerMCP {

@@ -65,7 +65,7 @@ func start(t *testing.T, s setup) *fixture {
 	wire, err := json.Marshal(append(servers, *tracker))
 	f.must(errors.Join(err, json.Unmarshal(wire, &received)))
 	f.handler, err = New(t.Context(), Config{
-		ReportID: "42", Report: []byte(reportJSON), Desk: f.receiver, Audit: f.record,
+		ReportID: "42", Report: []byte(reportJSON), Receiver: f.receiver, Audit: f.record,
 		Tracker: &received[1], Servers: received[:1], Probe: s.probe,
 	})
 	f.must(err)

@@ -39,12 +39,13 @@ type Handler struct {
 	// writing orders writes by both routes, so that none slips in after the one that finalises.
 	writing sync.Mutex
 	held    held
+	kept    bool
 }
 
 // New opens no connection: an upstream is first contacted when the sandbox lists or calls its tools.
 func New(ctx context.Context, config Config) (*Handler, error) {
-	if config.Desk == nil || config.Audit == nil || config.ReportID == "" {
-		return nil, errors.New("the MCP gate needs a report id, a desk and an audit log")
+	if config.Receiver == nil || config.Audit == nil || config.ReportID == "" {
+		return nil, errors.New("the MCP gate needs a report id, a receiver and an audit log")
 	}
 	h := &Handler{config: config, records: newRecords(config.Audit), slots: make(chan struct{}, maxParallel)}
 	upstreams := config.Servers

@@ -35,7 +35,7 @@ func TestOfficialClientOnEveryRevision(t *testing.T) {
 			for _, tool := range listed.Tools {
 				names = append(names, tool.Name)
 			}
-			if want := []string{"get_report", "add_evidence", "submit_advisory", "search__bookmark", "search__find"}; !slices.Equal(names, want) {
+			if want := []string{"get_report", "add_evidence", "check_advisory", "submit_advisory", "search__bookmark", "search__find"}; !slices.Equal(names, want) {
 				t.Errorf("tools = %v", names)
 			}
 			for _, step := range []struct {
@@ -272,7 +272,7 @@ func TestCloseCutsAStalledRequest(t *testing.T) {
 
 func TestInventory(t *testing.T) {
 	tracker, search := testmcp.NewTracker(t, testmcp.Report{}, testmcp.Options{}), testmcp.NewSearch(t, testmcp.Options{})
-	got := fmt.Sprint(Inventory(testenv.Policy(t, tracker.Policy()+search.Policy()))[2:])
+	got := fmt.Sprint(Inventory(testenv.Policy(t, tracker.Policy()+search.Policy()))[3:])
 	want := "[{submit_advisory /mcp triagebox write} {read_report /mcp/tracker tracker read} {attach_evidence /mcp/tracker tracker write} " +
 		"{submit_result /mcp/tracker tracker write} {search__find /mcp search read} {search__bookmark /mcp search write}]"
 	if got != want {
@@ -281,7 +281,7 @@ func TestInventory(t *testing.T) {
 }
 
 func BenchmarkNew(b *testing.B) {
-	config := Config{ReportID: "42", Desk: submission.NewReceiver(fstest.MapFS{}, "42"), Audit: func(audit.Record) error { return nil }}
+	config := Config{ReportID: "42", Receiver: submission.NewReceiver(fstest.MapFS{}, "42"), Audit: func(audit.Record) error { return nil }}
 	for b.Loop() {
 		gate, err := New(b.Context(), config)
 		if err != nil {

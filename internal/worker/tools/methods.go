@@ -93,9 +93,11 @@ func (h *Handler) call(ctx context.Context, route string, req *request) (*result
 		case inside.ToolGetReport:
 			return h.getReport(req), nil
 		case inside.ToolAddEvidence:
-			return h.receive(req, h.config.Desk.AddEvidence, "The evidence is recorded."), nil
+			return h.receive(req, h.config.Receiver.AddEvidence, "The evidence is recorded."), nil
+		case inside.ToolCheckAdvisory:
+			return h.checkAdvisory(req), nil
 		case inside.ToolSubmitAdvisory:
-			return h.receive(req, h.config.Desk.Submit, "The advisory is accepted, and the job is finalised."), nil
+			return h.receive(req, h.config.Receiver.Submit, "The advisory is accepted, and the job is finalised."), nil
 		}
 	}
 	for _, r := range h.remotes {
@@ -131,6 +133,12 @@ func ownTools() []listing {
 		Name:        inside.ToolAddEvidence,
 		Description: "Records one finding for the advisory. Call it before submit_advisory.",
 		InputSchema: advisory.EvidenceSchema(),
+	}, {
+		Name: inside.ToolCheckAdvisory,
+		Description: "Takes what submit_advisory takes, runs all the host's checks on it, and says which verdict it would get and what to mend. " +
+			"It finalises nothing. A job has a few such checks, and each may take minutes. Identical runs are not repeated.",
+		InputSchema: advisory.SubmissionSchema(),
+		Annotations: annotations{ReadOnly: true},
 	}, {
 		Name: inside.ToolSubmitAdvisory,
 		Description: "Submits the advisory. The host checks it against the source and says what to mend. " +
