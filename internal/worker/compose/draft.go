@@ -7,6 +7,7 @@ import (
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/text"
+	"triagebox/internal/worker/proof"
 	"triagebox/internal/worker/submission"
 )
 
@@ -43,6 +44,9 @@ func advice(in *submission.Accepted, i int, f advisory.Finding, facts Facts) (li
 		return []string{fmt.Sprintf("No dismissal stands while %.200q is unread. Say in the summary what it would have to show.", facts.Unread[0].Name)}
 	case r == nil && f.SubmittedVerdict == advisory.Confirmed:
 		return []string{"To mend: add a reproducer and a fix."}
+	case in.Tree.Commit != "" && r != nil && r.Fired == proof.Repeats:
+		return []string{"The reproducer fires on that release, which is all that this check can show. It needs no fix: once you submit it, " +
+			"the host looks for the commit that fixed the flaw, and then confirms it as already fixed."}
 	case r == nil, dismissed && r.Fired == 0:
 		return nil
 	}

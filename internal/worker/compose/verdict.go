@@ -84,9 +84,10 @@ func decide(in *submission.Accepted, i int, f advisory.Finding, facts Facts) (ad
 	return advisory.Confirmed, f.Reproduction.Reason
 }
 
-// needsReview returns the reason, if there is one, why no other verdict can stand.
-func needsReview(in *submission.Accepted, i int, f advisory.Finding, facts Facts) string {
-	switch s, dismissed := in.Submission, f.SubmittedVerdict == advisory.NotApplicable; {
+// Doubt returns the reason, if there is one, why a finding needs review whatever any run may show.
+func Doubt(in *submission.Accepted, i int) string {
+	s := in.Submission
+	switch said := s.Findings()[i].Verdict; {
 	case in.External:
 		return "The agent gave its result to the tracker's own tools, so the host checked none of its facts."
 	case s.Unfinished:
@@ -95,11 +96,20 @@ func needsReview(in *submission.Accepted, i int, f advisory.Finding, facts Facts
 		return "A second look disagreed with the agent: " + s.Disagreement
 	case in.Mended(i):
 		return "After repeated requests to mend it, the submission still cited what is not in the source or failed other checks. Those parts were removed."
-	case f.SubmittedVerdict == advisory.NeedsReview:
+	case said == advisory.NeedsReview:
 		return "The agent reached no verdict."
 	case !Cites(in, i):
 		return fmt.Sprintf("The agent answered %q, but cited no evidence: no line of the code, and nothing that is missing from it.",
-			strings.ReplaceAll(string(f.SubmittedVerdict), "_", " "))
+			strings.ReplaceAll(string(said), "_", " "))
+	}
+	return ""
+}
+
+// needsReview adds the reasons that depend on what the host saw.
+func needsReview(in *submission.Accepted, i int, f advisory.Finding, facts Facts) string {
+	switch doubt, dismissed := Doubt(in, i), f.SubmittedVerdict == advisory.NotApplicable; {
+	case doubt != "":
+		return doubt
 	case in.Tree.Commit != "":
 		return "The agent's answer is about an earlier release, and the host has not shown that the flaw was there and is gone now."
 	case dismissed && f.Reproduction != nil && f.Reproduction.Fired > 0:

@@ -39,7 +39,7 @@ func (p *prover) fixChangesCode() finding {
 }
 
 func (p *prover) replayFixed(n int) replay.Result {
-	request := p.trial.Request(fmt.Sprintf("the source with the fix, run %d of %d", n, repeats))
+	request := p.trial.Request(fmt.Sprintf("the source with the fix, run %d of %d", n, Repeats))
 	request.Patch = p.fix.Files()
 	if n == 1 {
 		request.Timeout = 0 // this run measures the limit of a hang
@@ -75,7 +75,7 @@ func (p *prover) silentWithFix() finding {
 	if len(p.fix) == 0 {
 		return failed("The reproducer fired, but no fix was given to show that this flaw is the cause.", "Add the smallest fix that stops it.")
 	}
-	for n := 1; n <= repeats; n++ {
+	for n := 1; n <= Repeats; n++ {
 		r := p.replayFixed(n)
 		p.after = r
 		if f, is := interrupted(r); is {
@@ -84,7 +84,7 @@ func (p *prover) silentWithFix() finding {
 		switch {
 		case p.trial.Fired(r):
 			return p.fixFailed(fmt.Sprintf("The reproducer still fired with the fix, in run %d of %d. "+
-				"Either the fix does not work, or the reproducer does not depend on the flaw.", n, repeats),
+				"Either the fix does not work, or the reproducer does not depend on the flaw.", n, Repeats),
 				"Mend the fix, or print the marker only when the flaw is triggered.")
 		case !r.Completed:
 			return p.fixFailed("With the fix, the replay did not finish"+because(r.Problem), "With the fix it must end by itself.")
@@ -107,7 +107,7 @@ func (p *prover) silentWithFix() finding {
 			return p.failedAt(r, "The reproducer fired again when the fix kept its old messages. "+onlyRewords, showTheHarm)
 		}
 	}
-	return passed(fmt.Sprintf("With the fix the reproducer fired in 0 of %d runs, and exited with status 0.", repeats))
+	return passed(fmt.Sprintf("With the fix the reproducer fired in 0 of %d runs, and exited with status 0.", Repeats))
 }
 
 // fixFailed gives the deeper reason, if the fix counted on a dependency that is not there.

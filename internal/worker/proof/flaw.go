@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	repeats = 3
+	// Repeats is how often a reproducer runs without the fix, and again with it.
+	Repeats = 3
 	// exitNotFound is a shell's status for a command that doesn't exist.
 	exitNotFound = 127
 	// editedWord ends the output of a run in which the reproducer changed a watched file.
@@ -26,7 +27,7 @@ func (p *prover) fires() finding {
 		p.trial.Reproducer.Hangs = true
 		p.timeTheFix()
 	}
-	for n := 1; n <= repeats; n++ {
+	for n := 1; n <= Repeats; n++ {
 		result := p.replayPristine(n)
 		if p.fired == 0 {
 			p.before = result
@@ -39,10 +40,10 @@ func (p *prover) fires() finding {
 		}
 	}
 	switch {
-	case p.fired == repeats:
-		return passed(fmt.Sprintf("The reproducer fired in %d of %d runs on the code as it is.", repeats, repeats))
+	case p.fired == Repeats:
+		return passed(fmt.Sprintf("The reproducer fired in %d of %d runs on the code as it is.", Repeats, Repeats))
 	case p.fired > 0:
-		return failed(fmt.Sprintf("The reproducer fired in %d of %d runs on the same code, so the result may be chance.", p.fired, repeats),
+		return failed(fmt.Sprintf("The reproducer fired in %d of %d runs on the same code, so the result may be chance.", p.fired, Repeats),
 			"Make it certain: for a race, loop inside the reproducer until it fires, up to a bound. Sending the same one again changes nothing.")
 	}
 	return p.neverFired()
@@ -83,7 +84,7 @@ func (p *prover) neverFired() finding {
 		return failed("The reproducer fired only after the agent's diff was applied. So the flaw is not in this code, and the diff would bring it in.",
 			"A fix removes a flaw. If this one is already fixed, answer not_applicable with the disposition already_fixed, and leave the diff out.")
 	}
-	return failed(fmt.Sprintf("The reproducer fired in 0 of %d runs: its marker never appeared, so the host saw no sign of the flaw.", repeats),
+	return failed(fmt.Sprintf("The reproducer fired in 0 of %d runs: its marker never appeared, so the host saw no sign of the flaw.", Repeats),
 		"Each replay starts from the pristine source, without your edits, files or background processes. Compare its output with the marker.")
 }
 
@@ -124,13 +125,13 @@ func (p *prover) watchedFiles() string {
 
 // replayPristine also watches the last run for edits, from a second shell of the same kind.
 func (p *prover) replayPristine(n int) replay.Result {
-	request := p.trial.Request(fmt.Sprintf("the pristine source, run %d of %d", n, repeats))
-	if files := p.watchedFiles(); n == repeats && files != "" {
+	request := p.trial.Request(fmt.Sprintf("the pristine source, run %d of %d", n, Repeats))
+	if files := p.watchedFiles(); n == Repeats && files != "" {
 		request.Command = fmt.Sprintf(`set -- "$(cat %s)"; "$0" -c %s; set -- "$1" $?; [ "$1" = "$(cat %[1]s)" ] || echo %[3]s; exit "$2"`,
 			files, guestmsg.Quote(request.Command), guestmsg.Quote(editedWord))
 	}
 	result := p.run(p.ctx, request)
-	p.edited = n == repeats && strings.Contains(result.Output, editedWord)
+	p.edited = n == Repeats && strings.Contains(result.Output, editedWord)
 	return result
 }
 

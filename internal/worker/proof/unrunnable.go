@@ -94,7 +94,7 @@ func (p *prover) replayBroken(files []replay.File, what string) finding {
 	if f, is := interrupted(result); is {
 		return f
 	}
-	if p.trial.Fired(result) && !p.onlyQuoted(result) {
+	if p.trial.Fired(result) && !p.trial.OnlyQuoted(result, p.before.Output) {
 		return p.failedAt(result, fmt.Sprintf("The reproducer still fired after the host had made %s impossible to run. "+
 			"So it does not depend on that code: it may only read the source, or take any failure for the flaw.", what),
 			runTheCode+" Print the marker when you see the flaw's own effect, never because something failed or a text is missing.")
@@ -103,22 +103,22 @@ func (p *prover) replayBroken(files []replay.File, what string) finding {
 	return passed(fmt.Sprintf("It fell silent when the host made %s impossible to run.", what))
 }
 
-// onlyQuoted says that the marker is in the output only because an error quotes the reproducer's own
-// code, as a traceback or a test runner does.
-func (p *prover) onlyQuoted(r replay.Result) bool {
-	marker, code, quoted := p.trial.Reproducer.Sign, reproducerText(p.trial.Reproducer), false
+// OnlyQuoted says that the marker is in the output only because an error quotes the reproducer's own
+// code, as a traceback or a test runner does. whenFired is the output of a run that showed the flaw.
+func (t Trial) OnlyQuoted(r replay.Result, whenFired string) bool {
+	marker, code, quoted := t.Reproducer.Sign, reproducerText(t.Reproducer), false
 	for line := range strings.Lines(r.Output) {
 		before, _, found := strings.Cut(line, marker)
 		if !found {
 			continue
 		}
 		quote := strings.LastIndexAny(before, "\"'`")
-		if quote < 2 || !strings.Contains(code, before[quote-2:]+marker) || strings.Contains(p.before.Output, line) {
+		if quote < 2 || !strings.Contains(code, before[quote-2:]+marker) || strings.Contains(whenFired, line) {
 			return false
 		}
 		quoted = true
 	}
-	return quoted && !p.trial.Reproducer.Hangs
+	return quoted && !t.Reproducer.Hangs
 }
 
 // projectCode returns the tree's code made unrunnable. Of a large tree it takes the files that the

@@ -3,6 +3,7 @@
 package submission
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type Receiver struct {
 	// or fs.ErrNotExist. Each may be nil, and is set before the first write.
 	Release    func(ref string) (Tree, error)
 	Dependency func(commit, name string) ([]byte, error)
+	// Named lists the releases that the report names. It needs Release.
+	Named func() []string
 
 	src      fs.FS
 	reportID string
@@ -160,15 +163,40 @@ func (r *Receiver) check(raw []byte) (in *Accepted, id digest, err error) {
 		misshapen.add("release", "%v", err)
 		s.Release = ""
 	}
-	c := r.checker(tree)
-	c.wrong = misshapen
-	fixes := c.submission(s)
-	if !usable {
-		return nil, id, c.wrong.err()
+	in = r.checkOn(tree, s, misshapen)
+	switch {
+	case !usable:
+		return nil, id, (*problems)(&in.Checks.Removed).err()
+	case len(in.Checks.Removed) > 0 && len(misshapen) == 0 && s.Release == "" && !s.Unfinished:
+		in = cmp.Or(r.onNamedRelease(raw), in)
 	}
-	in = &Accepted{Submission: *s, Evidence: r.evidence, Tree: tree, Fixes: fixes, Checks: r.checks}
-	in.Checks.Removed, in.Checks.Quotations = c.wrong, r.checks.Quotations+c.quotations
 	return in, id, nil
+}
+
+func (r *Receiver) checkOn(tree Tree, s *advisory.Submission, wrong problems) *Accepted {
+	c := r.checker(tree)
+	c.wrong = wrong
+	fixes := c.submission(s)
+	in := &Accepted{Submission: *s, Evidence: r.evidence, Tree: tree, Fixes: fixes, Checks: r.checks}
+	in.Checks.Removed, in.Checks.Quotations = c.wrong, r.checks.Quotations+c.quotations
+	return in
+}
+
+// onNamedRelease is for an agent that cites a release and forgets to say so. It returns nil unless all holds there.
+func (r *Receiver) onNamedRelease(raw []byte) *Accepted {
+	if r.Named == nil {
+		return nil
+	}
+	for _, ref := range r.Named() {
+		s, _ := decode[advisory.Submission](raw) // afresh, since a check changes it
+		s.ReportID, s.Release = "", ref
+		if tree, err := r.tree(ref); err == nil {
+			if in := r.checkOn(tree, s, nil); len(in.Checks.Removed) == 0 {
+				return in
+			}
+		}
+	}
+	return nil
 }
 
 // tree returns the source under triage along with any error.
