@@ -103,7 +103,6 @@ func TestAJobNeverPassesWithoutItsArtifacts(t *testing.T) {
 	for script, says := range map[string]string{
 		"head -c 65537 /dev/zero >out/big":          "artifacts.max_size",
 		"touch out/1 out/2 out/3 out/4 out/5 out/6": "artifacts.max_files",
-		`touch 'out/..\..\evil'`:                    "plain path",
 		"touch out/locked; chmod 0 out/locked":      "permission denied",
 	} {
 		job := s.job("mkdir out", script, submit("Ran."))
@@ -118,6 +117,25 @@ func TestAJobNeverPassesWithoutItsArtifacts(t *testing.T) {
 	s.job(submit("Ran.")).run().expect(t, success, "artifacts uploaded")
 	s.gl.Fail(1, http.MethodPost, "/artifacts", testgitlab.Status(http.StatusForbidden))
 	s.job(submit("Ran.")).run().expect(t, systemFailure, "can't upload the artifacts", "403", "keeps the results")
+}
+
+func TestAnOddNameSpoilsOnlyItself(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for _, c := range []struct {
+		script, says string
+		status       jobStatus
+	}{
+		{`touch "out/$(printf 'caf\351')"; mkdir "out/$(printf '\377')"; touch "out/$(printf '\377')/a"`, "is not UTF-8", success},
+		{`touch 'out/..\..\evil'`, "plain path", scriptFailure},
+	} {
+		job := s.job("mkdir out; touch out/good", c.script, submit("Ran."))
+		job.artifacts = []ciArtifact{{Paths: []string{"out"}}}
+		job.run().expect(t, c.status, c.says)
+		if got := workspaceFiles(job); !slices.Equal(got, []string{"out/good"}) {
+			t.Errorf("%s: got %q", c.script, got)
+		}
+	}
 }
 
 func TestEarlierArtifactsAreUnpackedOnlyInsideTheSandbox(t *testing.T) {

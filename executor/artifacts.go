@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"triagebox/internal/guest"
 	"triagebox/internal/guest/guestmsg"
+	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 )
@@ -63,7 +63,7 @@ func (j *Job) plan(p *policy.Policy, success bool) archivePlan {
 	}
 	for _, pattern := range declared.Paths {
 		// Our results always go, and a job that lists only them needs no step in its sandbox.
-		if pattern = expand(pattern); !guest.IsResult(strings.TrimPrefix(pattern, "./")) {
+		if pattern = expand(pattern); !inside.IsResult(strings.TrimPrefix(pattern, "./")) {
 			plan.selection.Paths = append(plan.selection.Paths, pattern)
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"triagebox/internal/courier/gitlab"
-	"triagebox/internal/courier/source"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
@@ -47,7 +47,7 @@ func (j *Job) Describe(p *policy.Policy) (job.Description, []string, error) {
 	desc := job.Description{
 		Policy: p, Began: j.began, Timeout: time.Duration(j.r.Runner.Timeout) * time.Second,
 		ReportID: id, Force: force, Webhook: vars.value(idVariable(p)) == "",
-		Project: source.Origin{
+		Project: snapshot.Origin{
 			BaseURL: p.GitLab.URL, Project: project, Commit: j.r.Git.SHA,
 			Username: "gitlab-ci-token", Token: j.r.Token, Connection: p.GitLab.Connection,
 		},

@@ -2,12 +2,12 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/host/errand"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
@@ -34,7 +34,7 @@ func (j *Job) Download(ctx context.Context, p *policy.Policy, dir job.Dir, out i
 		}
 		joblog.New(out).Printf("taking the artifacts of %q (job %d)", d.Name, d.ID)
 		err := retry.Plan{Attempts: j.attempts("ARTIFACT_DOWNLOAD_ATTEMPTS")}.Do(ctx, func() error {
-			if err := d.fetch(ctx, p, dir.Path(archive)); err != nil {
+			if err := j.fetch(ctx, p, d, dir, archive, joblog.New(out)); err != nil {
 				return &retry.Transient{Err: err} // the runner, too, repeats after any failure
 			}
 			return nil
@@ -49,16 +49,16 @@ func (j *Job) Download(ctx context.Context, p *policy.Policy, dir job.Dir, out i
 	return nil
 }
 
-func (d dependency) fetch(ctx context.Context, p *policy.Policy, path string) error {
-	f, err := os.Create(path)
+func (j *Job) fetch(ctx context.Context, p *policy.Policy, d dependency, dir job.Dir, name string, log *joblog.Log) error {
+	from, err := jobArtifacts(p, d.ID, d.Token)
 	if err != nil {
 		return err
 	}
-	err = transfer(ctx, p, http.StatusOK, f, func() (*http.Request, error) {
-		if _, err := f.Seek(0, io.SeekStart); err != nil {
-			return nil, err
-		}
-		return artifactsRequest(ctx, p, http.MethodGet, d.ID, d.Token, nil)
-	})
-	return errors.Join(err, f.Close())
+	f, err := os.Create(dir.Path(name))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = transfer(ctx, j, couriermsg.Download, errand.Options{Job: dir.Name(), Files: []*os.File{f}}, from, log)
+	return err
 }

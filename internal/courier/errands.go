@@ -6,5 +6,9 @@ import "triagebox/internal/courier/couriermsg"
 func errands() []errand {
 	return []errand{
 		row(couriermsg.Echo, echo),
+		row(couriermsg.Snapshot, snapshot),
+		row(couriermsg.Upload, upload),
+		row(couriermsg.Download, download),
+		row(couriermsg.UnpackImage, unpackImage),
 	}
 }

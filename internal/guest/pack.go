@@ -11,10 +11,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"triagebox/internal/dirstack"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/inside"
 )
@@ -31,7 +32,9 @@ func Pack(dir string, stdin io.Reader, stdout, notes io.Writer) error {
 	}
 	defer root.Close()
 	out := bufio.NewWriterSize(stdout, 64<<10)
-	p := packer{tree: root.FS(), tar: tar.NewWriter(out), notes: notes, seen: map[string]bool{}}
+	tree := deepFS{root.FS(), dirstack.New(root)}
+	defer tree.dirs.Close()
+	p := packer{tree: tree, tar: tar.NewWriter(out), notes: notes, seen: map[string]bool{}}
 	for _, written := range selection.Exclude {
 		pattern, ok := within(dir, written)
 		if !ok || !doublestar.ValidatePattern(pattern) { // going on would upload what was meant to stay
@@ -64,11 +67,33 @@ func within(dir, pattern string) (string, bool) {
 	return path.Clean(pattern), filepath.IsLocal(pattern)
 }
 
-// IsResult reports whether a path of the archive belongs to the host's results. Case is ignored, as it
-// is on the machines where many reviewers unpack the archive.
-func IsResult(name string) bool {
-	first, _, _ := strings.Cut(name, "/")
-	return strings.EqualFold(strings.TrimRight(first, ". "), inside.ResultsDir)
+// deepFS is quick in deep directories. It leaves paths that hold a link to the plain one.
+type deepFS struct {
+	plain fs.FS
+	dirs  *dirstack.Stack
+}
+
+func (d deepFS) Open(name string) (fs.File, error) {
+	if f, _, err := d.dirs.Open(name); err == nil {
+		return f, nil
+	}
+	return d.plain.Open(name)
+}
+
+func (d deepFS) Lstat(name string) (fs.FileInfo, error) {
+	if dir, base, err := d.dirs.Parent(name); err == nil {
+		return dir.Lstat(base)
+	}
+	return fs.Lstat(d.plain, name)
+}
+
+func (d deepFS) ReadLink(name string) (string, error) { return fs.ReadLink(d.plain, name) }
+
+func (d deepFS) Stat(name string) (fs.FileInfo, error) {
+	if info, err := d.Lstat(name); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+		return info, nil
+	}
+	return fs.Stat(d.plain, name)
 }
 
 type packer struct {
@@ -84,7 +109,7 @@ func (p *packer) glob(pattern string) error {
 	if err != nil {
 		return err
 	}
-	if len(matches) == 0 && !IsResult(pattern) {
+	if len(matches) == 0 && !inside.IsResult(pattern) {
 		fmt.Fprintf(p.notes, "%s: no matching files\n", pattern)
 	}
 	for _, match := range matches {
@@ -112,7 +137,10 @@ func (p *packer) add(name string, entry fs.DirEntry, err error) error {
 	}
 	p.seen[name] = true
 	switch {
-	case IsResult(name):
+	case !utf8.ValidString(name):
+		fmt.Fprintf(p.notes, "%q: left out, since its name is not UTF-8\n", name)
+		return nil
+	case inside.IsResult(name):
 		fmt.Fprintf(p.notes, "%s: left out, since only the host writes to %s/\n", name, inside.ResultsDir)
 		return nil
 	case !entry.Type().IsRegular():

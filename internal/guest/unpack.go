@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"triagebox/internal/dirstack"
 )
 
 // Unpack reads an earlier job's zip archive from stdin and unpacks it under dir.
@@ -35,18 +37,23 @@ func Unpack(dir string, stdin io.Reader, notes io.Writer) error {
 		return err
 	}
 	defer root.Close()
+	dirs := dirstack.New(root)
+	defer dirs.Close()
 	for _, f := range archive.File {
 		if !filepath.IsLocal(f.Name) {
 			fmt.Fprintf(notes, "%q: left out, since it is not inside %s\n", f.Name, dir)
-		} else if err := unpackEntry(root, f); err != nil {
+		} else if err := unpackEntry(root, dirs, f); err != nil {
 			return fmt.Errorf("can't unpack %s: %w", f.Name, err)
 		}
 	}
 	return nil
 }
 
-func unpackEntry(root *os.Root, f *zip.File) error {
+func unpackEntry(root *os.Root, dirs *dirstack.Stack, f *zip.File) error {
 	name := path.Clean(f.Name)
+	if dir, base, err := dirs.Parent(name); err == nil { // which saves opening each directory of the path again
+		root, name = dir, base
+	}
 	if f.Mode().IsDir() {
 		return root.MkdirAll(name, 0o755)
 	}

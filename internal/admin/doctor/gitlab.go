@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"triagebox/internal/courier/gitlab"
-	"triagebox/internal/courier/source"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
 	"triagebox/internal/upstream"
 )
@@ -161,21 +161,21 @@ func (e *exam) targets(ctx context.Context) {
 }
 
 // fetch takes a snapshot as a job would, so that it also meets the target's submodules and size limit.
-func (e *exam) fetch(ctx context.Context, t policy.Target) (source.Info, error) {
+func (e *exam) fetch(ctx context.Context, t policy.Target) (snapshot.Info, error) {
 	token, err := policy.ReadSecret(t.TokenFile)
 	if err != nil {
-		return source.Info{}, err
+		return snapshot.Info{}, err
 	}
 	dir, err := os.MkdirTemp(cmp.Or(e.Getenv("TMPDIR"), "/var/tmp"), "triagebox-doctor-") // /tmp is often held in memory
 	if err != nil {
-		return source.Info{}, err
+		return snapshot.Info{}, err
 	}
 	defer os.RemoveAll(dir)
 	dest, scratch := filepath.Join(dir, "src"), filepath.Join(dir, "scratch")
 	if err := errors.Join(os.Mkdir(dest, 0o700), os.Mkdir(scratch, 0o700)); err != nil {
-		return source.Info{}, err
+		return snapshot.Info{}, err
 	}
 	g := e.policy.GitLab
-	origin := source.Origin{BaseURL: g.URL, Project: t.Repository, Ref: t.Ref, Username: cmp.Or(t.Username, "triagebox"), Token: token, Connection: g.Connection}
-	return source.Snapshot(ctx, origin, dest, source.Options{Source: t.Source, Owner: os.Geteuid(), Scratch: scratch})
+	origin := snapshot.Origin{BaseURL: g.URL, Project: t.Repository, Ref: t.Ref, Username: cmp.Or(t.Username, "triagebox"), Token: token, Connection: g.Connection}
+	return (&snapshot.Repository{Origin: origin, Rules: t.Source, Owner: os.Geteuid(), Scratch: scratch}).Take(ctx, dest)
 }

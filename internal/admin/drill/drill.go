@@ -16,10 +16,10 @@ import (
 
 	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/admin/verify"
-	"triagebox/internal/courier/source"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
@@ -52,7 +52,7 @@ func Run(ctx context.Context, p *policy.Policy, o Options, out io.Writer) error 
 		return err
 	}
 	desc := job.Description{
-		Policy: drilled, ReportFile: filepath.Join(sample, "drill.md"), Project: source.Origin{Dir: filepath.Join(sample, "sample")},
+		Policy: drilled, ReportFile: filepath.Join(sample, "drill.md"), Project: snapshot.Origin{Dir: filepath.Join(sample, "sample")},
 		Kind: dossier.KindDrill, StubModel: !o.Live || p.Inference == nil, StubTools: true,
 	}
 	if p.Tracker.Kind == policy.TrackerMCP {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"triagebox/internal/courier/source"
+	"triagebox/internal/gitref"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 )
@@ -106,7 +106,7 @@ func (a *Answers) accept(q Question, answer string) error {
 		a.GitLabURL = strings.TrimSuffix(a.GitLabURL, "/"+answer) // the project's page was pasted as GitLab's address
 		return nil
 	case q.Value == &a.Ref:
-		return source.CheckRef(answer)
+		return gitref.Check(answer)
 	case q.key == "":
 		return nil
 	}

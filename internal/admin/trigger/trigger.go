@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"triagebox/internal/courier/gitlab"
-	"triagebox/internal/courier/source"
+	"triagebox/internal/gitref"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
 	"triagebox/internal/retry"
@@ -116,7 +116,7 @@ func (req Request) variables(p *policy.Policy) (map[string]string, error) {
 		variables["TRIAGE_TARGET"] = req.Target
 	}
 	if req.SourceRef != "" {
-		if err := source.CheckRef(req.SourceRef); err != nil {
+		if err := gitref.Check(req.SourceRef); err != nil {
 			return nil, err
 		}
 		variables["TRIAGE_REF"] = req.SourceRef

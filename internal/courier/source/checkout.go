@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"triagebox/internal/courier/couriermsg"
 )
 
 // A checkout plans the files of a commit and of its submodules.
@@ -29,65 +30,70 @@ type checkout struct {
 type module struct {
 	repo            *repository
 	project, commit string
+	// subdir, if set, is the only directory of the commit that is taken.
+	subdir string
 	// prefix is empty at the top, and otherwise ends in a slash.
 	prefix string
 	depth  int
 }
 
-func checkOut(ctx context.Context, t *tree, origin Origin, dest string, opts Options) (Info, error) {
-	if !isProjectPath(origin.Project) {
-		return Info{}, fmt.Errorf("%.200q is not a project's path: write it as GROUP/NAME", origin.Project)
+func (s *session) checkOut(ctx context.Context, t *tree, request couriermsg.SnapshotRequest) (info couriermsg.SnapshotInfo, err error) {
+	top, ref := module{subdir: s.Subdir}, request.Ref
+	withHistory := s.Rules.History && s.remote != nil && !request.FromHistory
+	if s.remote != nil {
+		top.project = s.Remote.Project
+		info.WebURL = s.remote.webURL(top.project)
 	}
-	if origin.Commit != "" && !isObjectID(strings.ToLower(origin.Commit)) {
-		return Info{}, fmt.Errorf("%w: %.80q is not a full commit id", ErrNoRef, origin.Commit)
+	switch {
+	case request.FromHistory:
+		top.repo, top.commit = &repository{dir: s.keptDir()}, ref
+	case s.remote == nil:
+		if top.repo, err = s.copyRepository(ctx); err == nil {
+			top.commit, err = top.repo.resolve(ctx, ref)
+		}
+	default:
+		gitDir := filepath.Join(s.temp, "top")
+		if withHistory {
+			gitDir = filepath.Join(t.dest, ".git")
+		}
+		if top.commit, ref, err = s.remote.resolve(ctx, top.project, cmp.Or(ref, "HEAD")); err == nil {
+			top.repo, err = s.remote.fetch(ctx, top.project, top.commit, gitDir, withHistory)
+		}
 	}
-	scratch, err := os.MkdirTemp(opts.Scratch, "git-")
 	if err != nil {
-		return Info{}, fmt.Errorf("make room for the download: %w", err)
+		return info, err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	r, err := newRemote(origin, opts.MaxSize, scratch)
-	if err != nil {
-		return Info{}, err
-	}
-
-	top := module{project: origin.Project}
-	if top.commit, err = r.resolve(ctx, top.project, cmp.Or(origin.Commit, origin.Ref, "HEAD")); err != nil {
-		return Info{}, err
-	}
-	gitDir := filepath.Join(scratch, "top")
-	if opts.History {
-		gitDir = filepath.Join(dest, ".git")
-	}
-	if top.repo, err = r.fetch(ctx, top.project, top.commit, gitDir, opts.History); err != nil {
-		return Info{}, err
-	}
-	c := &checkout{tree: t, remote: r, scratch: scratch, submodules: opts.Submodules}
+	info.Commit, info.Ref = top.commit, ref
+	c := &checkout{tree: t, remote: s.remote, scratch: s.temp, submodules: s.Rules.Submodules && s.remote != nil}
 	if err := c.plan(ctx, top); err != nil {
-		return Info{}, err
+		return info, err
 	}
-	t.notice("submodules are empty, since source.submodules is off", c.unfetched)
+	if s.remote == nil {
+		t.notice("submodules are empty in a commit of a local repository", c.unfetched)
+	} else {
+		t.notice("submodules are empty, since source.submodules is off", c.unfetched)
+	}
 	t.notice("submodules that are not on this GitLab are empty", c.foreign)
-	if err := t.write(ctx, dest, opts.Owner, fillFromGit); err != nil {
-		return Info{}, err
+	if err := t.write(ctx, fillFromGit); err != nil || !withHistory {
+		return info, err
 	}
-	if opts.History {
-		err = keepHistory(ctx, t, top, opts.Owner)
-	}
-	return Info{Commit: top.commit, WebURL: r.webURL(top.project)}, err
+	return info, leaveGitDir(ctx, t, top)
 }
 
 func (c *checkout) plan(ctx context.Context, m module) error {
 	var links []gitlink
-	list := invocation{repo: m.repo, args: []string{"ls-tree", "-r", "-t", "-l", "-z", m.commit + "^{commit}"}}
+	list := invocation{repo: m.repo, args: []string{"ls-tree", "-r", "-t", "-l", "-z", "--end-of-options", m.commit + "^{commit}:" + m.subdir}}
 	err := list.stream(ctx, func(r *bufio.Reader) error {
 		for {
 			record, err := r.ReadSlice(0)
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
+			if len(record) > 2*maxPath { // git prints each path whole, so going deeper takes quadratic time
+				return fmt.Errorf("the source nests directories too deep, at %.200q: remove them from the repository", record)
+			}
 			if err != nil {
-				return fmt.Errorf("list the files of %s: %w", m.project, err)
+				return fmt.Errorf("list the files of %s: %w", m.commit, err)
 			}
 			if err := c.planEntry(m, string(record[:len(record)-1]), &links); err != nil {
 				return err
@@ -105,7 +111,7 @@ func (c *checkout) planEntry(m module, record string, links *[]gitlink) error {
 	meta, name, _ := strings.Cut(record, "\t")
 	fields := strings.Fields(meta)
 	if len(fields) != 4 {
-		return fmt.Errorf("git listed an entry of %s as %.200q", m.project, record)
+		return fmt.Errorf("git listed an entry of %s as %.200q", m.commit, record)
 	}
 	f := file{path: m.prefix + name, repo: m.repo, object: fields[2]}
 	switch fields[0] {
@@ -121,8 +127,8 @@ func (c *checkout) planEntry(m module, record string, links *[]gitlink) error {
 		f.kind = executable
 	}
 	var err error
-	if f.size, err = strconv.ParseInt(fields[3], 10, 64); err != nil {
-		return fmt.Errorf("%s lacks the content of %.200q: check the repository with git fsck", m.project, name)
+	if f.size, err = strconv.ParseInt(fields[3], 10, 56); err != nil || f.size < 0 {
+		return fmt.Errorf("the repository lacks the content of %.200q: check it with git fsck", name)
 	}
 	return c.tree.addFile(f)
 }

@@ -24,10 +24,10 @@ type setting struct{ key, value string }
 // A repository is a git directory that this package made.
 type repository struct{ dir string }
 
-// newRepository writes what git init would, less the hooks. The length of id gives the hash function.
-func newRepository(dir, id string) (*repository, error) {
+// newRepository writes what git init would, less the hooks.
+func newRepository(dir string, sha256 bool) (*repository, error) {
 	config := "[core]\n\trepositoryformatversion = 0\n"
-	if len(id) == 64 {
+	if sha256 {
 		config = "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
 	}
 	err := errors.Join(
@@ -57,7 +57,7 @@ type invocation struct {
 // environment inherits nothing, so no proxy, credential helper or trace of the host's applies.
 func (in invocation) environment() []string {
 	env := []string{
-		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/dev/null", "LC_ALL=C",
+		"PATH=" + os.Getenv("PATH"), "HOME=/dev/null", "LC_ALL=C",
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1",
 		"GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=http:https", "GIT_NO_REPLACE_OBJECTS=1",
 		fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(in.settings)),
@@ -108,7 +108,7 @@ func (in invocation) stream(ctx context.Context, read func(*bufio.Reader) error)
 
 // output runs a command that prints little.
 func (in invocation) output(ctx context.Context) (string, error) {
-	const limit = 8 << 20
+	const limit = 32 << 20
 	var out []byte
 	err := in.stream(ctx, func(r *bufio.Reader) (err error) {
 		if out, err = io.ReadAll(io.LimitReader(r, limit)); len(out) == limit {

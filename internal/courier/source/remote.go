@@ -13,8 +13,11 @@ import (
 	"strings"
 	"time"
 
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/gitref"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"
+	"triagebox/internal/secret"
 	"triagebox/internal/text"
 	"triagebox/internal/upstream"
 )
@@ -27,10 +30,13 @@ type remote struct {
 	maxSize  policy.Size
 }
 
-func newRemote(origin Origin, maxSize policy.Size, scratch string) (*remote, error) {
+func newRemote(origin couriermsg.Remote, maxSize policy.Size, scratch string) (*remote, error) {
 	base, err := url.Parse(strings.TrimRight(origin.BaseURL, "/"))
 	if err != nil || base.Host == "" || base.User != nil || (base.Scheme != "https" && base.Scheme != "http") {
 		return nil, errors.New("gitlab.url must be the instance's http or https address, without credentials")
+	}
+	if !isProjectPath(origin.Project) {
+		return nil, fmt.Errorf("%.200q is not a project's path: write it as GROUP/NAME", origin.Project)
 	}
 	r := &remote{base: base, maxSize: maxSize, settings: []setting{
 		{"protocol.version", "2"}, // lets a client ask for a commit that no ref names
@@ -47,15 +53,10 @@ func newRemote(origin Origin, maxSize policy.Size, scratch string) (*remote, err
 		r.settings = append(r.settings, setting{"http.extraHeader", "Authorization: Basic " + basic})
 		r.secrets = append(r.secrets, basic, origin.Token)
 	}
-	return r, r.connect(origin.Connection, scratch)
+	return r, r.connect(origin.Settings, scratch)
 }
 
-func (r *remote) connect(c policy.Connection, scratch string) error {
-	loaded, err := upstream.Load(c)
-	if err != nil {
-		return err
-	}
-	// Git reads only plain PEM, and the policy's files may be in another form.
+func (r *remote) connect(loaded upstream.Settings, scratch string) error {
 	for _, file := range []struct {
 		setting string
 		pem     []byte
@@ -87,66 +88,65 @@ func (r *remote) connect(c policy.Connection, scratch string) error {
 
 func (r *remote) webURL(project string) string { return r.base.String() + "/" + project }
 
-// resolve returns the commit that a ref names now.
-func (r *remote) resolve(ctx context.Context, project, ref string) (string, error) {
-	if id := strings.ToLower(ref); isObjectID(id) {
-		return id, nil
+// resolve returns the commit that a ref names now, and the ref with HEAD replaced by its branch.
+func (r *remote) resolve(ctx context.Context, project, ref string) (commit, name string, err error) {
+	if id := strings.ToLower(ref); gitref.IsID(id) {
+		return id, id, nil
 	}
-	if err := CheckRef(ref); err != nil {
-		return "", fmt.Errorf("%w: %w", ErrNoRef, err)
+	if err := gitref.Check(ref); err != nil {
+		return "", "", fmt.Errorf("%w: %w", couriermsg.ErrNoRef, err)
 	}
-	args, names := []string{"ls-remote"}, []string{ref}
+	args := []string{"ls-remote", "--symref"}
 	if ref != "HEAD" && !strings.HasPrefix(ref, "refs/") {
-		// These spare the server from listing every merge request and pipeline.
-		args, names = append(args, "--heads", "--tags"), []string{"refs/heads/" + ref, "refs/tags/" + ref}
+		args = append(args, "--heads", "--tags") // these spare the server from listing every merge request and pipeline
 	}
 	out, err := r.run(ctx, project, ref, invocation{args: append(args, "--", r.webURL(project)+".git", ref, ref+"^{}")})
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	found := map[string]string{}
-	for line := range strings.Lines(out) {
-		// An annotated tag's commit follows the tag, and replaces it here.
-		id, name, _ := strings.Cut(strings.TrimSuffix(strings.TrimSpace(line), "^{}"), "\t")
-		if slices.Contains(names, name) && isObjectID(id) {
-			found[name] = id
-		}
+	if commit, err = parseRefs(out).find(ref); commit == "" && err == nil {
+		err = unknownRef(project, ref)
 	}
-	first, last := found[names[0]], found[names[len(names)-1]]
-	switch {
-	case len(found) == 0:
-		return "", unknownRef(project, ref)
-	case len(found) == 2 && first != last:
-		return "", fmt.Errorf("%w: %s has both a branch and a tag named %q: write %s or %s", ErrNoRef, project, ref, names[0], names[1])
+	if rest, ok := strings.CutPrefix(out, "ref: refs/heads/"); ok && ref == "HEAD" {
+		ref, _, _ = strings.Cut(rest, "\t")
 	}
-	return cmp.Or(first, last), nil
+	return commit, ref, err
 }
 
 func unknownRef(project, ref string) error {
-	return fmt.Errorf("%w: %s has no branch, tag or commit %q: check TRIAGE_REF or the target's ref, and give a commit's id in full", ErrNoRef, project, ref)
+	return fmt.Errorf("%w: %s has no branch, tag or commit %q: check TRIAGE_REF or the target's ref, and give a commit's id in full", couriermsg.ErrNoRef, project, ref)
+}
+
+func fetchArgs(more ...string) []string {
+	return append([]string{"fetch", "--quiet", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"}, more...)
 }
 
 // fetch brings a commit into a new repository at dir.
 func (r *remote) fetch(ctx context.Context, project, commit, dir string, history bool) (*repository, error) {
-	repo, err := newRepository(dir, commit)
+	repo, err := newRepository(dir, len(commit) == 64)
 	if err != nil {
 		return nil, err
 	}
-	in := invocation{repo: repo, args: []string{"fetch", "--quiet", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"}}
+	in := invocation{repo: repo, args: fetchArgs()}
 	if history {
 		// Storing the commit under a name makes git bring the tags in its history too.
 		in.args = append(in.args, "--", r.webURL(project)+".git", commit+":refs/triagebox/source")
 	} else {
 		in.args = append(in.args, "--depth=1", "--no-tags", "--", r.webURL(project)+".git", commit)
 	}
+	return repo, r.download(ctx, project, commit, in)
+}
+
+// download runs a fetch within the limit on size.
+func (r *remote) download(ctx context.Context, project, ref string, in invocation) error {
 	if r.maxSize > 0 {
 		in.maxFileSize = uint64(r.maxSize + policy.MiB)
 	}
-	_, err = r.run(ctx, project, commit, in)
-	if err != nil && r.maxSize > 0 && largestPack(dir) > r.maxSize {
-		return nil, fmt.Errorf("the download of %s is larger than %s: raise source.max_size", project, r.maxSize)
+	_, err := r.run(ctx, project, ref, in)
+	if err != nil && r.maxSize > 0 && largestPack(in.repo.dir) > r.maxSize {
+		return fmt.Errorf("the download of %s is larger than %s: raise source.max_size", project, r.maxSize)
 	}
-	return repo, err
+	return err
 }
 
 // largestPack tells whether the limit on file size stopped a download, which git doesn't say.
@@ -181,27 +181,24 @@ func (r *remote) run(ctx context.Context, project, ref string, in invocation) (o
 
 // explain turns git's words into a cause and a fix. A server chooses some of those words.
 func (r *remote) explain(failed *gitError, project, ref string) error {
-	said := failed.stderr
-	for _, secret := range r.secrets {
-		said = strings.ReplaceAll(said, secret, "[redacted]")
-	}
-	detail := text.Line(cmp.Or(said, failed.err.Error()), 400)
+	words := secret.NewSet(1, r.secrets...).Hide(failed.stderr)
+	detail := text.Line(cmp.Or(words, failed.err.Error()), 400)
 	switch {
-	case mentions(said, "not our ref", "couldn't find remote ref", "unadvertised object"):
+	case mentions(words, "not our ref", "couldn't find remote ref", "unadvertised object"):
 		return unknownRef(project, ref)
-	case mentions(said, "could not read Username", "Authentication failed", "error: 401", "error: 403", "' not found"):
+	case mentions(words, "could not read Username", "Authentication failed", "error: 401", "error: 403", "' not found"):
 		return fmt.Errorf("GitLab denied access to %s, or has no such project: add the pipeline's project to its job token allowlist, "+
 			"or give the target a deploy token with read_repository (username and token_file)", project)
-	case mentions(said, "error: 30"):
+	case mentions(words, "error: 30"):
 		return fmt.Errorf("GitLab redirects %s, and redirects are not followed: put its current address in gitlab.url and the target's repository", r.webURL(project))
-	case mentions(said, "certificate"):
-		return fmt.Errorf("%w at %s over TLS: check gitlab.ca_file and gitlab.client_cert_file: %s", ErrUnreachable, r.base, detail)
-	case mentions(said, "unable to access", "RPC failed", "early EOF"):
-		return fmt.Errorf("%w at %s: check that it is up, and gitlab.url, gitlab.proxy and gitlab.client_cert_file: %s", ErrUnreachable, r.base, detail)
+	case mentions(words, "certificate"):
+		return fmt.Errorf("cannot reach GitLab at %s over TLS: check gitlab.ca_file and gitlab.client_cert_file: %s", r.base, detail)
+	case mentions(words, "unable to access", "RPC failed", "early EOF"):
+		return fmt.Errorf("cannot reach GitLab at %s: check that it is up, and gitlab.url, gitlab.proxy and gitlab.client_cert_file: %s", r.base, detail)
 	}
 	return fmt.Errorf("git could not fetch %s: %s", project, detail)
 }
 
-func mentions(said string, phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
+func mentions(words string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(words, phrase) })
 }

@@ -8,75 +8,78 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/courier/localdir"
 	"triagebox/internal/text"
 )
 
-// ErrUnreachable marks a failure of the network or of GitLab, as opposed to one of the job's settings.
-var ErrUnreachable = errors.New("cannot reach GitLab")
-
-// ErrNoRef marks a ref or commit that names no single commit of the repository: a mistake of whoever gave it.
-var ErrNoRef = errors.New("can't tell which commit is meant")
-
-// Origin is a local directory if Dir is set, else a project on the GitLab at BaseURL.
-type Origin struct {
-	Dir string
-
-	BaseURL, Project string
-	// Commit wins over Ref. With neither, the project's default branch is taken.
-	Ref, Commit string
-	// Username is empty for a job token.
-	Username, Token string
-	Connection      policy.Connection
+// A session is one errand's access to a repository.
+type session struct {
+	couriermsg.Repository
+	// remote is nil for a local directory, which is read through local.
+	remote *remote
+	local  localdir.Dir
+	// temp is removed when the errand ends.
+	temp string
 }
 
-// Options says what goes into a snapshot.
-type Options struct {
-	policy.Source
-	// Owner is the uid and gid of every file.
-	Owner int
-	// Scratch is a directory that only the caller can read. It holds git's objects for a while.
-	Scratch string
-	// Skip lists paths that are left out of a local directory, such as the job's output.
-	Skip []string
-}
-
-// Info describes a snapshot.
-type Info struct {
-	// Commit is a commit id, or "sha256:" and a digest for a directory outside any repository.
-	Commit string
-	// WebURL is the project's page. It is empty for a local directory.
-	WebURL  string
-	Files   int
-	Notices []string
-}
-
-// Snapshot fills the empty directory dest. After an error, dest may hold part of the tree.
-func Snapshot(ctx context.Context, origin Origin, dest string, opts Options) (Info, error) {
-	if opts.History && len(opts.Exclude) > 0 {
-		return Info{}, errors.New("source.history can't be used with source.exclude, since the history holds the excluded files: remove one of them")
+func openSession(r couriermsg.Repository, opener *os.File) (s *session, err error) {
+	s = &session{Repository: r, local: localdir.New(opener), temp: filepath.Join(r.Scratch, "temp")}
+	if err := os.Setenv("PATH", filepath.Dir(r.Git)); err != nil {
+		return nil, err
 	}
-	rules, err := parseExcludes(opts.Exclude)
+	// A courier that was killed may have left it behind.
+	if err := errors.Join(os.RemoveAll(s.temp), os.Mkdir(s.temp, 0o700)); err != nil {
+		return nil, fmt.Errorf("make room for the source: %w", err)
+	}
+	if r.Remote != nil {
+		if s.remote, err = newRemote(*r.Remote, r.Rules.MaxSize, s.temp); err != nil {
+			s.close()
+		}
+	}
+	return s, err
+}
+
+func (s *session) close() { _ = os.RemoveAll(s.temp) }
+
+// Snapshot writes the tree that is asked for. After an error, part of it may be there.
+func Snapshot(ctx context.Context, request couriermsg.SnapshotRequest, opener *os.File) (info couriermsg.SnapshotInfo, err error) {
+	if request.Rules.History && len(request.Rules.Exclude) > 0 {
+		return info, errors.New("source.history can't be used with source.exclude, since the history holds the excluded files: remove one of them")
+	}
+	rules, err := parseExcludes(request.Rules.Exclude)
 	if err != nil {
-		return Info{}, err
+		return info, err
 	}
-	t := newTree(rules, opts.MaxSize)
-	var info Info
-	if origin.Dir != "" {
-		info, err = copyDirectory(ctx, t, origin.Dir, dest, opts)
+	s, err := openSession(request.Repository, opener)
+	if err != nil {
+		return info, err
+	}
+	defer s.close()
+	t := newTree(filepath.Join(s.Scratch, couriermsg.TreeDir), rules, s.Rules.MaxSize)
+	if err := os.Mkdir(t.dest, 0o755); err != nil {
+		return info, err
+	}
+	if s.remote == nil && request.Ref == "" {
+		info, err = copyDirectory(ctx, t, s.local)
 	} else {
-		info, err = checkOut(ctx, t, origin, dest, opts)
+		info, err = s.checkOut(ctx, t, request)
 	}
 	if ctx.Err() != nil {
-		return Info{}, ctx.Err()
+		return info, fmt.Errorf("the source had not arrived yet: %w", ctx.Err())
 	}
-	if err != nil {
-		return Info{}, err
+	if s.remote == nil && s.Rules.History {
+		t.notices = append(t.notices, "source.history does not apply to a local directory: there is no .git")
+	}
+	if info.TreeDigest = t.digest(t.dirs); s.Rules.History {
+		info.TreeDigest = t.digest(append(t.dirs, ".git/"+info.Commit))
 	}
 	info.Files, info.Notices = len(t.files), t.allNotices()
-	return info, nil
+	return info, err
 }
 
 // sample names the first few of a repository's paths in one printable line.

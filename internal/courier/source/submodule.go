@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"triagebox/internal/courier/couriermsg"
 )
 
 const (
@@ -40,8 +42,8 @@ func (c *checkout) planSubmodules(ctx context.Context, parent module, links []gi
 			return fmt.Errorf("the source has more than %d submodules, or nests them more than %d deep: leave some out with source.exclude", maxSubmodules, maxSubmoduleDepth)
 		}
 		m.repo, err = c.remote.fetch(ctx, project, link.commit, filepath.Join(c.scratch, strconv.Itoa(c.fetched)), false)
-		if errors.Is(err, ErrNoRef) { // the parent names this commit, so advice on TRIAGE_REF would mislead
-			err = fmt.Errorf("%w: it is pinned to %s, which %s doesn't have", ErrNoRef, link.commit, project)
+		if errors.Is(err, couriermsg.ErrNoRef) { // the parent names this commit, so advice on TRIAGE_REF would mislead
+			err = fmt.Errorf("%w: it is pinned to %s, which %s doesn't have", couriermsg.ErrNoRef, link.commit, project)
 		}
 		if err != nil {
 			return fmt.Errorf("submodule %.200q, which source.exclude can leave out: %w", name, err)

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"path"
 	"strings"
@@ -10,6 +12,9 @@ import (
 
 // maxEntries stops a small repository whose trees repeat each other from expanding without end.
 const maxEntries = 2_000_000
+
+// maxPath and maxName are the longest that Linux takes, with room for the sandbox's own prefix.
+const maxPath, maxName = 4000, 255
 
 type fileKind uint8
 
@@ -24,7 +29,9 @@ type file struct {
 	path string
 	kind fileKind
 	size int64
-	// repo and object say where the content is, unless the origin is a local directory.
+	// target is that of a link in a local directory.
+	target []byte
+	// object is the content's id in repo. For a local directory it is a hash, and is set on writing.
 	repo   *repository
 	object string
 	// pointer is set on writing, if the content is a Git LFS pointer.
@@ -33,6 +40,7 @@ type file struct {
 
 // A tree is the plan of a snapshot. It is complete, and within its limits, before anything is written.
 type tree struct {
+	dest    string
 	rules   exclusions
 	maxSize policy.Size
 
@@ -42,11 +50,12 @@ type tree struct {
 	files   []file
 	bytes   int64
 	entries int
+	tooLong []string
 	notices []string
 }
 
-func newTree(rules exclusions, maxSize policy.Size) *tree {
-	return &tree{rules: rules, maxSize: maxSize, kept: map[string]bool{".": true}}
+func newTree(dest string, rules exclusions, maxSize policy.Size) *tree {
+	return &tree{dest: dest, rules: rules, maxSize: maxSize, kept: map[string]bool{".": true}}
 }
 
 // admit says whether an entry goes into the snapshot. Its parent must have been offered before it.
@@ -59,7 +68,11 @@ func (t *tree) admit(name string, isDir bool) (bool, error) {
 	if !known || name != path.Clean(name) || base == "." || base == ".." {
 		return false, fmt.Errorf("the source has an entry with the unsafe path %.200q: check the repository with git fsck", name)
 	}
-	return parentKept && !strings.EqualFold(base, ".git") && !t.rules.match(name, isDir), nil
+	kept := parentKept && !strings.EqualFold(base, ".git") && !t.rules.match(name, isDir)
+	if kept && (len(name) > maxPath || len(base) > maxName) {
+		t.tooLong, kept = append(t.tooLong, name), false
+	}
+	return kept, nil
 }
 
 func (t *tree) addDir(name string) (kept bool, err error) {
@@ -89,6 +102,16 @@ func (t *tree) grow(size int64) error {
 	return nil
 }
 
+// digest covers each file's path, kind and content in the order of the walk, and then more.
+func (t *tree) digest(more []string) string {
+	sum := sha256.New()
+	for _, f := range t.files {
+		_, _ = fmt.Fprintf(sum, "%d %s %s\x00", f.kind, f.object, f.path)
+	}
+	_, _ = sum.Write([]byte(strings.Join(more, "\x00")))
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
 // notice records something about the given paths, if there are any.
 func (t *tree) notice(what string, paths []string) {
 	if len(paths) > 0 {
@@ -103,6 +126,7 @@ func (t *tree) allNotices() []string {
 			pointers = append(pointers, f.path)
 		}
 	}
+	t.notice("paths that are too long were left out", t.tooLong)
 	t.notice("Git LFS files are only pointers, without their content", pointers)
 	return t.notices
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -23,29 +22,21 @@ const (
 // A writer creates entries under one directory. Each goroutine has its own.
 type writer struct {
 	root   int
-	owner  int // -1 leaves the owner alone
 	buffer []byte
 }
 
-// write creates the planned tree in dest, calling fill in parallel for parts of the list of files.
+// write creates the planned tree, calling fill in parallel for parts of the list of files.
 //
 // Every directory is made before any link, and nothing that exists is ever opened or replaced. So no
 // path can lead through a link, even in a tree that names one entry twice.
-func (t *tree) write(ctx context.Context, dest string, owner int, fill func(context.Context, *writer, []file) error) error {
-	root, err := unix.Open(dest, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+func (t *tree) write(ctx context.Context, fill func(context.Context, *writer, []file) error) error {
+	root, err := unix.Open(t.dest, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return fmt.Errorf("open %s: %w", dest, err)
+		return fmt.Errorf("open %s: %w", t.dest, err)
 	}
 	defer func() { _ = unix.Close(root) }()
-	if owner == os.Geteuid() {
-		owner = -1
-	}
-	top := writer{root: root, owner: owner}
-	if err := top.share(root, 0o755); err != nil {
-		return writeError(".", err)
-	}
 	for _, dir := range t.dirs {
-		if err := top.mkdir(dir); err != nil {
+		if err := unix.Mkdirat(root, dir, 0o755); err != nil {
 			return writeError(dir, err)
 		}
 	}
@@ -54,7 +45,7 @@ func (t *tree) write(ctx context.Context, dest string, owner int, fill func(cont
 	for i := range parts {
 		part := t.files[len(t.files)*i/parts : len(t.files)*(i+1)/parts]
 		group.Go(func() error {
-			return fill(ctx, &writer{root: root, owner: owner, buffer: make([]byte, bufferSize)}, part)
+			return fill(ctx, &writer{root: root, buffer: make([]byte, bufferSize)}, part)
 		})
 	}
 	return group.Wait()
@@ -62,31 +53,6 @@ func (t *tree) write(ctx context.Context, dest string, owner int, fill func(cont
 
 func writeError(name string, err error) error {
 	return fmt.Errorf("write %.200q of the source: %w", name, err)
-}
-
-// share sets the mode whatever the umask, and the owner.
-func (w *writer) share(fd int, mode uint32) error {
-	if err := unix.Fchmod(fd, mode); err != nil || w.owner < 0 {
-		return err
-	}
-	return unix.Fchown(fd, w.owner, w.owner)
-}
-
-func (w *writer) chown(name string) error {
-	if w.owner < 0 {
-		return nil
-	}
-	return unix.Fchownat(w.root, name, w.owner, w.owner, unix.AT_SYMLINK_NOFOLLOW)
-}
-
-func (w *writer) mkdir(name string) error {
-	if err := unix.Mkdirat(w.root, name, 0o755); err != nil {
-		return err
-	}
-	if err := unix.Fchmodat(w.root, name, 0o755, 0); err != nil {
-		return err
-	}
-	return w.chown(name)
 }
 
 // create makes f from exactly f.size bytes of content.
@@ -109,10 +75,7 @@ func (w *writer) createLink(f *file, content io.Reader) error {
 	if _, err := io.ReadFull(content, target); err != nil {
 		return err
 	}
-	if err := unix.Symlinkat(string(target), w.root, f.path); err != nil {
-		return err
-	}
-	return w.chown(f.path)
+	return unix.Symlinkat(string(target), w.root, f.path)
 }
 
 // createRegular uses a bare descriptor: an os.File costs several more system calls for each file.
@@ -145,5 +108,5 @@ func (w *writer) createRegular(f *file, content io.Reader) (err error) {
 			chunk = chunk[n:]
 		}
 	}
-	return w.share(fd, mode)
+	return nil
 }

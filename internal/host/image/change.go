@@ -46,7 +46,7 @@ func (s *Store) Sweep() error {
 		if trash, err = s.tempDir(); err != nil {
 			return err
 		}
-		for _, parent := range []string{contentDir, stagingDir} {
+		for _, parent := range []string{contentDir, scratchDir} {
 			entries, err := os.ReadDir(filepath.Join(s.dir, parent))
 			if err != nil {
 				return err
@@ -87,13 +87,13 @@ func (s *Store) change(edit func([]Image) error) error {
 	return edit(images)
 }
 
-// stage returns a new directory that Sweep spares until it is closed.
-func (s *Store) stage() (dir *os.File, err error) {
+// newScratch returns a new directory that Sweep spares until it is closed.
+func (s *Store) newScratch() (dir *os.File, err error) {
 	if err := os.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {
 		return nil, err
 	}
 	// The files of an image are readable by all, so this mode is what keeps a private image private.
-	for _, sub := range []string{contentDir, stagingDir} {
+	for _, sub := range []string{contentDir, scratchDir} {
 		if err := os.MkdirAll(filepath.Join(s.dir, sub), 0o700); err != nil {
 			return nil, err
 		}
@@ -106,7 +106,7 @@ func (s *Store) stage() (dir *os.File, err error) {
 }
 
 func (s *Store) tempDir() (*os.File, error) {
-	dir, err := os.MkdirTemp(filepath.Join(s.dir, stagingDir), "")
+	dir, err := os.MkdirTemp(filepath.Join(s.dir, scratchDir), "")
 	if err != nil {
 		return nil, err
 	}

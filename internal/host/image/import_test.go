@@ -30,6 +30,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	_ "triagebox/internal/courier/couriertest"
+	"triagebox/internal/courier/layers/layertest"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
 )
@@ -39,6 +41,13 @@ func ok[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func wantError(t *testing.T, err error, want string) {
@@ -52,7 +61,7 @@ func imageOf(t *testing.T, arch string, layers ...string) v1.Image {
 	config := &v1.ConfigFile{OS: "linux", Architecture: arch, Config: v1.Config{Env: []string{"GREETING=original", "broken"}}}
 	img := ok(mutate.ConfigFile(empty.Image, config))
 	for _, layer := range layers {
-		img = ok(mutate.AppendLayers(img, static.NewLayer(tarOf(t, strings.Fields(layer)...), types.OCIUncompressedLayer)))
+		img = ok(mutate.AppendLayers(img, static.NewLayer(layertest.Tar(t, strings.Fields(layer)...), types.OCIUncompressedLayer)))
 	}
 	return img
 }
@@ -62,7 +71,7 @@ func sampleImage(t *testing.T) v1.Image {
 }
 
 func bothPlatforms(t *testing.T) v1.ImageIndex {
-	here := platform()
+	here := v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
 	return mutate.AppendManifests(empty.Index,
 		mutate.IndexAddendum{Add: imageOf(t, "s390x", "a=other"), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "s390x"}}},
 		mutate.IndexAddendum{Add: sampleImage(t), Descriptor: v1.Descriptor{Platform: &here}})
@@ -123,7 +132,7 @@ func wantSample(t *testing.T, s *Store, name string) {
 	lease, err := s.Use(name)
 	must(t, err)
 	defer lease.Close()
-	if got := tree(t, lease.Root); got != "a=first c=second" || !slices.Equal(lease.Env, []string{"GREETING=original"}) ||
+	if got := layertest.Tree(t, lease.Root); got != "a=first c=second" || !slices.Equal(lease.Env, []string{"GREETING=original"}) ||
 		lease.Digest != ok(sampleImage(t).ConfigName()).String() {
 		t.Errorf("%s: got %q in %+v", name, got, lease)
 	}
@@ -189,20 +198,6 @@ func TestRegistryWithPrivateCAAndDockerCredentials(t *testing.T) {
 	wantSample(t, s, ref)
 }
 
-type reached struct{}
-
-func (reached) RoundTrip(*http.Request) (*http.Response, error) { return nil, io.EOF }
-
-func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
-	for url, want := range map[string]string{
-		"http://203.0.113.9/v2/": "--plain-http", "http://registry.test/v2/": "--plain-http",
-		"https://registry.test/v2/": "EOF", "http://127.0.0.1:5000/v2/": "EOF", "http://localhost/v2/": "EOF",
-	} {
-		_, err := tlsOnly{reached{}}.RoundTrip(httptest.NewRequest(http.MethodGet, url, nil)) //nolint:bodyclose // there is never a response
-		wantError(t, err, want)
-	}
-}
-
 func TestChangedContentIsRefused(t *testing.T) {
 	for old, want := range map[string]string{"second": "layer 2 of 2: it has digest", "original": "the configuration has digest", "s390x": "the manifest has digest"} {
 		dir, archive := laidOut(t), saved(t, map[string]v1.Image{"tools:1": sampleImage(t)})
@@ -225,7 +220,7 @@ func TestChangedContentIsRefused(t *testing.T) {
 func TestImportSaysWhatToDo(t *testing.T) {
 	two := saved(t, map[string]v1.Image{"tools:1": sampleImage(t), "foreign:1": imageOf(t, "s390x", "a=1")})
 	export := filepath.Join(t.TempDir(), "export.tar")
-	must(t, os.WriteFile(export, tarOf(t, "bin/sh=1"), 0o600))
+	must(t, os.WriteFile(export, layertest.Tar(t, "bin/sh=1"), 0o600))
 	s := NewStore(t.TempDir())
 	for _, c := range []struct{ source, name, want string }{
 		{two, "", "with --name"},
@@ -260,7 +255,7 @@ func TestAnImageInUseStays(t *testing.T) {
 	wantError(t, s.Remove(lease.Digest), "in use")
 
 	ok(s.Import(t.Context(), saved(t, map[string]v1.Image{"tools:1": imageOf(t, runtime.GOARCH, "a=newer")}), Options{}))
-	if got := tree(t, lease.Root); got != "a=first c=second" || len(ok(s.List())) != 1 {
+	if got := layertest.Tree(t, lease.Root); got != "a=first c=second" || len(ok(s.List())) != 1 {
 		t.Errorf("after replacing the name, the running job sees %q", got)
 	}
 	must(t, lease.Close())
@@ -300,7 +295,7 @@ func TestAKilledImportLeavesNothingUsable(t *testing.T) {
 	}
 	s := NewStore(state)
 	must(t, s.Sweep())
-	if unpacked := ok(filepath.Glob(filepath.Join(s.dir, stagingDir, "*/image/rootfs/a"))); len(unpacked) != 1 {
+	if unpacked := ok(filepath.Glob(filepath.Join(s.dir, scratchDir, "*/courier/tree/a"))); len(unpacked) != 1 {
 		t.Error("the first layer of a live import is not there")
 	}
 	must(t, cmd.Process.Kill())

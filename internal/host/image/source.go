@@ -1,51 +1,48 @@
 package image
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
-	"compress/gzip"
-	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/host/errand"
+	"triagebox/internal/host/opener"
+	"triagebox/internal/upstream"
 )
 
-const maxIndexDepth = 4
-
-// candidate is an image that nothing has verified yet.
-type candidate struct {
-	image v1.Image
-	name  string
-	// digest is the one that the source gives for the configuration.
-	digest v1.Hash
-}
-
-// open finds the image at source. It may keep files in scratch.
-func open(ctx context.Context, source, scratch string, o Options) (*candidate, error) {
-	info, err := os.Stat(source)
-	switch {
-	case err != nil && (looksLikePath(source) || !errors.Is(err, fs.ErrNotExist)):
-		return nil, err
-	case err != nil:
-		return openRegistry(ctx, source, o)
-	case info.IsDir():
-		return openLayout(source, stem(source), o.Name)
-	default:
-		return openArchive(ctx, source, scratch, o)
+// openSource gives a courier the means to read source, and no others: a file, a directory or a registry.
+func openSource(source string, o Options, request *couriermsg.ImageRequest, options *errand.Options) (done func(), err error) {
+	request.Source = stem(source)
+	f, err := os.Open(source)
+	if errors.Is(err, fs.ErrNotExist) && !looksLikePath(source) {
+		request.Kind, request.Source, request.PlainHTTP = couriermsg.FromRegistry, strings.TrimPrefix(source, "docker://"), o.PlainHTTP
+		if request.Login, err = login(request.Source); err == nil {
+			request.Settings, err = upstream.Load(o.Connection)
+		}
+		options.Network = true
+		return func() {}, err
 	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err == nil && !info.IsDir() {
+		request.Kind, options.In = couriermsg.FromArchive, f
+		return func() { _ = f.Close() }, nil
+	}
+	defer f.Close()
+	dir, err := os.OpenRoot(source + "/.")
+	if err != nil {
+		return nil, err
+	}
+	request.Kind, options.Files = couriermsg.FromLayout, make([]*os.File, 1)
+	options.Files[0], done, err = opener.Serve([]*os.Root{dir}, nil)
+	return done, err
 }
 
 // looksLikePath keeps a mistyped file name from being sent to a registry.
@@ -61,213 +58,19 @@ func stem(source string) string {
 	return base
 }
 
-// choose picks the only image of a file, or the one that has the wanted name.
-func choose(names [][]string, want string) (int, error) {
-	if len(names) == 1 {
-		return 0, nil
-	}
-	for i, list := range names {
-		if want != "" && slices.ContainsFunc(list, func(n string) bool { return canonical(n) == canonical(want) }) {
-			return i, nil
-		}
-	}
-	if len(names) == 0 {
-		return 0, fmt.Errorf("it holds no image for linux/%s", runtime.GOARCH)
-	}
-	return 0, fmt.Errorf("it holds %d images: pick one of %q with --name", len(names), slices.Concat(names...))
-}
-
-func openArchive(ctx context.Context, source, scratch string, o Options) (*candidate, error) {
-	file, err := seekable(ctx, source, filepath.Join(scratch, "archive.tar"), int64(o.MaxSize))
+// login finds this user's Docker credential for the reference's registry, so that the courier gets no other.
+func login(reference string) (couriermsg.RegistryLogin, error) {
+	ref, err := name.ParseReference(reference)
 	if err != nil {
-		return nil, err
+		return couriermsg.RegistryLogin{}, errors.New("it is no file, and no reference such as registry.example.com/team/image:tag")
 	}
-	opener := func() (io.ReadCloser, error) { return os.Open(file) }
-	manifest, err := tarball.LoadManifest(opener)
+	found, err := authn.DefaultKeychain.Resolve(ref.Context())
 	if err != nil {
-		return openLayoutArchive(ctx, file, stem(source), scratch, o)
+		return couriermsg.RegistryLogin{}, err
 	}
-	var names [][]string
-	for _, entry := range manifest {
-		names = append(names, entry.RepoTags)
-	}
-	i, err := choose(names, o.Name)
+	c, err := found.Authorization()
 	if err != nil {
-		return nil, err
+		return couriermsg.RegistryLogin{}, err
 	}
-	c := &candidate{name: stem(source)}
-	if len(names[i]) > 0 {
-		c.name = names[i][0]
-	}
-	var tag *name.Tag
-	if len(manifest) > 1 {
-		parsed, err := name.NewTag(c.name)
-		if err != nil {
-			return nil, err
-		}
-		tag = &parsed
-	}
-	if c.image, err = tarball.Image(opener, tag); err != nil {
-		return nil, err
-	}
-	// The configuration's file is named after its digest: HEX.json, sha256:HEX or blobs/sha256/HEX.
-	hex := strings.TrimPrefix(strings.TrimSuffix(path.Base(manifest[i].Config), ".json"), "sha256:")
-	if c.digest, err = v1.NewHash("sha256:" + hex); err != nil {
-		c.digest, err = c.image.ConfigName()
-	}
-	return c, err
-}
-
-// seekable returns a plain tar file with the content of source, which may be gzipped or a pipe.
-func seekable(ctx context.Context, source, spare string, limit int64) (string, error) {
-	f, err := os.Open(source)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return "", err
-	}
-	content, zipped, err := gunzip(f)
-	if err != nil || !zipped && info.Mode().IsRegular() {
-		return source, err
-	}
-	out, err := os.Create(spare)
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(out, &meter{ctx: ctx, from: content, limit: limit})
-	return spare, errors.Join(err, out.Close())
-}
-
-// gunzip passes on what isn't gzipped as it is.
-func gunzip(r io.Reader) (content io.Reader, zipped bool, err error) {
-	buffered := bufio.NewReader(r)
-	switch magic, err := buffered.Peek(2); {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, false, err
-	case string(magic) != "\x1f\x8b":
-		return buffered, false, nil
-	}
-	content, err = gzip.NewReader(buffered)
-	return content, true, err
-}
-
-func openLayoutArchive(ctx context.Context, file, stem, scratch string, o Options) (*candidate, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	dir := filepath.Join(scratch, "layout")
-	u, err := newUnpacker(dir, o)
-	if err != nil {
-		return nil, err
-	}
-	defer u.Close()
-	err = u.apply(&meter{ctx: ctx, from: f, limit: u.maxSize})
-	// The layout's reader would follow links out of the directory.
-	if err == nil && (u.top.children["index.json"] == nil || u.links > 0) {
-		err = errors.New("`docker export` and plain tar write no manifest")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("it is not a whole archive from `docker save -o FILE`, nor of an OCI layout: %w", err)
-	}
-	return openLayout(dir, stem, o.Name)
-}
-
-func openLayout(dir, stem, want string) (*candidate, error) {
-	index, err := layout.ImageIndexFromPath(dir)
-	if err != nil {
-		return nil, fmt.Errorf("it is not an OCI layout: %w", err)
-	}
-	entries, err := runnable(index)
-	if err != nil {
-		return nil, err
-	}
-	var names [][]string
-	for _, entry := range entries {
-		names = append(names, []string{layoutName(entry, stem)})
-	}
-	i, err := choose(names, want)
-	if err != nil {
-		return nil, err
-	}
-	image, err := descend(index, entries[i], maxIndexDepth)
-	if err != nil {
-		return nil, err
-	}
-	return fromManifest(image, names[i][0])
-}
-
-func layoutName(entry v1.Descriptor, stem string) string {
-	ref := cmp.Or(entry.Annotations["io.containerd.image.name"], entry.Annotations["org.opencontainers.image.ref.name"])
-	switch {
-	case ref == "":
-		return stem
-	case strings.ContainsAny(ref, ":/"):
-		return ref
-	default:
-		return stem + ":" + ref
-	}
-}
-
-// runnable leaves out other platforms, and with them attestations.
-func runnable(index v1.ImageIndex) ([]v1.Descriptor, error) {
-	manifest, err := index.IndexManifest()
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(manifest.Manifests, func(d v1.Descriptor) bool {
-		return d.Platform != nil && !d.Platform.Satisfies(platform())
-	}), nil
-}
-
-func platform() v1.Platform { return v1.Platform{OS: "linux", Architecture: runtime.GOARCH} }
-
-// descend follows an entry of an index to the image for this host, and checks each manifest on the way.
-func descend(index v1.ImageIndex, entry v1.Descriptor, depth int) (v1.Image, error) {
-	if !entry.MediaType.IsIndex() {
-		image, err := index.Image(entry.Digest)
-		if err != nil {
-			return nil, err
-		}
-		return image, checkManifest(image.RawManifest, entry.Digest)
-	}
-	inner, err := index.ImageIndex(entry.Digest)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkManifest(inner.RawManifest, entry.Digest); err != nil {
-		return nil, err
-	}
-	entries, err := runnable(inner)
-	if err != nil {
-		return nil, err
-	}
-	if len(entries) == 0 || depth == 0 {
-		return nil, fmt.Errorf("it holds no image for linux/%s", runtime.GOARCH)
-	}
-	return descend(inner, entries[0], depth-1)
-}
-
-func checkManifest(read func() ([]byte, error), want v1.Hash) error {
-	raw, err := read()
-	if err != nil {
-		return err
-	}
-	return checkDigest("the manifest", raw, want)
-}
-
-func fromManifest(image v1.Image, name string) (*candidate, error) {
-	raw, err := image.RawManifest()
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := v1.ParseManifest(bytes.NewReader(raw))
-	if err != nil {
-		return nil, fmt.Errorf("read the manifest: %w", err)
-	}
-	return &candidate{image: image, name: name, digest: manifest.Config.Digest}, nil
+	return couriermsg.RegistryLogin{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}, nil
 }

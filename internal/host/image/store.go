@@ -22,16 +22,19 @@ import (
 	"time"
 
 	"triagebox/internal/flock"
+	"triagebox/internal/imagename"
 )
 
 const (
 	formatVersion = 1
 	contentDir    = "sha256"
-	stagingDir    = "tmp"
+	scratchDir    = "tmp"
 	rootDir       = "rootfs"
 	detailsFile   = "image.json"
 	namesFile     = "names.json"
 )
+
+var errDamaged = errors.New("is not whole")
 
 // Store is the images of one state directory.
 type Store struct{ dir string }
@@ -105,11 +108,14 @@ func (s *Store) Use(name string) (*Lease, error) {
 // List returns the images by name.
 func (s *Store) List() ([]Image, error) {
 	var c catalogue
-	switch err := readJSON(filepath.Join(s.dir, namesFile), &c); {
+	file := filepath.Join(s.dir, namesFile)
+	switch err := readJSON(file, &c); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
+	case errors.Is(err, errDamaged), err == nil && c.Version == 0:
+		return nil, fmt.Errorf("the list of images, %s, is damaged: restore it from a backup, or delete it and import each image again", file)
 	case err != nil:
-		return nil, fmt.Errorf("read the list of images: %w", err)
+		return nil, fmt.Errorf("can't read the list of images: %w", err)
 	case c.Version != formatVersion:
 		return nil, fmt.Errorf("%s was written by another release of triagebox (format %d)", s.dir, c.Version)
 	}
@@ -117,18 +123,7 @@ func (s *Store) List() ([]Image, error) {
 }
 
 func (img Image) answersTo(name string) bool {
-	return img.Digest == name || canonical(img.Name) == canonical(name)
-}
-
-// canonical fills in what Docker leaves unsaid, so that debian and docker.io/library/debian:latest are one name.
-func canonical(name string) string {
-	for _, prefix := range []string{"index.docker.io/", "docker.io/", "library/"} {
-		name = strings.TrimPrefix(name, prefix)
-	}
-	if !strings.Contains(name[strings.LastIndex(name, "/")+1:], ":") {
-		name += ":latest"
-	}
-	return name
+	return img.Digest == name || imagename.Same(img.Name, name)
 }
 
 func (s *Store) content(digest string) string {
@@ -140,5 +135,8 @@ func readJSON[T catalogue | details](path string, into *T) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(data, into)
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s %w: %w", path, errDamaged, err)
+	}
+	return nil
 }

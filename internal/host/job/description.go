@@ -15,8 +15,9 @@ import (
 	"fmt"
 	"time"
 
-	"triagebox/internal/courier/source"
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
 )
@@ -41,7 +42,7 @@ type Description struct {
 
 	// Project is the pipeline's project, or a directory on this host. It is the code under triage unless
 	// the policy has targets and Project is not a directory.
-	Project    source.Origin
+	Project    snapshot.Origin
 	ProjectDir string
 	// Skip lists directories of this host that must not enter the snapshot.
 	Skip           []string
@@ -99,7 +100,7 @@ func AsFailure(err error) *Failure {
 	f := &Failure{Message: err.Error()}
 	if cause, ok := errors.AsType[*Failure](err); ok {
 		f.Code = cause.Code
-	} else if errors.Is(err, source.ErrNoRef) || errors.Is(err, tracker.ErrNoReport) {
+	} else if errors.Is(err, couriermsg.ErrNoRef) || errors.Is(err, tracker.ErrNoReport) {
 		f.Code = 1
 	}
 	return f

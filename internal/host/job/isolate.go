@@ -16,6 +16,7 @@ import (
 	"triagebox/internal/host/image"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/host/sandbox"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
 	"triagebox/internal/secret"
@@ -42,6 +43,7 @@ type isolated struct {
 	image  sandbox.Image
 	// imageInUse keeps the image from being removed.
 	imageInUse *image.Lease
+	repository *snapshot.Repository
 }
 
 // isolate builds the isolation and proves it.
@@ -49,7 +51,11 @@ func (p *planned) isolate(ctx context.Context) (*isolated, error) {
 	if err := p.makeInputs(); err != nil {
 		return nil, err
 	}
-	i := &isolated{planned: p}
+	repository, err := p.openRepository()
+	if err != nil {
+		return nil, err
+	}
+	i := &isolated{planned: p, repository: repository}
 	var parts errgroup.Group
 	parts.Go(func() (err error) {
 		i.gate, err = gate.Start(ctx) // the checks wait for its rules
@@ -64,11 +70,12 @@ func (p *planned) isolate(ctx context.Context) (*isolated, error) {
 		return err
 	})
 	parts.Go(i.openImage)
-	err := parts.Wait()
+	err = parts.Wait()
 	if err == nil {
 		err = i.worker.attach(i.gate.Sockets())
 	}
 	if err == nil {
+		repository.Prepare()
 		if p.tracker != nil {
 			upstream.Warm() // the probes leave a processor idle
 		}
@@ -114,6 +121,7 @@ func (i *isolated) openImage() (err error) {
 
 // closeSandboxes removes the cgroups, which alone would not go with the supervisor.
 func (i *isolated) closeSandboxes() (err error) {
+	i.repository.Close()
 	if i.host != nil {
 		err, i.host = i.host.Close(), nil
 	}

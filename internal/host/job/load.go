@@ -9,14 +9,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/courier/source"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/sandbox"
-	"triagebox/internal/policy"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/report"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
@@ -28,7 +26,7 @@ type loaded struct {
 	*isolated
 	// report is report.json.
 	report   []byte
-	snapshot source.Info
+	snapshot snapshot.Info
 	notices  []string
 	box      *sandbox.Sandbox
 }
@@ -126,71 +124,4 @@ func (l *loaded) notice(about string, notices []string) {
 		l.log.Printf("note on the %s: %q", about, text.Line(n, 400))
 	}
 	l.notices = append(l.notices, notices...)
-}
-
-// origin is where the code under triage comes from.
-func (l *loaded) origin() (origin source.Origin, err error) {
-	origin = l.desc.Project
-	if l.ownProject() {
-		return origin, nil
-	}
-	origin.Commit, origin.Ref = "", cmp.Or(l.desc.Ref, l.target.Ref)
-	origin.Project = cmp.Or(l.target.Repository, origin.Project)
-	if l.target.TokenFile != "" {
-		origin.Username = cmp.Or(l.target.Username, "triagebox")
-		origin.Token, err = policy.ReadSecret(l.target.TokenFile)
-	}
-	return origin, err
-}
-
-func (l *loaded) loadSource(ctx context.Context) error {
-	origin, err := l.origin()
-	if err != nil {
-		return err
-	}
-	if l.snapshot, err = l.take(ctx, origin, sourceDir, l.target.Source); err != nil {
-		return err
-	}
-	if l.snapshot.Files == 0 {
-		return Refuse("the source holds no files: check its directory or ref, and source.exclude in the policy")
-	}
-	name := cmp.Or(origin.Project, filepath.Base(origin.Dir))
-	l.predicate().Source = dossier.Source{Repository: name, Commit: l.snapshot.Commit}
-	l.records.host(audit.Files, audit.Allow, "source "+name, "loaded read-only at "+l.snapshot.Commit)
-	l.log.Printf("source %s at %s: %d files", name, l.snapshot.Commit, l.snapshot.Files)
-	l.notice("source", l.snapshot.Notices)
-	if l.ownProject() {
-		return nil
-	}
-	// What the target excludes is kept out of the project's overlay too.
-	options := policy.Source{Exclude: l.target.Exclude, MaxSize: l.policy.Source.MaxSize, Submodules: l.policy.Source.Submodules}
-	_, err = l.take(ctx, l.desc.Project, projectDir, options)
-	return err
-}
-
-// take makes one snapshot, in as many attempts as the job asked for.
-func (l *loaded) take(ctx context.Context, origin source.Origin, name string, options policy.Source) (source.Info, error) {
-	dest, scratch := l.dir.Path(name), l.dir.Path(scratchDir)
-	for attempt := 1; ; attempt++ {
-		if err := errors.Join(empty(dest), empty(scratch)); err != nil {
-			return source.Info{}, err
-		}
-		info, err := source.Snapshot(ctx, origin, dest, source.Options{
-			Source: options, Owner: l.dir.sandboxUID(), Scratch: scratch,
-			Skip: slices.Concat(l.desc.Skip, l.policy.CredentialFiles(), []string{l.policy.StateDir}),
-		})
-		if err == nil || attempt >= l.desc.SourceAttempts || ctx.Err() != nil {
-			return info, err
-		}
-		l.log.Printf("%v; trying again", err)
-	}
-}
-
-// empty keeps the directory itself, which the worker holds open.
-func empty(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
-	}
-	return err
 }

@@ -1,17 +1,17 @@
-package image
+package layers
 
 import (
 	"archive/tar"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"triagebox/internal/dirstack"
 	"triagebox/internal/policy"
 )
 
@@ -25,9 +25,10 @@ const (
 // unpacker applies layers to a directory. It resolves links in a tree of its own, as a sandbox would see
 // them, so that it never asks the kernel to follow one; os.Root is the second line of defence.
 //
-// Every file gets the importing user as owner, is readable by all, and has no setuid bit or capability.
+// Every file is readable by all, and has no setuid bit or capability.
 type unpacker struct {
 	root  *os.Root
+	dirs  *dirstack.Stack
 	top   *node
 	layer int
 
@@ -45,7 +46,7 @@ type node struct {
 	children map[string]*node
 }
 
-func newUnpacker(dir string, o Options) (*unpacker, error) {
+func newUnpacker(dir string, maxSize policy.Size, maxFiles int64) (*unpacker, error) {
 	if err := errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 		return nil, err
 	}
@@ -54,10 +55,13 @@ func newUnpacker(dir string, o Options) (*unpacker, error) {
 		return nil, err
 	}
 	top := &node{kind: tar.TypeDir, children: map[string]*node{}}
-	return &unpacker{root: root, top: top, maxSize: int64(o.MaxSize), maxFiles: o.MaxFiles}, nil
+	return &unpacker{root: root, dirs: dirstack.New(root), top: top, maxSize: int64(maxSize), maxFiles: maxFiles}, nil
 }
 
-func (u *unpacker) Close() error { return u.root.Close() }
+func (u *unpacker) Close() error {
+	u.dirs.Close()
+	return u.root.Close()
+}
 
 // apply unpacks the next layer over the earlier ones.
 func (u *unpacker) apply(layer io.Reader) error {
@@ -105,7 +109,7 @@ func (u *unpacker) entry(h *tar.Header, content io.Reader) error {
 	}
 	if old != nil {
 		delete(dir.children, base)
-		if err := u.root.RemoveAll(name); err != nil {
+		if err := u.in(name, (*os.Root).RemoveAll); err != nil {
 			return err
 		}
 	}
@@ -189,7 +193,7 @@ func (u *unpacker) hide(dir *node, dirPath, base string) error {
 		return u.hideChildren(n, path.Join(dirPath, base))
 	}
 	delete(dir.children, base)
-	return u.root.RemoveAll(path.Join(dirPath, base))
+	return u.in(path.Join(dirPath, base), (*os.Root).RemoveAll)
 }
 
 func (u *unpacker) hideChildren(dir *node, dirPath string) error {
@@ -199,96 +203,4 @@ func (u *unpacker) hideChildren(dir *node, dirPath string) error {
 		}
 	}
 	return nil
-}
-
-func (u *unpacker) create(name string, h *tar.Header, content io.Reader) (*node, error) {
-	switch h.Typeflag {
-	case tar.TypeDir:
-		n, err := u.mkdir(name)
-		n.modified = h.ModTime
-		return n, err
-	case tar.TypeReg, tar.TypeGNUSparse:
-		return &node{kind: tar.TypeReg}, u.write(name, h, content)
-	case tar.TypeSymlink:
-		u.links++
-		return &node{kind: tar.TypeSymlink, target: h.Linkname}, u.root.Symlink(h.Linkname, name)
-	case tar.TypeLink:
-		return u.link(name, h.Linkname)
-	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
-		u.devices++
-		return &node{kind: tar.TypeChar}, nil
-	default:
-		return nil, fmt.Errorf("its type, %q, is unknown", h.Typeflag)
-	}
-}
-
-func (u *unpacker) mkdir(name string) (*node, error) {
-	n := &node{kind: tar.TypeDir, children: map[string]*node{}}
-	if len(name) > maxPathLength {
-		return n, errors.New("the path is too long")
-	}
-	if err := u.root.Mkdir(name, 0o755); err != nil {
-		return n, err
-	}
-	return n, u.root.Chmod(name, 0o755) // whatever the umask
-}
-
-func (u *unpacker) write(name string, h *tar.Header, content io.Reader) error {
-	if h.Size > u.maxSize-u.size {
-		return tooLarge(u.maxSize)
-	}
-	u.size += h.Size
-	if h.Mode&0o6000 != 0 {
-		u.setuid++
-	}
-	mode := fs.FileMode(0o644)
-	if h.Mode&0o111 != 0 {
-		mode = 0o755
-	}
-	f, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err := errors.Join(err, f.Chmod(mode), f.Close()); err != nil {
-		return err
-	}
-	// Python's bytecode and make depend on these times.
-	return u.root.Chtimes(name, h.ModTime, h.ModTime)
-}
-
-func tooLarge(limit int64) error {
-	return fmt.Errorf("the image unpacks to more than %s: raise --max-size if that is expected", policy.Size(limit))
-}
-
-func (u *unpacker) link(name, target string) (*node, error) {
-	target, err := cleanName(target)
-	if err != nil {
-		return nil, err
-	}
-	dir, dirPath, err := u.resolve(path.Dir(target))
-	if err != nil {
-		return nil, err
-	}
-	original := dir.children[path.Base(target)]
-	if original == nil || original.kind == tar.TypeDir {
-		return nil, fmt.Errorf("it is a hard link to %.200q, which is no file in the image", target)
-	}
-	n := *original
-	if n.kind == tar.TypeChar {
-		return &n, nil
-	}
-	return &n, u.root.Link(path.Join(dirPath, path.Base(target)), name)
-}
-
-// stamp gives directories their times, which writing into them would have changed.
-func (u *unpacker) stamp(dir *node, name string) error {
-	for base, child := range dir.children {
-		if child.kind == tar.TypeDir {
-			if err := u.stamp(child, path.Join(name, base)); err != nil {
-				return err
-			}
-		}
-	}
-	return u.root.Chtimes(name, dir.modified, dir.modified)
 }

@@ -1,4 +1,4 @@
-package source_test
+package snapshot_test
 
 import (
 	"encoding/base64"

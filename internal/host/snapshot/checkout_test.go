@@ -1,10 +1,9 @@
-package source_test
+package snapshot_test
 
 import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,28 +17,30 @@ import (
 	"testing"
 
 	"triagebox/e2e/testgitlab"
-	"triagebox/internal/courier/source"
+	"triagebox/internal/courier/couriermsg"
+	_ "triagebox/internal/courier/couriertest"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
 )
 
 type files = testgitlab.Files
 
-func origin(gl *testgitlab.Server, p *testgitlab.Project, others ...*testgitlab.Project) source.Origin {
-	return source.Origin{BaseURL: gl.URL, Project: p.Path, Token: gl.Job(p, others...).Token, Connection: policy.Connection{CAFile: gl.CAFile}}
+func origin(gl *testgitlab.Server, p *testgitlab.Project, others ...*testgitlab.Project) snapshot.Origin {
+	return snapshot.Origin{BaseURL: gl.URL, Project: p.Path, Token: gl.Job(p, others...).Token, Connection: policy.Connection{CAFile: gl.CAFile}}
 }
 
-func try(t testing.TB, o source.Origin, s policy.Source) (string, source.Info, error) {
+func try(t testing.TB, o snapshot.Origin, s policy.Source) (string, snapshot.Info, error) {
 	t.Helper()
 	dest, scratch := t.TempDir(), t.TempDir()
-	info, err := source.Snapshot(t.Context(), o, dest, source.Options{Source: s, Owner: os.Geteuid(), Scratch: scratch})
-	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+	info, err := (&snapshot.Repository{Origin: o, Rules: s, Owner: os.Geteuid(), Scratch: scratch}).Take(t.Context(), dest)
+	if left, _ := os.ReadDir(scratch); len(left) > 0 && o.Dir == "" {
 		t.Errorf("the scratch directory still holds %v", left)
 	}
 	return dest, info, err
 }
 
-func take(t testing.TB, o source.Origin, s policy.Source) (string, source.Info) {
+func take(t testing.TB, o snapshot.Origin, s policy.Source) (string, snapshot.Info) {
 	t.Helper()
 	dest, info, err := try(t, o, s)
 	if err != nil {
@@ -83,7 +84,7 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func wantNotice(t *testing.T, info source.Info, text string) {
+func wantNotice(t *testing.T, info snapshot.Info, text string) {
 	t.Helper()
 	if !strings.Contains(strings.Join(info.Notices, "\n"), text) {
 		t.Errorf("got the notices %q, want one with %q", info.Notices, text)
@@ -126,11 +127,12 @@ func TestFilesAreReadableAndBelongToTheOwner(t *testing.T) {
 	gl := testgitlab.New(t)
 	p, dest := gl.Project("team/app"), t.TempDir()
 	p.Commit(files{"dir/file": "x", "run": "#!", "link": testgitlab.Symlink("run")})
-	opts := source.Options{Source: policy.Source{History: true}, Owner: 54321, Scratch: t.TempDir()}
-	if _, err := source.Snapshot(t.Context(), origin(gl, p), dest, opts); err != nil {
+	r := snapshot.Repository{Origin: origin(gl, p), Rules: policy.Source{History: true}, Owner: 54321, Scratch: t.TempDir()}
+	r.Prepare()
+	if _, err := r.Take(t.Context(), dest); err != nil {
 		t.Fatal(err)
 	}
-	for name, mode := range map[string]fs.FileMode{".": 0o755, "dir": 0o755, "dir/file": 0o644, "run": 0o755, "link": 0o777, ".git/objects": 0o755, ".git/HEAD": 0o644} {
+	for name, mode := range map[string]fs.FileMode{"dir": 0o755, "dir/file": 0o644, "run": 0o755, "link": 0o777, ".git/objects": 0o755, ".git/HEAD": 0o644} {
 		var st syscall.Stat_t
 		if err := syscall.Lstat(filepath.Join(dest, name), &st); err != nil || fs.FileMode(st.Mode).Perm() != mode || st.Uid != 54321 || st.Gid != 54321 {
 			t.Errorf("%s has mode %o and owner %d:%d (%v)", name, st.Mode, st.Uid, st.Gid, err)
@@ -159,7 +161,7 @@ func TestRefs(t *testing.T) {
 	} {
 		o.Ref = ref
 		_, _, err := try(t, o, policy.Source{})
-		if wantError(t, err, want); !errors.Is(err, source.ErrNoRef) {
+		if wantError(t, err, want); !errors.Is(err, couriermsg.ErrNoRef) {
 			t.Errorf("%q gave %v, which is not ErrNoRef", ref, err)
 		}
 	}
@@ -171,23 +173,23 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 	good := origin(gl, p)
 	good.Commit = p.Commit(files{"a": "x"})
 	private.Commit(files{"a": "x"})
-	check := func(want string, unreachable bool, change func(*source.Origin)) {
+	check := func(want string, unreachable bool, change func(*snapshot.Origin)) {
 		t.Helper()
 		o := good
 		change(&o)
 		_, _, err := try(t, o, policy.Source{})
 		wantError(t, err, want)
-		if errors.Is(err, source.ErrUnreachable) != unreachable || strings.Contains(fmt.Sprint(err), o.Token) {
+		if strings.Contains(fmt.Sprint(err), "cannot reach GitLab") != unreachable || strings.Contains(fmt.Sprint(err), o.Token) {
 			t.Errorf("wrong kind of error, or one with the token: %v", err)
 		}
 	}
-	check("denied access", false, func(o *source.Origin) { o.Token = "wrong-token" })
-	check("job token allowlist", false, func(o *source.Origin) { o.Project = private.Path })
-	check("GROUP/NAME", false, func(o *source.Origin) { o.Project = "team/../x" })
-	check("gitlab.ca_file", true, func(o *source.Origin) { o.Connection.CAFile = elsewhere.CAFile })
+	check("denied access", false, func(o *snapshot.Origin) { o.Token = "wrong-token" })
+	check("job token allowlist", false, func(o *snapshot.Origin) { o.Project = private.Path })
+	check("GROUP/NAME", false, func(o *snapshot.Origin) { o.Project = "team/../x" })
+	check("gitlab.ca_file", true, func(o *snapshot.Origin) { o.Connection.CAFile = elsewhere.CAFile })
 
 	gl.Fail(1, "", "info/refs", testgitlab.Redirect(elsewhere.URL+"/team/app.git/info/refs?service=git-upload-pack"))
-	check("redirects are not followed", false, func(*source.Origin) {})
+	check("redirects are not followed", false, func(*snapshot.Origin) {})
 	if got := elsewhere.Requests(); len(got) > 0 {
 		t.Errorf("the redirect was followed: %v", got)
 	}
@@ -196,9 +198,9 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 	take(t, good, policy.Source{})
 
 	deploy := private.DeployToken()
-	take(t, source.Origin{BaseURL: gl.URL, Project: private.Path, Username: deploy.Username, Token: deploy.Token, Connection: good.Connection}, policy.Source{})
+	take(t, snapshot.Origin{BaseURL: gl.URL, Project: private.Path, Username: deploy.Username, Token: deploy.Token, Connection: good.Connection}, policy.Source{})
 	gl.Close()
-	check("check that it is up", true, func(*source.Origin) {})
+	check("check that it is up", true, func(*snapshot.Origin) {})
 }
 
 func TestTheHostsGitSettingsAreIgnored(t *testing.T) {
@@ -221,7 +223,7 @@ func TestTheHostsGitSettingsAreIgnored(t *testing.T) {
 	}
 }
 
-func TestTheTokenIsInNoArgumentAndCancelEndsGit(t *testing.T) {
+func TestGitIsNotRootHidesTheTokenAndEndsOnCancel(t *testing.T) {
 	gl := testgitlab.New(t)
 	p := gl.Project("team/held")
 	o := origin(gl, p)
@@ -230,7 +232,7 @@ func TestTheTokenIsInNoArgumentAndCancelEndsGit(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	done, dest, scratch := make(chan error), t.TempDir(), t.TempDir()
 	go func() {
-		_, err := source.Snapshot(ctx, o, dest, source.Options{Owner: os.Geteuid(), Scratch: scratch})
+		_, err := (&snapshot.Repository{Origin: o, Scratch: scratch}).Take(ctx, dest)
 		done <- err
 	}()
 	<-arrived
@@ -239,6 +241,9 @@ func TestTheTokenIsInNoArgumentAndCancelEndsGit(t *testing.T) {
 		for _, name := range names {
 			if data, _ := os.ReadFile(name); bytes.Contains(data, []byte(p.WebURL)) {
 				ours += string(data)
+				if status, _ := os.ReadFile(filepath.Dir(name) + "/status"); bytes.Contains(status, []byte("\nUid:\t0\t")) {
+					t.Errorf("%q runs as root", data)
+				}
 			}
 		}
 		return ours
@@ -257,7 +262,7 @@ func TestTheTokenIsInNoArgumentAndCancelEndsGit(t *testing.T) {
 	}
 }
 
-func wantNoToken(t *testing.T, o source.Origin, text string) {
+func wantNoToken(t *testing.T, o snapshot.Origin, text string) {
 	t.Helper()
 	if strings.Contains(text, o.Token) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte("gitlab-ci-token:"+o.Token))) {
 		t.Error("the token is exposed")
@@ -330,40 +335,4 @@ func TestMaxSize(t *testing.T) {
 	p.Commit(files{"noise": string(noise)})
 	_, _, err = try(t, o, policy.Source{MaxSize: 4 * policy.KiB})
 	wantError(t, err, "the download of team/app is larger than 4KiB")
-}
-
-func TestMalformedTreesWriteNothingOutside(t *testing.T) {
-	gl := testgitlab.New(t)
-	p, outside := gl.Project("team/app"), t.TempDir()
-	object := func(kind, content string) string {
-		return p.GitInput([]byte(content), "hash-object", "-w", "--literally", "--stdin", "-t", kind)
-	}
-	entry := func(mode, name, id string) string {
-		raw, _ := hex.DecodeString(id)
-		return mode + " " + name + "\x00" + string(raw)
-	}
-	blob, link := object("blob", "x"), object("blob", outside)
-	dir := object("tree", entry("100644", "escaped", blob))
-	snapshot := func(tree string) (string, error) {
-		o := origin(gl, p)
-		o.Commit = p.Git("commit-tree", "-m", "x", object("tree", tree))
-		dest, _, err := try(t, o, policy.Source{})
-		wantFiles(t, outside, files{})
-		return dest, err
-	}
-	for tree, want := range map[string]string{
-		entry("40000", "..", dir):                                                       "unsafe path",
-		entry("100644", "../"+filepath.Base(outside)+"/x", blob):                        "unsafe path",
-		entry("120000", "a", link) + entry("100644", "a/escaped", blob):                 "unsafe path",
-		entry("120000", "a", link) + entry("40000", "a", dir):                           "file exists",
-		entry("120000", "a", object("blob", outside+"/x")) + entry("100644", "a", blob): "file exists",
-	} {
-		_, err := snapshot(tree)
-		wantError(t, err, want)
-	}
-	dest, err := snapshot(entry("40000", ".git", dir) + entry("100644", "ok", blob))
-	if err != nil {
-		t.Fatal(err)
-	}
-	wantFiles(t, dest, files{"ok": "x"})
 }

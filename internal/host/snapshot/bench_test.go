@@ -1,4 +1,4 @@
-package source_test
+package snapshot_test
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"triagebox/e2e/testgitlab"
-	"triagebox/internal/courier/source"
+	"triagebox/internal/host/snapshot"
 )
 
 // BenchmarkSnapshot takes 50,000 files in turn with git clone --depth 1, and reports the ratio.
@@ -32,7 +32,7 @@ func BenchmarkSnapshot(b *testing.B) {
 			b.Fatalf("%v: %s", err, out)
 		}
 		middle := time.Now()
-		if _, err := source.Snapshot(b.Context(), o, b.TempDir(), source.Options{Owner: owner, Scratch: b.TempDir()}); err != nil {
+		if _, err := (&snapshot.Repository{Origin: o, Owner: owner, Scratch: b.TempDir()}).Take(b.Context(), b.TempDir()); err != nil {
 			b.Fatal(err)
 		}
 		theirs, ours = theirs+middle.Sub(start), ours+time.Since(middle)
@@ -47,7 +47,7 @@ func BenchmarkSmallDirectory(b *testing.B) {
 		b.StopTimer()
 		dest := b.TempDir()
 		b.StartTimer()
-		if _, err := source.Snapshot(b.Context(), source.Origin{Dir: dir}, dest, source.Options{Owner: os.Geteuid()}); err != nil {
+		if _, err := (&snapshot.Repository{Origin: snapshot.Origin{Dir: dir}, Scratch: b.TempDir()}).Take(b.Context(), dest); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -1,4 +1,4 @@
-package executor
+package artifacts
 
 import (
 	"archive/tar"
@@ -26,20 +26,24 @@ func tarOf(headers ...tar.Header) []byte {
 }
 
 // The guest's packer writes none of these, but the host must not rely on that.
-func TestTheHostRefusesAHostileStream(t *testing.T) {
+func TestAnOddEntrySpoilsOnlyItself(t *testing.T) {
 	good := tar.Header{Name: "out/a.txt", Size: 10, Mode: 0o4777}
 	for name, bad := range map[string]tar.Header{
 		"parent": {Name: "../a"}, "absolute": {Name: "/etc/a"}, "inner parent": {Name: "a/../../b"},
 		"drive": {Name: "C:/a"}, "backslash": {Name: `..\a`}, "control": {Name: "a\nb"},
 		"results": {Name: "triage-results/advisory.md"}, "results, other case": {Name: "TRIAGE-results./x"}, "results as a file": {Name: "triage-results"},
 		"symlink": {Name: "a", Typeflag: tar.TypeSymlink, Linkname: "/etc"}, "hard link": {Name: "a", Typeflag: tar.TypeLink, Linkname: "b"},
-		"device": {Name: "a", Typeflag: tar.TypeChar}, "repeated": good, "too large": {Name: "a", Size: 91},
+		"device": {Name: "a", Typeflag: tar.TypeChar}, "repeated": good, "not UTF-8": {Name: "caf\xe9"},
 	} {
-		if _, err := addWorkspace(zip.NewWriter(io.Discard), bytes.NewReader(tarOf(good, bad)), smallLimits); err == nil {
-			t.Errorf("%s was accepted", name)
+		n, leftOut, err := addWorkspace(zip.NewWriter(io.Discard), bytes.NewReader(tarOf(bad, good)), smallLimits)
+		if n != 1 || len(leftOut) != 1 || err != nil {
+			t.Errorf("%s: %d files went, and %q did not: %v", name, n, leftOut, err)
 		}
 	}
-	if n, err := addWorkspace(zip.NewWriter(io.Discard), bytes.NewReader(tarOf(good, tar.Header{Name: "é b", Size: 90})), smallLimits); n != 2 || err != nil {
+	if _, _, err := addWorkspace(zip.NewWriter(io.Discard), bytes.NewReader(tarOf(good, tar.Header{Name: "a", Size: 91})), smallLimits); !isRefusal(err) {
+		t.Errorf("too large a stream gave %v", err)
+	}
+	if n, _, err := addWorkspace(zip.NewWriter(io.Discard), bytes.NewReader(tarOf(good, tar.Header{Name: "é b", Size: 90})), smallLimits); n != 2 || err != nil {
 		t.Errorf("got %d files, %v", n, err)
 	}
 }
@@ -49,7 +53,7 @@ func FuzzAnAcceptedStreamGivesASafeArchive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		var out bytes.Buffer
 		w := zip.NewWriter(&out)
-		if _, err := addWorkspace(w, bytes.NewReader(stream), smallLimits); err != nil || w.Close() != nil {
+		if _, _, err := addWorkspace(w, bytes.NewReader(stream), smallLimits); err != nil || w.Close() != nil {
 			return
 		}
 		archive, err := zip.NewReader(bytes.NewReader(out.Bytes()), int64(out.Len()))

@@ -1,21 +1,21 @@
-package image
+package layers
 
 import (
-	"archive/tar"
 	"bytes"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
-)
 
-var built = time.Date(2024, 5, 6, 7, 8, 9, 0, time.UTC)
+	"triagebox/internal/courier/layers/layertest"
+)
 
 func must(t rapid.TB, err error) {
 	t.Helper()
@@ -24,68 +24,18 @@ func must(t rapid.TB, err error) {
 	}
 }
 
-// tarOf writes entries of the forms "dir/", "file=content", "link->target", "hard=>target" and "!device".
-// All belong to a stranger, and are private and setuid.
-func tarOf(t rapid.TB, entries ...string) []byte {
-	var out bytes.Buffer
-	w := tar.NewWriter(&out)
-	for _, entry := range entries {
-		h, content := tar.Header{Name: entry, Typeflag: tar.TypeDir, Mode: 0o6700, Uid: 4242, ModTime: built}, ""
-		if name, target, ok := strings.Cut(entry, "->"); ok {
-			h.Typeflag, h.Name, h.Linkname = tar.TypeSymlink, name, target
-		} else if name, target, ok := strings.Cut(entry, "=>"); ok {
-			h.Typeflag, h.Name, h.Linkname = tar.TypeLink, name, target
-		} else if name, ok := strings.CutPrefix(entry, "!"); ok {
-			h.Typeflag, h.Name, h.Devmajor, h.Devminor = tar.TypeChar, name, 1, 3
-		} else if !strings.HasSuffix(entry, "/") {
-			h.Name, content, _ = strings.Cut(entry, "=")
-			h.Typeflag, h.Size = tar.TypeReg, int64(len(content))
-		}
-		must(t, w.WriteHeader(&h))
-		_, err := w.Write([]byte(content))
-		must(t, err)
-	}
-	must(t, w.Close())
-	return out.Bytes()
-}
-
-// tree lists a directory in the notation of tarOf.
-func tree(t rapid.TB, dir string) string {
-	var entries []string
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || name == "." {
-			return err
-		}
-		switch d.Type() {
-		case fs.ModeDir:
-			name += "/"
-		case fs.ModeSymlink:
-			target, _ := os.Readlink(filepath.Join(dir, name))
-			name += "->" + target
-		case 0:
-			content, _ := os.ReadFile(filepath.Join(dir, name))
-			name += "=" + string(content)
-		default:
-			name = "!" + name
-		}
-		entries = append(entries, name)
-		return nil
-	}))
-	return strings.Join(entries, " ")
-}
-
 // unpackBeside unpacks layers next to a file that they must not touch. OUTSIDE stands for its directory.
 func unpackBeside(t rapid.TB, dir string, layers ...string) (string, error) {
 	outside := filepath.Join(dir, "outside")
 	must(t, os.Mkdir(outside, 0o755))
 	must(t, os.WriteFile(filepath.Join(outside, "victim"), []byte("safe"), 0o600))
 	root := filepath.Join(dir, "root")
-	u, err := newUnpacker(root, Options{MaxSize: 100, MaxFiles: 60})
+	u, err := newUnpacker(root, 100, 60)
 	must(t, err)
 	defer u.Close()
 	for _, layer := range layers {
 		if err == nil {
-			err = u.apply(bytes.NewReader(tarOf(t, strings.Fields(strings.ReplaceAll(layer, "OUTSIDE", outside))...)))
+			err = u.apply(bytes.NewReader(layertest.Tar(t, strings.Fields(strings.ReplaceAll(layer, "OUTSIDE", outside))...)))
 		}
 	}
 	if err == nil {
@@ -93,7 +43,7 @@ func unpackBeside(t rapid.TB, dir string, layers ...string) (string, error) {
 	}
 	info, statErr := os.Stat(filepath.Join(outside, "victim"))
 	siblings, _ := os.ReadDir(dir)
-	if got := tree(t, outside); statErr != nil || got != "victim=safe" || info.Mode() != 0o600 || info.Sys().(*syscall.Stat_t).Nlink != 1 || len(siblings) != 2 {
+	if got := layertest.Tree(t, outside); statErr != nil || got != "victim=safe" || info.Mode() != 0o600 || info.Sys().(*syscall.Stat_t).Nlink != 1 || len(siblings) != 2 {
 		t.Fatalf("the layers reached outside: %q, %v", got, siblings)
 	}
 	return root, err
@@ -117,7 +67,7 @@ func TestLayers(t *testing.T) {
 		{"hard link to a link", "v->../outside/victim w=>v", "v->../outside/victim w->../outside/victim"},
 	} {
 		root, err := unpackBeside(t, t.TempDir(), strings.Split(c.layers, "|")...)
-		if got := tree(t, root); err != nil || got != c.want {
+		if got := layertest.Tree(t, root); err != nil || got != c.want {
 			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
 		}
 	}
@@ -154,7 +104,7 @@ func TestFilesAreOursReadableAndNeverSetuid(t *testing.T) {
 		if uid := info.Sys().(*syscall.Stat_t).Uid; int(uid) != os.Geteuid() {
 			t.Errorf("%s belongs to %d", name, uid)
 		}
-		if strings.HasPrefix(name, "bin") && !info.ModTime().Equal(built) {
+		if strings.HasPrefix(name, "bin") && !info.ModTime().Equal(layertest.Built) {
 			t.Errorf("%s lost its time", name)
 		}
 	}
@@ -180,5 +130,38 @@ func TestNoLayerReachesOutside(t *testing.T) {
 	}
 	if accepted < 50 {
 		t.Errorf("only %d images were unpacked to the end", accepted)
+	}
+}
+
+func FuzzNoLayerReachesOutside(f *testing.F) {
+	f.Add(layertest.Tar(f, "up->../outside", "up/victim=x", "a/b=1", "c=>a/b", "a/.wh.b"))
+	f.Fuzz(func(t *testing.T, layer []byte) {
+		dir := t.TempDir()
+		u, err := newUnpacker(filepath.Join(dir, "root"), 1000, 60)
+		must(t, err)
+		defer u.Close()
+		_ = u.apply(bytes.NewReader(layer))
+		if beside, _ := os.ReadDir(dir); len(beside) != 1 {
+			t.Errorf("the layer made %v", beside)
+		}
+	})
+}
+
+// BenchmarkDeepDirectories puts a file in each of many nested directories. The time for each level must hardly grow.
+func BenchmarkDeepDirectories(b *testing.B) {
+	for _, depth := range []int{190, 1900} {
+		var entries []string
+		for depth > len(entries) {
+			entries = append(entries, strings.Repeat("d/", depth-len(entries))+"f=x")
+		}
+		layer := layertest.Tar(b, entries...)
+		b.Run(strconv.Itoa(depth), func(b *testing.B) {
+			for b.Loop() {
+				u, err := newUnpacker(filepath.Join(b.TempDir(), "root"), 1<<20, 1<<20)
+				must(b, err)
+				must(b, errors.Join(u.apply(bytes.NewReader(layer)), u.stamp(u.top, "."), u.Close()))
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*depth), "ns/level")
+		})
 	}
 }

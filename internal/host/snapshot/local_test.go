@@ -1,4 +1,4 @@
-package source_test
+package snapshot_test
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"triagebox/e2e/testgitlab"
-	"triagebox/internal/courier/source"
+	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
 )
 
@@ -40,7 +40,7 @@ func TestLocalDirectory(t *testing.T) {
 	if err := errors.Join(syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600), os.Symlink(dir, alias), os.Remove(dest+"/.keep")); err != nil {
 		t.Fatal(err)
 	}
-	info, err := source.Snapshot(t.Context(), source.Origin{Dir: dir}, dest, source.Options{Owner: os.Geteuid(), Skip: []string{alias + "/out", "/no/such/path"}})
+	info, err := (&snapshot.Repository{Origin: snapshot.Origin{Dir: dir}, Scratch: dir + "/job/scratch", Skip: []string{alias + "/out", "/no/such/path"}}).Take(t.Context(), dest)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,13 +48,13 @@ func TestLocalDirectory(t *testing.T) {
 	wantNotice(t, info, "left out: pipe")
 
 	copied := write(t, t.TempDir(), want)
-	if _, same := take(t, source.Origin{Dir: copied}, policy.Source{}); same.Commit != info.Commit || !strings.HasPrefix(info.Commit, "sha256:") {
+	if _, same := take(t, snapshot.Origin{Dir: copied}, policy.Source{}); same.Commit != info.Commit || !strings.HasPrefix(info.Commit, "sha256:") {
 		t.Errorf("equal trees are %s and %s", info.Commit, same.Commit)
 	}
-	if _, other := take(t, source.Origin{Dir: write(t, copied, files{"a/b.go": "c"})}, policy.Source{}); other.Commit == info.Commit {
+	if _, other := take(t, snapshot.Origin{Dir: write(t, copied, files{"a/b.go": "c"})}, policy.Source{}); other.Commit == info.Commit {
 		t.Error("a changed file leaves the digest alone")
 	}
-	_, _, err = try(t, source.Origin{Dir: filepath.Join(dir, "a/b.go")}, policy.Source{})
+	_, _, err = try(t, snapshot.Origin{Dir: filepath.Join(dir, "a/b.go")}, policy.Source{})
 	wantError(t, err, "must be a directory")
 }
 
@@ -71,10 +71,11 @@ func TestLocalHead(t *testing.T) {
 	}
 	check := func(dir, prefix string) {
 		t.Helper()
-		if _, info := take(t, source.Origin{Dir: dir}, policy.Source{}); !strings.HasPrefix(info.Commit, prefix) {
+		if _, info := take(t, snapshot.Origin{Dir: dir}, policy.Source{}); !strings.HasPrefix(info.Commit, prefix) {
 			t.Errorf("got %s, want %s", info.Commit, prefix)
 		}
 	}
+	defer syscall.Umask(syscall.Umask(0o077))
 	git("init")
 	check(dir, "sha256:")
 	git("add", ".")
@@ -85,7 +86,28 @@ func TestLocalHead(t *testing.T) {
 	git("worktree", "add", linked)
 	git("pack-refs", "--all")
 	check(linked, head)
-	git("switch", "--detach")
+
+	git("tag", "-a", "-m", "release", "v1")
+	write(t, dir, files{"sub/a": "2"})
+	git("commit", "-am", "two")
+	// Its configuration is never read, so even a broken one does no harm.
+	config, _ := os.ReadFile(dir + "/.git/config")
+	write(t, dir, files{"sub/a": "3", ".git/config": "[broken"})
+	for _, c := range []struct{ dir, ref, name, want string }{
+		{dir, "v1", "sub/a", "1"}, {dir, "HEAD", "sub/a", "2"}, {dir + "/sub", head[:10], "a", "1"}, {linked, "HEAD", "sub/a", "1"},
+	} {
+		dest, info := take(t, snapshot.Origin{Dir: c.dir, Ref: c.ref}, policy.Source{})
+		if wantFiles(t, dest, files{c.name: c.want}); info.Ref != c.ref {
+			t.Errorf("%s is named %s", c.ref, info.Ref)
+		}
+	}
+	_, _, err := try(t, snapshot.Origin{Dir: dir, Ref: "v2"}, policy.Source{})
+	wantError(t, err, `no branch, tag or commit "v2"`)
+	_, _, err = try(t, snapshot.Origin{Dir: t.TempDir(), Ref: "v1"}, policy.Source{})
+	wantError(t, err, "not in a git repository")
+	write(t, dir, files{".git/config": string(config)})
+
+	git("switch", "--detach", head, "--force")
 	t.Setenv("PATH", "") // no program runs
 	check(dir, head)
 }
@@ -106,7 +128,7 @@ func TestExclude(t *testing.T) {
 		"lib/config/":      "lib/config/prod.yml",
 		"matches-no-files": "",
 	} {
-		dest, _ := take(t, source.Origin{Dir: dir}, policy.Source{Exclude: []string{pattern}})
+		dest, _ := take(t, snapshot.Origin{Dir: dir}, policy.Source{Exclude: []string{pattern}})
 		kept := read(t, dest)
 		gone := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { _, ok := kept[name]; return ok })
 		if got := strings.Join(gone, " "); got != want {
@@ -114,7 +136,7 @@ func TestExclude(t *testing.T) {
 		}
 	}
 	for _, pattern := range []string{"", "/", "!keep", `config\prod.yml`, "../x", "[a"} {
-		_, _, err := try(t, source.Origin{Dir: dir}, policy.Source{Exclude: []string{pattern}})
+		_, _, err := try(t, snapshot.Origin{Dir: dir}, policy.Source{Exclude: []string{pattern}})
 		wantError(t, err, "source.exclude")
 	}
 }

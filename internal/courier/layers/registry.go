@@ -1,4 +1,4 @@
-package image
+package layers
 
 import (
 	"context"
@@ -6,43 +6,41 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
-	"triagebox/internal/upstream"
+	"triagebox/internal/courier/couriermsg"
 )
 
-func openRegistry(ctx context.Context, source string, o Options) (*candidate, error) {
-	source = strings.TrimPrefix(source, "docker://")
+func openRegistry(ctx context.Context, o couriermsg.ImageRequest) (*candidate, error) {
 	var options []name.Option
 	if o.PlainHTTP {
 		options = append(options, name.Insecure)
 	}
-	ref, err := name.ParseReference(source, options...)
-	if err != nil {
-		return nil, errors.New("it is no file, and no reference such as registry.example.com/team/image:tag")
-	}
-	settings, err := upstream.Load(o.Connection)
+	ref, err := name.ParseReference(o.Source, options...)
 	if err != nil {
 		return nil, err
 	}
-	client, err := settings.Transport()
+	client, err := o.Settings.Transport()
 	if err != nil {
 		return nil, err
 	}
 	if !o.PlainHTTP {
 		client = tlsOnly{client}
 	}
+	login := authn.Anonymous
+	if l := o.Login; l != (couriermsg.RegistryLogin{}) {
+		login = authn.FromConfig(authn.AuthConfig{Username: l.Username, Password: l.Password, IdentityToken: l.IdentityToken, RegistryToken: l.RegistryToken})
+	}
 	image, err := remote.Image(ref, remote.WithContext(ctx), remote.WithTransport(client),
-		remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithPlatform(platform()))
+		remote.WithAuth(login), remote.WithPlatform(platform()))
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, registryAdvice(err, ref.Context().RegistryStr()))
 	}
-	return fromManifest(image, source)
+	return fromManifest(image, o.Source)
 }
 
 func registryAdvice(err error, registry string) string {

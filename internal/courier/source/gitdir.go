@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 )
 
-// keepHistory makes the fetched repository a usable .git for the sandbox's user. It has no remote,
+// leaveGitDir makes the fetched repository a usable .git for the sandbox's user. It has no remote,
 // and the credential was only ever in git's environment. Git must not run on it afterwards.
-func keepHistory(ctx context.Context, t *tree, m module, owner int) error {
+func leaveGitDir(ctx context.Context, t *tree, m module) error {
 	for _, args := range [][]string{{"update-ref", "--no-deref", "HEAD", m.commit}, {"read-tree", m.commit}} {
 		in := invocation{repo: m.repo, args: args, settings: []setting{{"core.logAllRefUpdates", "false"}}}
 		if _, err := in.output(ctx); err != nil {
@@ -32,9 +32,6 @@ func keepHistory(ctx context.Context, t *tree, m module, owner int) error {
 				return fmt.Errorf("the source with its history is larger than %s: raise source.max_size, or turn source.history off", t.maxSize)
 			}
 		}
-		if err := os.Chmod(name, mode); err != nil || owner == os.Geteuid() {
-			return err
-		}
-		return os.Lchown(name, owner, owner)
+		return os.Chmod(name, mode)
 	})
 }
