@@ -13,6 +13,7 @@ import (
 	"net/textproto"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -30,18 +31,6 @@ const (
 // asEmail returns the message in data, if it is one. Its bytes stay as they are
 // where possible, because each part declares its own character set.
 func asEmail(data []byte, ext string) (*mail.Message, bool) {
-	if bytes.IndexByte(data[:min(len(data), 4)], 0) >= 0 || !bytes.Contains(data, []byte("\n")) {
-		// An editor saved it as UTF-16, or with bare carriage returns.
-		content, err := text.Decode(data)
-		if err != nil {
-			return nil, false
-		}
-		data = []byte(content)
-	}
-	data = bytes.TrimLeft(data, "\ufeff \t\r\n")
-	if bytes.HasPrefix(data, []byte("From ")) { // the separator line of an mbox
-		_, data, _ = bytes.Cut(data, []byte("\n"))
-	}
 	// Bounded, since each line of a long log could pass for a header.
 	head := &io.LimitedReader{R: bytes.NewReader(data), N: maxHeader}
 	m, err := mail.ReadMessage(head)
@@ -52,7 +41,7 @@ func asEmail(data []byte, ext string) (*mail.Message, bool) {
 		return slices.ContainsFunc(keys, func(key string) bool { return m.Header.Get(key) != "" })
 	}
 	// Prose may open with "From:" and "Subject:" lines, but not with a mailer's headers.
-	named, sent := ext == ".eml" && has("From", "Subject", "Content-Type"), has("From") && has("Mime-Version", "Message-Id", "Received")
+	named, sent := (ext == ".eml" || ext == ".mbox") && has("From", "Subject", "Content-Type"), has("From") && has("Mime-Version", "Message-Id", "Received")
 	if !named && !sent {
 		return nil, false
 	}
@@ -69,7 +58,8 @@ type email struct {
 	texts   []string
 	files   []report.File
 	notices []string
-	parts   int
+	// parts counts those read so far, and size the bytes of their text.
+	parts, size int
 }
 
 func parseEmail(m *mail.Message) (*report.Report, []report.File, error) {
@@ -98,7 +88,7 @@ func (e *email) add(header textproto.MIMEHeader, body io.Reader, depth int) erro
 		return fmt.Errorf("it has more than %d parts or %d levels; send the files in one archive", maxMIMEParts, maxMIMEDepth)
 	}
 	mediaType, params := parseMediaType(header.Get("Content-Type"))
-	if mediaType == "multipart/encrypted" {
+	if mediaType == "multipart/encrypted" || params["smime-type"] == "enveloped-data" {
 		return errors.New("it is encrypted; decrypt it and save it again")
 	}
 	if strings.HasPrefix(mediaType, "multipart/") {
@@ -121,24 +111,43 @@ func (e *email) add(header textproto.MIMEHeader, body io.Reader, depth int) erro
 		e.files = append(e.files, report.File{Name: decodeHeader(name), Data: data})
 		return nil
 	}
-	if len(data) > report.MaxFileSize {
+	if e.size += len(data); e.size > report.MaxFileSize {
 		return errTextSize()
 	}
-	content := decodeCharset(data, params["charset"])
-	if mediaType == "text/html" {
-		var styled bool
-		if content, styled = htmlText(content); styled {
+	e.addText(decodeCharset(data, params["charset"]), mediaType == "text/html")
+	return nil
+}
+
+func (e *email) addText(content string, isHTML bool) {
+	if isHTML {
+		page := readHTML(content)
+		if content = page.text; page.hides {
 			e.notice("The email's HTML hides some elements from its reader. Their text is included.")
 		}
 	}
 	if content = cleanText(content); content != "" {
 		e.texts = append(e.texts, content)
 	}
-	return nil
+}
+
+// keepIfNew judges the version of a message that starts at e.texts[start]. The first with text is the plainest.
+// A later one is kept only if it says something else, since it is the one that a person would see.
+func (e *email) keepIfNew(start int, known map[string]bool) {
+	before := len(known)
+	for _, content := range e.texts[start:] {
+		for word := range strings.FieldsFuncSeq(content, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+			known[word] = true
+		}
+	}
+	if before > 0 && len(known) > before {
+		e.notice("The email's plain and formatted versions differ. Both are included.")
+	} else if before > 0 {
+		e.texts = e.texts[:start]
+	}
 }
 
 func (e *email) addParts(parts *multipart.Reader, alternatives bool, depth int) error {
-	start := len(e.texts)
+	known := map[string]bool{}
 	for count := 0; ; count++ {
 		part, err := parts.NextRawPart()
 		if err != nil {
@@ -154,14 +163,8 @@ func (e *email) addParts(parts *multipart.Reader, alternatives bool, depth int) 
 		if err := e.add(part.Header, part, depth+1); err != nil {
 			return err
 		}
-		// The first alternative with text is the plainest. A later one is kept only
-		// if it says something else, since it is the one that a person would see.
-		if alternatives && before > start && len(e.texts) > before {
-			if addsWords(e.texts[start:before], e.texts[before:]) {
-				e.notice("The email's plain and formatted versions differ. Both are included.")
-			} else {
-				e.texts = e.texts[:before]
-			}
+		if alternatives {
+			e.keepIfNew(before, known)
 		}
 	}
 }

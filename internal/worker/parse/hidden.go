@@ -23,6 +23,9 @@ func hiddenNotices(r *report.Report) []string {
 	for i, c := range r.Comments {
 		notices = append(notices, hiddenIn(fmt.Sprintf("Comment %d", i+1), c.Body)...)
 	}
+	for i, a := range r.Attachments {
+		notices = append(notices, hiddenIn(fmt.Sprintf("Attachment %d", i+1), a.Text)...)
+	}
 	if more := len(notices) - maxHiddenParts; more > 0 {
 		notices = append(notices[:maxHiddenParts], fmt.Sprintf("%d more findings of hidden text are not listed.", more))
 	}
@@ -52,7 +55,7 @@ func hiddenIn(part, s string) []string {
 func hiddenRunes(s string) (count, first int, kinds []string) {
 	var previous rune
 	for i, r := range s {
-		if isHidden(r) && !shapes(previous, r) {
+		if isHidden(r) && !onlyShapes(previous, r) {
 			if count++; count == 1 {
 				first = i
 			}
@@ -67,13 +70,15 @@ func hiddenRunes(s string) (count, first int, kinds []string) {
 	return count, first, kinds
 }
 
-const nonJoiner, joiner, textStyle, emojiStyle = 0x200c, 0x200d, 0xfe0e, 0xfe0f
+const pageBreak, nonJoiner, joiner, textStyle, emojiStyle = '\f', 0x200c, 0x200d, 0xfe0e, 0xfe0f
 
-func isHidden(r rune) bool { return text.Hidden(r) || r == textStyle || r == emojiStyle }
+func isHidden(r rune) bool {
+	return text.Hidden(r) && r != pageBreak || r == textStyle || r == emojiStyle
+}
 
-// shapes reports whether r only shapes the visible character before it, as
+// onlyShapes reports whether r only shapes the visible character before it, as
 // joiners do in Persian and Indic scripts, and selectors in emoji.
-func shapes(previous, r rune) bool {
+func onlyShapes(previous, r rune) bool {
 	if previous == emojiStyle {
 		return r == joiner
 	}

@@ -1,56 +1,160 @@
 package parse
 
 import (
+	"cmp"
 	"html"
 	"strings"
 	"unicode"
 
+	"triagebox/internal/report"
 	"triagebox/internal/text"
 )
 
-// htmlText reduces an email's HTML to its text, links and comments, and reports
-// whether any element is styled to be invisible. Its output is only ever text, so
-// it needs no exact parser, whose tables would slow every start of the binary.
-func htmlText(source string) (content string, hides bool) {
-	var out strings.Builder
-	var skip, pre bool
-	var link string
+// isHTML leaves alone a Markdown report that only quotes a page.
+func isHTML(content, ext string) bool {
+	content = strings.TrimSpace(content)
+	start, end := strings.ToLower(content[:min(len(content), 16)]), strings.ToLower(content[max(len(content)-16, 0):])
+	if ext == ".html" || ext == ".htm" {
+		return strings.HasPrefix(start, "<")
+	}
+	return ext != ".md" && (strings.HasPrefix(start, "<!doctype html") || strings.HasPrefix(start, "<html")) && strings.HasSuffix(end, "</html>")
+}
+
+func parseHTML(raw report.Raw) []finding {
+	_, charset, _ := strings.Cut(strings.ToLower(string(raw.Data[:min(len(raw.Data), 1024)])), "charset=")
+	charset = strings.TrimLeft(charset, `"'`)
+	charset = charset[:max(strings.IndexAny(charset, `"' ;/>`), 0)]
+	p := readHTML(decodeCharset(raw.Data, charset))
+	r := &report.Report{Format: formatHTML, Title: text.Squeeze(p.title), Body: p.text}
+	if p.hides {
+		r.Notices = []string{"The page hides some elements from its reader. Their text is included."}
+	}
+	if p.acts { // the page may itself be the proof of concept
+		return only(r, report.File{Name: cmp.Or(raw.Name, "report.html"), Data: raw.Data})
+	}
+	return only(r)
+}
+
+// page is HTML as Markdown: its words, code, links and comments.
+type page struct {
+	title, text string
+	// hides is set if an element is styled to be invisible, and acts if there is a script, form or frame.
+	hides, acts bool
+}
+
+// htmlReader's output is only ever text, so it needs no exact parser, whose tables would slow every start
+// of the binary.
+type htmlReader struct {
+	page
+	out, block strings.Builder
+	pre        int // how many are open
+	link       string
+}
+
+func readHTML(source string) page {
+	var h htmlReader
 	for source != "" {
 		var words, tag string
 		words, tag, source = cutTag(source)
-		if words = html.UnescapeString(words); !skip {
-			writeHTMLText(&out, words, pre)
-		}
-		if strings.TrimSpace(words) == strings.TrimPrefix(link, "mailto:") {
-			link = ""
-		}
+		h.write(html.UnescapeString(words))
 		if strings.HasPrefix(tag, "<!--") {
-			out.WriteString(tag)
+			// Outlook fills its mail with settings in conditional comments.
+			if !strings.HasPrefix(tag, "<!--[if") && !strings.HasPrefix(tag, "<!--<![endif]") && strings.Trim(tag, "<!-> ") != "" {
+				h.out.WriteString(tag)
+			}
 			continue
 		}
 		tag, closes := strings.CutPrefix(strings.Trim(tag, "<>"), "/")
 		name, attributes, _ := strings.Cut(text.Squeeze(tag), " ")
-		hides = hides || isInvisible(attributes)
-		switch strings.ToLower(strings.TrimSuffix(name, "/")) {
-		case "style", "title":
-			skip = !closes
-		case "a":
-			if closes && link != "" {
-				out.WriteString(" <" + link + ">")
-			}
-			link = hrefOf(attributes)
-		case "pre":
-			pre = !closes
-			endLine(&out)
-		case "br":
-			out.WriteString("\n")
-		case "td", "th":
-			writeHTMLText(&out, " ", false)
-		case "p", "div", "li", "tr", "blockquote", "hr", "h1", "h2", "h3", "h4", "h5", "h6":
-			endLine(&out)
+		name = strings.ToLower(strings.TrimSuffix(name, "/"))
+		h.hides = h.hides || isInvisible(attributes)
+		if !closes && (name == "style" || name == "title" || name == "script") {
+			words, source = cutElement(source, name)
+			h.whole(name, words)
+		} else {
+			h.tag(name, attributes, closes)
 		}
 	}
-	return out.String(), hides
+	h.endBlock()
+	h.text = h.out.String()
+	return h.page
+}
+
+// cutElement splits source before the tag that closes an element in which no other tag counts.
+func cutElement(source, name string) (content, after string) {
+	for i := 0; i+2+len(name) <= len(source); i++ {
+		if source[i] == '<' && source[i+1] == '/' && strings.EqualFold(source[i+2:i+2+len(name)], name) {
+			return source[:i], source[i:]
+		}
+	}
+	return source, ""
+}
+
+func (h *htmlReader) whole(name, content string) {
+	switch name {
+	case "title":
+		h.title = cmp.Or(h.title, html.UnescapeString(content))
+	case "script":
+		h.acts = true
+		h.block.WriteString(text.Clip(content, maxCode/4))
+		h.endBlock()
+	}
+}
+
+func (h *htmlReader) write(words string) {
+	if strings.TrimSpace(words) == strings.TrimPrefix(h.link, "mailto:") {
+		h.link = ""
+	}
+	if h.pre > 0 {
+		writeHTMLText(&h.block, words, true)
+	} else {
+		writeHTMLText(&h.out, words, false)
+	}
+}
+
+func (h *htmlReader) tag(name, attributes string, closes bool) {
+	switch {
+	case name == "pre" && !closes:
+		h.pre++
+	case name == "pre":
+		if h.pre = max(h.pre-1, 0); h.pre == 0 {
+			h.endBlock()
+		}
+	case h.pre > 0:
+		if name == "br" {
+			h.block.WriteString("\n")
+		}
+	default:
+		h.flowTag(name, attributes, closes)
+	}
+}
+
+func (h *htmlReader) flowTag(name, attributes string, closes bool) {
+	switch name {
+	case "form", "iframe":
+		h.acts = true
+	case "a":
+		if closes && h.link != "" && h.link[0] != '#' {
+			h.out.WriteString(" <" + h.link + ">")
+		}
+		h.link = hrefOf(attributes)
+	case "code", "tt":
+		h.out.WriteString("`")
+	case "br":
+		h.out.WriteString("\n")
+	case "td", "th":
+		h.write(" ")
+	case "p", "div", "li", "tr", "dt", "dd", "blockquote", "hr", "h1", "h2", "h3", "h4", "h5", "h6":
+		endLine(&h.out)
+	}
+}
+
+func (h *htmlReader) endBlock() {
+	if content := cleanText(h.block.String()); content != "" {
+		endLine(&h.out)
+		h.out.WriteString(fenced(content) + "\n")
+	}
+	h.block.Reset()
 }
 
 // cutTag splits source around its first tag or comment. One that never closes is text.
@@ -108,21 +212,6 @@ func isInvisible(attributes string) bool {
 	for rule := range strings.FieldsFuncSeq(attributes, func(r rune) bool { return strings.ContainsRune(` "';=!`, r) }) {
 		switch rule {
 		case "hidden", "display:none", "visibility:hidden", "opacity:0", "font-size:0", "font-size:0px", "font-size:0pt", "color:transparent":
-			return true
-		}
-	}
-	return false
-}
-
-// addsWords reports whether later has a word that earlier lacks.
-func addsWords(earlier, later []string) bool {
-	notInWord := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	known := map[string]bool{}
-	for word := range strings.FieldsFuncSeq(strings.Join(earlier, " "), notInWord) {
-		known[word] = true
-	}
-	for word := range strings.FieldsFuncSeq(strings.Join(later, " "), notInWord) {
-		if !known[word] {
 			return true
 		}
 	}

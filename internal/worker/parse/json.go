@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -11,20 +12,37 @@ import (
 )
 
 // parseJSON recognises a document by its members.
-func parseJSON(doc *node, name string) (*report.Report, []report.File, error) {
+func parseJSON(doc *node, name string) []finding {
 	// Exports and API answers often wrap one report in a list or an envelope.
 	for len(doc.children) == 1 && isEnvelope(doc) {
 		doc = doc.children[0]
 	}
+	var findings []finding
+	for _, n := range doc.each("") {
+		if f := recordReader(n, name); f != nil {
+			findings = append(findings, f)
+		}
+	}
+	if len(findings) == len(doc.each("")) {
+		return findings
+	}
+	if findings, ok := shaped(doc); ok {
+		return findings
+	}
+	return only(parseAny(doc, formatJSON))
+}
+
+// recordReader knows the formats that need more than a row of shapes.
+func recordReader(doc *node, name string) finding {
 	switch {
 	case doc.get("iid") != nil && (name == "issue.json" || doc.get("projectid") != nil && doc.get("weburl") != nil):
-		return parseGitLab(doc), nil, nil
+		return func() (*report.Report, []report.File, error) { return parseGitLab(doc), nil, nil }
 	case doc.get("id") != nil && doc.get("modified", "schemaversion") != nil && doc.get("details", "affected") != nil:
-		return parseOSV(doc), nil, nil
+		return func() (*report.Report, []report.File, error) { return parseOSV(doc), nil, nil }
 	case doc.get("version").text() == "1" && doc.get("body") != nil:
-		return parseNative(doc)
+		return func() (*report.Report, []report.File, error) { return parseNative(doc) }
 	}
-	return parseAny(doc, formatJSON), nil, nil
+	return nil
 }
 
 func isEnvelope(doc *node) bool {
@@ -76,14 +94,15 @@ func parseNative(doc *node) (*report.Report, []report.File, error) {
 	doc.take("format")
 	// Notices are the host's words: a file can't supply them.
 	doc.remove(doc.get("notices"))
+	doc.remove(doc.get("unread"))
 
 	var files []report.File
-	missing := 0
+	var missing []report.Unread
 	list := doc.get("attachments")
 	for i, a := range list.items() {
 		content := a.get("data")
 		if content == nil {
-			missing++
+			missing = append(missing, report.Unread{Name: cmp.Or(nameOf(a), "attachment"), Reason: reasonListed})
 			continue
 		}
 		data, err := base64.StdEncoding.DecodeString(content.text())
@@ -93,12 +112,12 @@ func parseNative(doc *node) (*report.Report, []report.File, error) {
 		a.remove(content)
 		files = append(files, report.File{Name: a.get("name").text(), Data: data})
 	}
-	if missing == 0 && list != nil && list.kind == '[' {
+	if missing == nil && list != nil && list.kind == '[' {
 		doc.remove(list)
 	}
 	r := parseAny(doc, formatNative)
-	if missing > 0 {
-		r.Notices = append(r.Notices, fmt.Sprintf("The report lists %s without content.", plural(missing, "attachment")))
+	if r.Unread = missing; missing != nil {
+		r.Notices = append(r.Notices, fmt.Sprintf("The report lists %s without content.", plural(len(missing), "attachment")))
 	}
 	return r, files, nil
 }
@@ -157,7 +176,11 @@ func commentOf(n *node) report.Comment {
 // isPrivate reports whether a note is the team's or the tracker's. Advisories are
 // internal notes, so this also keeps one run from feeding the next.
 func isPrivate(note *node) bool {
-	return slices.ContainsFunc([]string{"internal", "confidential", "system"}, func(key string) bool {
+	// Bugcrowd names those who may read a comment.
+	if scope := note.get("visibilityscope").text(); scope != "" && scope != "everyone" && !strings.Contains(scope, "researcher") {
+		return true
+	}
+	return slices.ContainsFunc([]string{"internal", "isinternal", "private", "confidential", "system"}, func(key string) bool {
 		flag := note.get(key)
 		return flag != nil && strings.EqualFold(flag.value, "true")
 	})
@@ -175,9 +198,16 @@ func nameOf(n *node) string {
 func timeOf(n *node) time.Time {
 	value := strings.Replace(strings.Replace(n.text(), " UTC", "Z", 1), " ", "T", 1)
 	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
-		if t, err := time.Parse(layout, value); err == nil && t.UTC().Year() >= 1 && t.UTC().Year() <= 9999 {
-			return t.UTC()
+		if t, err := time.Parse(layout, value); err == nil {
+			return storable(t)
 		}
 	}
 	return time.Time{}
+}
+
+func storable(t time.Time) time.Time {
+	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
+		return time.Time{}
+	}
+	return t
 }

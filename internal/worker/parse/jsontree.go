@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,13 +15,16 @@ import (
 
 const (
 	maxJSONDepth  = 64
-	maxJSONValues = 200_000
+	maxJSONValues = 500_000
 )
 
 // node is a JSON value that keeps the order of members, repeated keys and the
 // spelling of numbers, so that a shape we don't know can be shown whole.
 type node struct {
-	key      string
+	// key is as it was written, and name as paths spell it.
+	key, name string
+	// parent is the enclosing object.
+	parent   *node
 	kind     jsontext.Kind
 	value    string
 	children []*node
@@ -37,7 +41,7 @@ func decodeJSON(content string) (*node, error) {
 	if kind := d.PeekKind(); kind != '{' && kind != '[' {
 		return nil, errors.New("it must start with { or [")
 	}
-	doc, err := d.read()
+	doc, err := d.read(nil)
 	if err == nil {
 		if _, err = d.ReadToken(); errors.Is(err, io.EOF) {
 			return doc, nil
@@ -51,15 +55,18 @@ func decodeJSON(content string) (*node, error) {
 	return nil, fmt.Errorf("line %d: %w", lineAt(content, int(offset)), err)
 }
 
-func (d *treeDecoder) read() (*node, error) {
+func (d *treeDecoder) read(parent *node) (*node, error) {
 	if d.values++; d.values > maxJSONValues || d.StackDepth() > maxJSONDepth {
-		return nil, fmt.Errorf("more than %d values or %d levels", maxJSONValues, maxJSONDepth)
+		return nil, errTreeSize()
 	}
 	token, err := d.ReadToken()
 	if err != nil {
 		return nil, err
 	}
-	n := &node{kind: token.Kind()}
+	n := &node{kind: token.Kind(), parent: parent}
+	if n.kind == '{' {
+		parent = n
+	}
 	if n.kind != '{' && n.kind != '[' {
 		n.value = token.String()
 		return n, nil
@@ -72,11 +79,11 @@ func (d *treeDecoder) read() (*node, error) {
 			}
 			key = token.String()
 		}
-		child, err := d.read()
+		child, err := d.read(parent)
 		if err != nil {
 			return nil, err
 		}
-		child.key = key
+		child.key, child.name = key, plainKey(key)
 		n.children = append(n.children, child)
 	}
 	_, err = d.ReadToken()
@@ -91,7 +98,7 @@ func (n *node) get(keys ...string) *node {
 	}
 	for _, key := range keys {
 		for _, child := range n.children {
-			if child.kind != 'n' && strings.EqualFold(strings.Map(dropSeparator, strings.TrimSpace(child.key)), key) {
+			if child.kind != 'n' && child.name == key {
 				return child
 			}
 		}
@@ -99,11 +106,13 @@ func (n *node) get(keys ...string) *node {
 	return nil
 }
 
-func dropSeparator(r rune) rune {
-	if r == '_' || r == '-' {
-		return -1
-	}
-	return r
+func plainKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, strings.TrimSpace(key))
 }
 
 // text returns a string or a number, and "" for anything else.

@@ -6,7 +6,10 @@ import (
 	"triagebox/internal/report"
 )
 
-const maxTitle = 255
+const (
+	maxTitle  = 255
+	maxUnread = 2 * report.MaxFiles
+)
 
 func errTextSize() error {
 	return fmt.Errorf("the report's text and comments exceed %d MiB; move long logs into attachments", report.MaxSize>>20)

@@ -3,7 +3,6 @@
 package parse
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -16,23 +15,44 @@ import (
 	"triagebox/internal/text"
 )
 
-// Parse reads a report in any supported format. The files it returns are the
-// report's attachments, under unique names that are safe to create in a directory.
+// Parse reads a report in any supported format. The files it returns are the report's attachments, under
+// unique names that are safe to create in a directory.
+//
+// Documents and archives are not opened here. If ToOpen finds any among the files, the result is only a draft:
+// have a sandbox open them, and call Parse again with raw.Opened.
 func Parse(raw report.Raw) (*report.Report, []report.File, error) {
-	if len(raw.Data) > report.MaxRawSize {
-		return nil, nil, report.ErrTooLarge
-	}
-	r, files, err := parseData(raw)
+	findings, err := findingsOf(raw)
 	if err != nil {
 		return nil, nil, err
 	}
+	if raw.Finding < 0 || raw.Finding > len(findings) {
+		return nil, nil, fmt.Errorf("the file has no finding %d; it has changed since it was listed", raw.Finding)
+	}
+	r, files, err := findings[max(raw.Finding, 1)-1]()
+	if err != nil {
+		return nil, nil, err
+	}
+	if others := len(findings) - 1; others > 0 && raw.Finding == 0 {
+		r.Notices = append(r.Notices, fmt.Sprintf("The file has %d findings, and this job reads only the first. "+
+			"To triage each, run `triagebox triage --batch --report FILE`.", len(findings)))
+		r.Unread = append(r.Unread, report.Unread{Name: plural(others, "other finding"), Reason: "one job reads one finding of a file"})
+	}
+	return finish(raw, r, files)
+}
+
+// finish adds what came beside the report's own data, and holds the whole to the limits.
+func finish(raw report.Raw, r *report.Report, files []report.File) (_ *report.Report, _ []report.File, err error) {
 	r.Version = report.Version
 	r.Comments = append(r.Comments, raw.Comments...)
+	r.Unread = append(r.Unread, raw.Unread...)
 	files = append(files, raw.Files...)
 	if err := errors.Join(checkText(r), checkFiles(files)); err != nil {
 		return nil, nil, err
 	}
-
+	files = nameSafely(files)
+	if err := describeFiles(r, files, raw); err != nil {
+		return nil, nil, err
+	}
 	tidy(r)
 	// Before setTitle, which cleans the title.
 	r.Notices = slices.Concat(raw.Notices, r.Notices, hiddenNotices(r))
@@ -42,87 +62,10 @@ func Parse(raw report.Raw) (*report.Report, []report.File, error) {
 	if r.ID, err = chooseID(raw, r); err != nil {
 		return nil, nil, err
 	}
-	files = nameSafely(files)
-	for _, f := range files {
-		sum := sha256.Sum256(f.Data)
-		r.Attachments = append(r.Attachments, report.Attachment{Name: f.Name, Size: len(f.Data), SHA256: hex.EncodeToString(sum[:])})
-	}
 	if err := checkText(r); err != nil {
 		return nil, nil, err
 	}
 	return r, files, nil
-}
-
-// parseData picks the format. The content decides; the name only settles doubt.
-func parseData(raw report.Raw) (*report.Report, []report.File, error) {
-	if kind := binaryKind(raw.Data); kind != "" {
-		return nil, nil, fmt.Errorf("the report is %s; save it as Markdown, plain text, JSON or .eml", kind)
-	}
-	ext := strings.ToLower(path.Ext(raw.Name))
-	if message, ok := asEmail(raw.Data, ext); ok {
-		return parseEmail(message)
-	}
-	content, err := text.Decode(raw.Data)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the report is not readable text: %w", err)
-	}
-	doc, err := decodeJSON(unfenced(content))
-	switch {
-	case err == nil:
-		return parseJSON(doc, raw.Name)
-	case ext == ".json" && raw.ID == "" && strings.TrimSpace(content) != "":
-		// A local file can be mended. A tracker's answer can't, and loses nothing as text.
-		return nil, nil, fmt.Errorf("the report is not valid JSON: %w; mend it, or name it .txt to read it as text", err)
-	}
-	return parseText(content), nil, nil
-}
-
-// unfenced removes a Markdown fence around the whole of content, and keeps its line numbers.
-func unfenced(content string) string {
-	inner, opened := strings.CutPrefix(strings.TrimSpace(content), "```")
-	if inner, closed := strings.CutSuffix(inner, "```"); opened && closed {
-		return strings.TrimPrefix(inner, "json")
-	}
-	return content
-}
-
-// binaryKind names the documents that people mistake for a supported format.
-func binaryKind(data []byte) string {
-	for _, k := range [...]struct{ magic, kind string }{
-		{"%PDF-", "a PDF"},
-		{"PK\x03\x04", "a zip archive or an Office document"},
-		{"\xd0\xcf\x11\xe0", "an Outlook .msg or an old Office document"},
-		{"{\\rtf", "an RTF document"},
-		{"\x1f\x8b", "a gzip archive"},
-		{"\x89PNG", "an image"},
-		{"\xff\xd8\xff", "an image"},
-	} {
-		if bytes.HasPrefix(data, []byte(k.magic)) {
-			return k.kind
-		}
-	}
-	return ""
-}
-
-// parseText reads Markdown or plain text. The body keeps every line.
-func parseText(content string) *report.Report {
-	r := &report.Report{Format: formatText, Body: content}
-	rest, opened := strings.CutPrefix(strings.TrimSpace(content), "---\n")
-	front, rest, closed := strings.Cut(rest, "\n---")
-	if !opened || !closed {
-		return r
-	}
-	r.Title = firstLine(rest)
-	for line := range strings.Lines(front) {
-		key, value, _ := strings.Cut(line, ":")
-		switch value = strings.Trim(value, " \t\n\"'"); strings.ToLower(key) {
-		case "id":
-			r.ID = value
-		case "title":
-			r.Title = value
-		}
-	}
-	return r
 }
 
 // tidy removes the differences that come from editors and transports.
@@ -142,6 +85,12 @@ func tidy(r *report.Report) {
 		}
 	}
 	r.Comments = comments
+	if more := len(r.Unread) - maxUnread; more > 1 {
+		r.Unread = append(r.Unread[:maxUnread], report.Unread{Name: plural(more, "more attachment"), Reason: "there are too many to name"})
+	}
+	for i, u := range r.Unread {
+		r.Unread[i] = report.Unread{Name: text.Line(u.Name, maxTitle), Reason: text.Line(u.Reason, maxTitle)}
+	}
 }
 
 func cleanText(s string) string {
@@ -196,13 +145,3 @@ func chooseID(raw report.Raw, r *report.Report) (string, error) {
 	sum := sha256.Sum256([]byte(r.Text()))
 	return "report-" + hex.EncodeToString(sum[:6]), nil
 }
-
-// The formats that have no row in shapes.
-const (
-	formatText   report.Format = "text" // plain text or Markdown
-	formatNative report.Format = "triagebox"
-	formatGitLab report.Format = "gitlab"
-	formatOSV    report.Format = "osv"
-	formatJSON   report.Format = "json" // any other JSON
-	formatEmail  report.Format = "email"
-)

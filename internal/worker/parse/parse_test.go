@@ -70,7 +70,7 @@ func TestFormats(t *testing.T) {
 		if len(got.Attachments) != len(c.files) || !reflect.DeepEqual(files, c.files) {
 			t.Errorf("%s: files %q, attachments %v", name, files, got.Attachments)
 		}
-		c.want.Version, c.want.Title, c.want.Attachments = 1, title, got.Attachments
+		c.want.Version, c.want.Title, c.want.Attachments, c.want.Unread = 1, title, got.Attachments, got.Unread
 		if !reflect.DeepEqual(*got, c.want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", name, *got, c.want)
 		}
@@ -200,7 +200,7 @@ func TestEmailBodies(t *testing.T) {
 		"Shift JIS": {"Content-Type: text/plain; charset=Shift_JIS\n\n\x90\xc6\x8e\xe3\x90\xab", "脆弱性", ""},
 		"HTML only": {
 			"Content-Type: text/html\n\n<div>a &lt;b&gt;\n <a href='https://example.com/x'>here</a></div><pre>x\n  y</pre>",
-			"a <b> here <https://example.com/x>\nx\n  y", "",
+			"a <b> here <https://example.com/x>\n```\nx\n  y\n```", "",
 		},
 		"hidden element":   {"Content-Type: text/html\n\n<p>a<p style='DISPLAY: none'>b", "a\nb", "hides some elements"},
 		"versions differ":  {alternatives + "<p>other\n--b--\n", "plain\n\nother", "versions differ"},
@@ -241,7 +241,7 @@ func TestRefusals(t *testing.T) {
 	}
 	for want, raw := range map[string]report.Raw{
 		"is empty":                {Data: []byte("\ufeff \r\n")},
-		"is a PDF":                {Data: []byte("%PDF-1.7")},
+		"is an RTF":               {Data: []byte(`{\rtf1 a}`)},
 		"not readable text":       {Data: []byte("\x7fELF\x00\x00\x00")},
 		"not valid JSON: line 2":  {Name: "a.json", Data: []byte("{\n\"a\": nope}")},
 		"must start with {":       {Name: "a.json", Data: []byte("// saved today\n{}")},
@@ -270,19 +270,24 @@ func FuzzParse(f *testing.F) {
 		f.Add(name, raw.Data)
 	}
 	f.Fuzz(func(t *testing.T, name string, data []byte) {
-		r, files, err := Parse(report.Raw{Name: name, Data: data, Files: []report.File{{Name: name}}})
-		if err != nil {
-			return
-		}
-		if _, err := json.Marshal(r); err != nil || report.CheckID(r.ID) != nil || !utf8.ValidString(r.Text()) || r.Title == "" || strings.Contains(r.Title, "\n") {
-			t.Errorf("%+v: %v", r, err)
-		}
-		seen := map[string]bool{}
-		for _, file := range files {
-			if seen[file.Name] || !filepath.IsLocal(file.Name) || strings.ContainsAny(file.Name, "/\\\x00\n") || file.Name[0] == '.' || len(file.Name) > 255 {
-				t.Errorf("unsafe name %q", file.Name)
-			}
-			seen[file.Name] = true
-		}
+		checkAccepted(t, report.Raw{Name: name, Data: data, Files: []report.File{{Name: name}}, Opened: data})
 	})
+}
+
+func checkAccepted(t *testing.T, raw report.Raw) *report.Report {
+	r, files, err := Parse(raw)
+	if err != nil {
+		return nil
+	}
+	if _, err := json.Marshal(r); err != nil || report.CheckID(r.ID) != nil || !utf8.ValidString(r.Text()) || r.Title == "" || strings.Contains(r.Title, "\n") {
+		t.Errorf("%+v: %v", r, err)
+	}
+	seen := map[string]bool{}
+	for _, file := range files {
+		if seen[file.Name] || !filepath.IsLocal(file.Name) || strings.ContainsAny(file.Name, "/\\\x00\n") || file.Name[0] == '.' || len(file.Name) > 255 {
+			t.Errorf("unsafe name %q", file.Name)
+		}
+		seen[file.Name] = true
+	}
+	return r
 }

@@ -1,0 +1,142 @@
+package parse
+
+// shapes is tried in order. A body has only the finding's own words, with its code in blocks and each place on a
+// "Location:" line, so that no key or tag is taken for a name in the source. What the team decided, such as a
+// state or a bounty, is left out.
+var shapes = [...]shape{
+	{
+		format: "bugcrowd", marks: "attributes.vrtid|vrtid|vrtlineage|type=submission attributes.title|title", prepare: flattenAPI,
+		id: "{referencenumber|id}", title: "{title|caption}", author: "{username|researcher.username|researcher.name}",
+		body: []part{
+			{template: "{description}"}, {template: "{extrainfo}"}, {template: "Location: {bugurl}"},
+			{template: "{httprequest}", style: code}, {template: "Target: {targetname|target.name}"}, {template: "Weakness: {vrtlineage}"},
+		},
+		words: "description", comments: "comments", files: "fileattachments",
+	},
+	{
+		format: "hackerone", prepare: flattenAPI,
+		marks: "attributes.vulnerabilityinformation|vulnerabilityinformation|severityrating attributes.title|substate",
+		id:    "{id}", title: "{title}", author: "{reporter.username|reporter}", url: "{url}",
+		body: []part{
+			{template: "{vulnerabilityinformation}"}, {template: "Weakness: {weakness.name|weakness}"},
+			{template: "Target: {structuredscope.assetidentifier|structuredscope}"}, {template: "Severity: {severity.rating|severityrating}"},
+			{at: "customfieldvalues", template: "{customfieldattribute.label}: {value}"},
+		},
+		words: "vulnerabilityinformation", comments: "activities", files: "attachments",
+	},
+	{
+		format: "github", marks: "ghsaid|securityadvisory.ghsaid|securityadvisories.nodes.ghsaid", findings: "securityadvisories.nodes|securityadvisory|",
+		id: "{ghsaid}", title: "{summary}", author: "{author.login}", url: "{htmlurl|permalink|^.htmlurl}",
+		body: []part{
+			{template: "{description}"}, {template: "Location: {^.dependency.manifestpath}"},
+			{at: "vulnerabilities.vulnerablefunctions", template: "Function: `{}`"},
+			{
+				at:       "vulnerabilities.nodes|vulnerabilities",
+				template: "Affected versions: {vulnerableversionrange} of {package.name}, fixed in {patchedversions|firstpatchedversion|firstpatchedversion.identifier}",
+			},
+			{at: "cweids|cwes.nodes|cwes", template: "Weakness: {|cweid}"}, {template: "Severity: {severity}"}, {template: "Also known as {cveid}"},
+		},
+	},
+	{
+		format: "github", marks: githubAlerts, findings: githubAlerts,
+		id: "{securityvulnerability.advisory.ghsaid|securityvulnerability.advisory.identifiers.value}", title: "{securityvulnerability.advisory.summary}",
+		body: []part{
+			{template: "{securityvulnerability.advisory.description}"}, {template: "Location: {vulnerablemanifestpath}"},
+			{at: "securityvulnerability", template: "Affected package: {package.name} {vulnerableversionrange}, fixed in {firstpatchedversion.identifier}"},
+			{template: "Installed: {vulnerablerequirements}"}, {template: "Severity: {securityvulnerability.severity}"},
+		},
+	},
+	{
+		format: "github", marks: "rule.id mostrecentinstance",
+		id: "{number}", title: "{rule.description|rule.id}", author: "{tool.name}", url: "{htmlurl}",
+		body: []part{
+			{template: "{mostrecentinstance.message.text}"}, {at: "mostrecentinstance.location", template: "Location: {path}:{startline}"},
+			{template: "{rule.fulldescription}"}, {template: "Commit: {mostrecentinstance.commitsha}"},
+		},
+	},
+	{
+		format: "cve", marks: "cvemetadata containers.cna",
+		id: "{cvemetadata.cveid}", title: "{containers.cna.title}", author: "{cvemetadata.assignershortname}",
+		body: []part{
+			{at: "containers.cna.descriptions|containers.cna.rejectedreasons", template: "{value}"},
+			{at: "containers.cna.configurations", template: "{value}"}, {at: "containers.cna.exploits", template: "{value}"},
+			{at: "containers.cna.affected.programfiles", template: "Location: {}"},
+			{at: "containers.cna.affected.programroutines", template: "Function: `{name}`"},
+			{
+				at:       "containers.cna.affected.versions",
+				template: "Version {version} to before {lessthan} to {lessthanorequal} of {^.packagename|^.product}: {status}",
+			},
+			{at: "containers.cna.problemtypes.descriptions", template: "Weakness: {description|cweid}"},
+			{at: "containers.cna.references", template: "See <{url}>"},
+		},
+	},
+	{
+		format: "sarif", marks: "runs runs.tool.driver|$schema version", findings: "runs.findings", prepare: linkSARIF, complete: wordSARIF,
+		id: "{guid}", title: "{headline}", author: "{^.tool.driver.name}",
+		body: []part{
+			{template: "{words}"}, {at: "locations", template: sarifLocation},
+			{at: "locations.physicallocation", template: "{region.snippet.text}", style: code},
+			{at: "locations.logicallocations", template: "Function: `{name|fullyqualifiedname}`"},
+			{at: "codeflows.threadflows.locations.location", template: "Through " + sarifPlace + ": {message.text}"},
+			{at: "stacks.frames.location", template: "Through " + sarifPlace},
+			{at: "relatedlocations", template: "Related: " + sarifPlace + ": {message.text}"},
+			{template: "{definition.fulldescription.text|definition.shortdescription.text}"},
+			{template: "Rule: {ruleid|rule.id}"}, {template: "Commit: {^.versioncontrolprovenance.revisionid}"},
+		},
+	},
+	{
+		format: "gitlab-security", marks: "vulnerabilities scan.scanner|remediations|vulnerabilities.scanner|vulnerabilities.identifiers.type", findings: "vulnerabilities",
+		id: "{id}", title: "{name|message|identifiers.name}", author: "{scanner.name|^.scan.scanner.name}",
+		body: []part{
+			{template: "{message}"}, {template: "{description}"}, {template: "Location: {location.file}:{location.startline}"},
+			{template: "Location: {evidence.request.method} {evidence.request.url}"},
+			{at: "location", template: "Location: {hostname}{path} with the parameter {param}"},
+			{at: "location.file.^", template: "Function: `{method}`"},
+			{template: "{rawsourcecodeextract|location.stacktracesnippet}", style: code}, {template: "{evidence.summary}", style: code},
+			{at: "location.dependency", template: "Affected versions: {version} of {package.name} in {^.image}"},
+			{template: "Suggested: {solution}"}, {at: "identifiers", template: "Identifier: {name}"}, {template: "Severity: {severity}"},
+		},
+	},
+	{
+		format: "trivy", marks: "artifactname|artifacttype|clustername|results.target|target schemaversion|clustername|results.target|vulnerabilities.pkgname",
+		findings: "results.vulnerabilities results.misconfigurations results.secrets resources.results.vulnerabilities " +
+			"resources.results.misconfigurations resources.results.secrets vulnerabilities.results.vulnerabilities " +
+			"misconfigurations.results.misconfigurations vulnerabilities.vulnerabilityid.^",
+		id: "{vulnerabilityid|avdid|id|ruleid}", title: "{title|vulnerabilityid}", url: "{primaryurl}",
+		body: []part{
+			{template: "{message}"}, {template: "{description}"}, {template: "Location: {pkgpath|^.target}:{causemetadata.startline|startline}"},
+			{template: "{match}", style: code}, {template: "Affected versions: {installedversion} of {pkgname}, fixed in {fixedversion}"},
+			{template: "Suggested: {resolution}"}, {at: "cweids", template: "Weakness: {}"}, {template: "Severity: {severity}"},
+		},
+	},
+	{
+		format: "burp", marks: "burpversion|issueevents|issues.issuetype", findings: "issue|issueevents.issue|issues",
+		id: "{serialnumber}", title: "{name|issuetype.name}",
+		body: []part{
+			{template: "{issuedetail|description|descriptionhtml}", style: markup}, {at: "issuedetailitems.issuedetailitem", template: "{}", style: code},
+			{template: "Location: {host|origin}{path}"},
+			{at: "requestresponse.request", template: "{}", style: code}, {at: "requestresponse.response", template: "{}", style: code},
+			{at: "evidence.requestresponse.request", template: "{data}", style: encoded},
+			{at: "evidence.requestsegments", template: "{datahtml|highlighthtml}", style: code},
+			{template: "{issuebackground|issuetype.descriptionhtml}", style: markup}, {template: "Severity: {severity}, confidence: {confidence}"},
+		},
+	},
+	{
+		format: "zap", marks: "site.alerts|@programname|generated site", findings: "site.alerts.alertitem site.alerts.pluginid.^",
+		id: "{alertref|pluginid}", title: "{name|alert}",
+		body: []part{
+			{template: "{desc}", style: markup}, {template: "{otherinfo}", style: markup},
+			{at: zapInstances, template: "Location: {method} {uri} with the parameter {param}"}, {template: "Location: {uri}"},
+			{at: zapInstances, template: "{attack}", style: code}, {at: zapInstances, template: "{evidence}", style: code},
+			{at: zapInstances, template: "{requestheader}{requestbody}", style: code},
+			{template: "{solution}", style: markup}, {template: "Weakness: CWE-{cweid}"}, {template: "Severity: {riskdesc}"},
+		},
+	},
+}
+
+const (
+	sarifPlace    = "{physicallocation.artifactlocation.uri}:{physicallocation.region.startline}"
+	sarifLocation = "Location: " + sarifPlace
+	githubAlerts  = "repository.vulnerabilityalerts.nodes|search.nodes.vulnerabilityalerts.nodes"
+	zapInstances  = "instances.instance|instances"
+)
