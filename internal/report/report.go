@@ -24,6 +24,8 @@ type Raw struct {
 	Unread []Unread `json:"unread,omitempty"`
 	// Finding picks one finding of a file that has many, counted from 1.
 	Finding int `json:"finding,omitempty"`
+	// AsArrived leaves out replies, and whatever else may tell how the report was judged.
+	AsArrived bool `json:"as_arrived,omitempty"`
 	// Images says that the model takes pictures.
 	Images bool `json:"images,omitempty"`
 	// Opened is the output of the sandbox that opened the report's documents. It is nil until that has run.

@@ -61,24 +61,39 @@ func byFormat(raw report.Raw) ([]finding, error) {
 		return nil, fmt.Errorf("%s; %s", kind.Problem(), advice)
 	}
 	ext := strings.ToLower(path.Ext(raw.Name))
-	if threads := emailThreads(raw.Data, ext); threads != nil {
+	if threads := emailThreads(raw.Data, ext, raw.AsArrived); threads != nil {
 		return threads, nil
 	}
 	content, err := text.Decode(raw.Data)
 	if err != nil {
 		return nil, fmt.Errorf("the report is not readable text: %w", err)
 	}
-	if source := scannerXML(content); source != "" {
-		return tabular(decodeXML(source))
-	}
-	if separator := exportSeparator(content); separator != 0 {
-		return tabular(decodeCSV(content, separator))
-	}
-	if isHTML(content, ext) {
-		return parseHTML(raw), nil
-	}
-	doc, err := decodeJSON(unfenced(content))
+	return byText(raw, content, ext)
+}
+
+func byText(raw report.Raw, content, ext string) ([]finding, error) {
+	var doc *node
+	var err error
+	source, separator := scannerXML(content), exportSeparator(content)
 	switch {
+	case source != "":
+		doc, err = decodeXML(source)
+	case separator != 0:
+		doc, err = decodeCSV(content, separator)
+	case isHTML(content, ext):
+		return parseHTML(raw), nil
+	default:
+		doc, err = decodeJSON(unfenced(content))
+	}
+	if err == nil && raw.AsArrived {
+		doc.forget()
+	}
+	switch table := source != "" || separator != 0; {
+	case table && err != nil:
+		return nil, fmt.Errorf("the export is damaged or too large: %w; export it again, or fewer findings of it", err)
+	case table:
+		findings, _ := shaped(doc)
+		return findings, nil
 	case err == nil:
 		return parseJSON(doc, raw.Name), nil
 	case (ext == ".json" || ext == ".sarif") && raw.ID == "" && strings.TrimSpace(content) != "":
@@ -86,14 +101,6 @@ func byFormat(raw report.Raw) ([]finding, error) {
 		return nil, fmt.Errorf("the report is not valid JSON: %w; mend it, or name it .txt to read it as text", err)
 	}
 	return only(parseText(content)), nil
-}
-
-func tabular(doc *node, err error) ([]finding, error) {
-	if err != nil {
-		return nil, fmt.Errorf("the export is damaged or too large: %w; export it again, or fewer findings of it", err)
-	}
-	findings, _ := shaped(doc)
-	return findings, nil
 }
 
 // unfenced removes a Markdown fence around the whole of content, and keeps its line numbers.

@@ -13,7 +13,7 @@ import (
 )
 
 // emailThreads returns a finding for each thread of an mbox, or for one message, and nil if data is neither.
-func emailThreads(data []byte, ext string) (findings []finding) {
+func emailThreads(data []byte, ext string, noReplies bool) (findings []finding) {
 	if bytes.IndexByte(data[:min(len(data), 4)], 0) >= 0 || !bytes.Contains(data, []byte("\n")) {
 		// An editor saved it as UTF-16, or with bare carriage returns.
 		content, err := text.Decode(data)
@@ -43,7 +43,9 @@ func emailThreads(data []byte, ext string) (findings []finding) {
 			thread = new([]*mail.Message)
 			findings = append(findings, func() (*report.Report, []report.File, error) { return parseThread(*thread) })
 		}
-		*thread = append(*thread, m)
+		if len(*thread) == 0 || !noReplies {
+			*thread = append(*thread, m)
+		}
 		threadOf[m.Header.Get("Message-Id")], threadOf["about "+subject] = thread, thread
 		ext = ".mbox"
 	}

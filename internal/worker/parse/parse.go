@@ -44,6 +44,9 @@ func Parse(raw report.Raw) (*report.Report, []report.File, error) {
 func finish(raw report.Raw, r *report.Report, files []report.File) (_ *report.Report, _ []report.File, err error) {
 	r.Version = report.Version
 	r.Comments = append(r.Comments, raw.Comments...)
+	if raw.AsArrived {
+		r.Comments, r.Labels, r.URL = nil, nil, ""
+	}
 	r.Unread = append(r.Unread, raw.Unread...)
 	files = append(files, raw.Files...)
 	if err := errors.Join(checkText(r), checkFiles(files)); err != nil {

@@ -98,7 +98,7 @@ func TestEachFindingIsAReport(t *testing.T) {
 		}
 	}
 	odd := `[{"version": 1, "body": "a", "attachments": [{"data": "*"}]}, {"version": 1, "id": "b", "body": "b"}]`
-	if listed, _ := List(report.Raw{Data: []byte(odd)}); len(listed) != 2 || listed[0].Problem == "" || listed[1].ID != "b" {
+	if listed, _ := List(report.Raw{Data: []byte(odd)}); len(listed) != 2 || listed[0].Named || listed[1].ID != "b" {
 		t.Errorf("one odd finding gave %+v", listed)
 	}
 }
@@ -208,4 +208,21 @@ func FuzzMbox(f *testing.F)       { fuzzFormats(f, ".mbox") }
 func FuzzOutlook(f *testing.F) {
 	f.Add(documenttest.Outlook(flaw, cause, "poc.sh", "id"))
 	fuzzFormats(f, ".msg")
+}
+
+func TestAReportAsItArrivedTellsNothingOfItsFate(t *testing.T) {
+	raws := samples(t)
+	for name := range shapeCases {
+		raws[name] = shapeSample(t, name)
+	}
+	raws["unknown shape"] = report.Raw{Data: []byte(`{"title": "a", "case": {"Status": "resolved", "labels": ["resolved"]}}`)}
+	for name, raw := range raws {
+		today, _ := parse(t, raw)
+		raw.AsArrived, raw.Comments = true, []report.Comment{{Body: "resolved"}}
+		r, _ := parse(t, raw)
+		if all := fmt.Sprint(r); r.Title != today.Title || r.Format != today.Format || r.Labels != nil || r.Comments != nil ||
+			strings.Contains(all, "resolved") || strings.Contains(today.Body, cause) != strings.Contains(r.Body, cause) {
+			t.Errorf("%s: %s", name, all)
+		}
+	}
 }

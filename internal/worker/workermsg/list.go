@@ -18,6 +18,4 @@ type Listed struct {
 	Named bool
 	// Digest changes with what the report says.
 	Digest string
-	// Problem says why it can't be read.
-	Problem string
 }
