@@ -12,3 +12,9 @@ bench: packages $(if $(BINARY),,build)
 	go test -c -o bin/bench ./bench
 	@cd bench && TRIAGEBOX_NO_SKIP=1 TRIAGEBOX_BINARY='$(abspath $(or $(BINARY),bin/triagebox))' ../scripts/as-root \
 		../bin/bench -test.run '^$$' -test.bench Targets -test.benchtime 1x -rows '$(ROWS)' -rounds $(or $(ROUNDS),0)
+
+# Each parser and renderer at 1× and 10× on repetitive input. It fails if one is worse than linear.
+.PHONY: bench-linear
+
+bench-linear:
+	go test -run '^$$' -bench Growth -benchtime 1x ./bench/linear

@@ -98,6 +98,9 @@ func OpenOne(name, dir string) error {
 	return json.NewEncoder(out).Encode(open(name, data, dir))
 }
 
+// Open reads a document or an archive in this process, with no limit on time or memory. It is for measuring.
+func Open(data []byte) document.Opened { return open("file", data, "").Opened }
+
 func open(name string, data []byte, dir string) contents {
 	kind := document.KindOf(data)
 	if kind.IsDocument() && (dir == "" || kind == document.PDF) {
