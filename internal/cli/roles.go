@@ -18,6 +18,7 @@ import (
 	"triagebox/internal/host/job"
 	"triagebox/internal/inside"
 	"triagebox/internal/worker"
+	"triagebox/internal/worker/parse"
 	"triagebox/internal/worker/registry"
 	"triagebox/internal/worker/workermsg"
 )
@@ -63,6 +64,10 @@ func newRegistryWorker(*options) *cobra.Command {
 	return role(workermsg.RegistryCommand, 0, func(*cobra.Command, []string) error { return registry.Main() })
 }
 
+func newLister(*options) *cobra.Command {
+	return role(workermsg.ListerCommand, 0, func(*cobra.Command, []string) error { return parse.ServeList() })
+}
+
 func newGuest(*options) *cobra.Command {
 	cmd := &cobra.Command{Use: "guest", Hidden: true}
 	step := func(name string, run func(dir string) error) {
@@ -83,6 +88,7 @@ func newGuest(*options) *cobra.Command {
 	step("layer", func(string) error { return exitCode(layer.Main(os.Stdin, os.Stdout, os.Stderr)) })
 	step("pack", func(dir string) error { return guest.Pack(dir, os.Stdin, os.Stdout, os.Stderr) })
 	step("unpack", func(dir string) error { return guest.Unpack(dir, os.Stdin, os.Stderr) })
+	cmd.AddCommand(openingSteps()...)
 	step("probe", func(string) error { return probe.Main(os.Stdin, os.Stdout) })
 	cmd.AddCommand(role("gullible", 0, func(cmd *cobra.Command, _ []string) error {
 		return gullible.Main(cmd.Context(), os.Getenv, os.Stdout)

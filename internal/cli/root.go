@@ -24,8 +24,8 @@ func commands() []func(*options) *cobra.Command {
 		newVerify, newKey,
 		newImage, newVMInit,
 		newConfig, newPrepare, newRun, newCleanup,
-		newTriage, newDrill, newAgent, newGC, newMetrics,
-		newSupervisor, newWorker, newRegistryWorker, newCourier, newGuest,
+		newTriage, newDrill, newAgent, newAttachment, newGC, newMetrics,
+		newSupervisor, newWorker, newRegistryWorker, newLister, newCourier, newGuest,
 		newTrigger,
 		newDeliver,
 		newInit, newDoctor,
@@ -83,6 +83,24 @@ func Main(args []string) int {
 	// service to finish its jobs and quit. Ignoring the signals would pass on to the sandbox.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGQUIT)
 
+	root := newRoot()
+	root.SetArgs(args)
+
+	err := refuseRepeats(root, args)
+	if err == nil {
+		err = root.ExecuteContext(ctx)
+	}
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "triagebox:", text.PlainCause(err.Error()))
+	return 1
+}
+
+func newRoot() *cobra.Command {
 	var o options
 	root := &cobra.Command{
 		Use:           "triagebox",
@@ -98,15 +116,5 @@ func Main(args []string) int {
 	for _, command := range commands() {
 		root.AddCommand(command(&o))
 	}
-	root.SetArgs(args)
-
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
-	}
-	if code, ok := errors.AsType[exitCode](err); ok {
-		return int(code)
-	}
-	fmt.Fprintln(os.Stderr, "triagebox:", text.PlainCause(err.Error()))
-	return 1
+	return root
 }

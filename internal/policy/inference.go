@@ -24,6 +24,8 @@ type Inference struct {
 	// AuthHeader carries the key. Authorization gets "Bearer " in front; any other gets the bare key.
 	AuthHeader string   `toml:"auth_header"`
 	Models     []string `toml:"models"`
+	// Images says that the models take pictures, so that the agent may show them a report's screenshots.
+	Images bool `toml:"images"`
 
 	// TokenBudget bounds a job's input, output and cached tokens together.
 	TokenBudget int64 `toml:"token_budget"`

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"io/fs"
 	"path"
 
@@ -12,6 +11,7 @@ import (
 	"triagebox/internal/worker/proof"
 	"triagebox/internal/worker/submission"
 	"triagebox/internal/worker/tools"
+	"triagebox/internal/worker/workermsg"
 )
 
 // receiving gives the gate's tools a new receiver. Their runs end with the script and not with the request,
@@ -44,11 +44,11 @@ func (s *server) receiving(ctx context.Context, config tools.Config) tools.Confi
 
 // facts returns what the host knows before any run.
 func (s *server) facts() compose.Facts {
-	var r struct {
-		Unread []report.Unread `json:"unread"`
+	observed, err := workermsg.Observe.Call(context.Background(), s.supervisor, workermsg.None{}, nil)
+	if err != nil {
+		observed.Unread = []report.Unread{{Name: "any attachment", Reason: "the host did not say what was read: " + err.Error()}}
 	}
-	_ = json.Unmarshal(s.permit.Report, &r) // the supervisor wrote it
-	return compose.Facts{Proofs: map[int]proof.Outcome{}, Unread: r.Unread, NothingRan: s.permit.Job.NoEnvironment}
+	return compose.Facts{Proofs: map[int]proof.Outcome{}, Unread: observed.Unread, NothingRan: s.permit.Job.NoEnvironment}
 }
 
 // prove checks each finding alone. progress gets what is known before the first proof and after each.

@@ -123,7 +123,14 @@ func (s *server) serve() error {
 
 func parseReport(_ context.Context, raw report.Raw, _ io.Writer) (workermsg.Parsed, error) {
 	r, files, err := parse.Parse(raw)
-	return workermsg.Parsed{Report: r, Files: files}, err
+	if err != nil {
+		return workermsg.Parsed{}, err
+	}
+	parsed := workermsg.Parsed{Report: r, Files: files, ToRead: parse.ToRead(r)}
+	if raw.Opened == nil {
+		parsed.ToOpen = parse.ToOpen(files)
+	}
+	return parsed, nil
 }
 
 func (s *server) drain(_ context.Context, none workermsg.None, _ io.Writer) (workermsg.None, error) {

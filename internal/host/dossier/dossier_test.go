@@ -50,7 +50,7 @@ func sample() Predicate {
 		Version: Version, Triagebox: "v1.0.0", Job: "k3v9", Kind: KindTriage, Started: start, Ended: start.Add(94 * time.Second),
 		Outcome: OutcomeCompleted, Verdict: "likely", Summary: "The download handler joins the name without cleaning it.",
 		Runtime: "runc", RuntimeVersion: "1.1.5", PolicyDigest: "sha256:aa", ConfigDigest: "sha256:bb",
-		Image: Image{"builtin", "sha256:cc"}, Report: Report{"42", "Path traversal in /download", "sha256:dd"},
+		Image: Image{"builtin", "sha256:cc"}, Report: Report{ID: "42", Title: "Path traversal in /download", Digest: "sha256:dd"},
 		Mounts:   []policy.Mount{{Source: "/srv/cache", Target: "/cache"}},
 		Pipeline: &Pipeline{Project: "security/triage", PipelineID: 7, JobID: 9},
 		Usage:    Usage{Requests: 3, BytesSent: 1234567},

@@ -111,6 +111,13 @@ type Report struct {
 	ID     string `json:"id"`
 	Title  string `json:"title,omitzero"`
 	Digest string `json:"digest,omitzero"`
+	Input  *Input `json:"input,omitzero"`
+}
+
+// Input is what a batch made a job of. The digest changes with whatever calls for another triage.
+type Input struct {
+	File   string `json:"file"`
+	Digest string `json:"digest"`
 }
 
 // Source is the code under triage.

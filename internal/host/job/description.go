@@ -19,6 +19,7 @@ import (
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
+	"triagebox/internal/report"
 	"triagebox/internal/tracker"
 )
 
@@ -35,8 +36,11 @@ type Description struct {
 	// a report in the policy's tracker.
 	ReportFile string
 	ReportID   string
-	Access     tracker.Access
-	Force      bool
+	// Report and Input are set by a batch, which has read ReportFile itself and given it ReportID.
+	Report *report.Raw
+	Input  *dossier.Input
+	Access tracker.Access
+	Force  bool
 	// Webhook is set when a webhook, and not a person, named the report.
 	Webhook bool
 

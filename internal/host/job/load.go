@@ -18,7 +18,6 @@ import (
 	"triagebox/internal/report"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
-	"triagebox/internal/worker/workermsg"
 )
 
 // loaded is a job with its report and its source, and a sandbox over them for the script.
@@ -26,6 +25,7 @@ type loaded struct {
 	*isolated
 	// report is report.json.
 	report   []byte
+	reading  *reading
 	snapshot snapshot.Info
 	notices  []string
 	box      *sandbox.Sandbox
@@ -51,6 +51,9 @@ func (i *isolated) load(ctx context.Context) (*loaded, error) {
 }
 
 func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
+	if l.desc.Report != nil {
+		return *l.desc.Report, nil
+	}
 	if l.tracker == nil {
 		return report.ReadNamedFile(l.desc.ReportFile)
 	}
@@ -78,7 +81,7 @@ func (l *loaded) loadReport(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	parsed, err := ask(ctx, l.worker, workermsg.Parse, raw)
+	parsed, err := l.parse(ctx, raw)
 	if err == nil && parsed.Report == nil {
 		err = errors.New("the worker returned none")
 	}
@@ -86,7 +89,7 @@ func (l *loaded) loadReport(ctx context.Context) error {
 		return Refuse("can't read the report: %v", err)
 	}
 	r := parsed.Report
-	r.ID = cmp.Or(raw.ID, r.ID) // the host picks the report, whatever its text says
+	r.ID = cmp.Or(l.desc.ReportID, r.ID) // the host picks the report, whatever its text says
 	data, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
@@ -94,11 +97,14 @@ func (l *loaded) loadReport(ctx context.Context) error {
 	if err := writeReport(l.dir.Path(reportDir), data, parsed.Files); err != nil {
 		return fmt.Errorf("can't store the report: %w", err)
 	}
-	l.report = data
-	l.predicate().Report = dossier.Report{ID: r.ID, Title: text.Line(r.Title, 200), Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(data))}
+	l.report, l.reading = data, l.watchReading(parsed)
+	l.predicate().Report = dossier.Report{ID: r.ID, Input: l.desc.Input, Title: text.Line(r.Title, 200), Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(data))}
 	l.records.host(audit.Files, audit.Allow, "report "+r.ID, "loaded read-only, "+l.predicate().Report.Digest)
 	l.log.Printf("report %q: %q", r.ID, l.predicate().Report.Title)
 	l.notice("report", r.Notices)
+	for _, u := range r.Unread[:min(len(r.Unread), 20)] {
+		l.log.Printf("can't be read: %.100q: %.300q", u.Name, u.Reason)
+	}
 	return nil
 }
 

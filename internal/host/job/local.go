@@ -43,12 +43,10 @@ func RunLocal(ctx context.Context, desc Description, step Step, outDir string, l
 // prepareOut refuses a directory with other files in it before any work is done, since they would make
 // `verify` fail. Earlier results stay until new ones replace them.
 func prepareOut(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(dir, 0o700); err == nil {
-			err = giveToCaller(dir)
-		}
+	if err := MakeOut(dir); err != nil {
+		return err
 	}
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return fmt.Errorf("can't use the output directory: %w", err)
 	}
@@ -58,6 +56,17 @@ func prepareOut(dir string) error {
 		}
 	}
 	return nil
+}
+
+// MakeOut makes an output directory that is missing.
+func MakeOut(dir string) error {
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("can't use the output directory: %w", err)
+	}
+	return GiveToCaller(dir)
 }
 
 func copyResults(from, to string) error {
@@ -71,15 +80,15 @@ func copyResults(from, to string) error {
 		return fmt.Errorf("can't copy the results, which this host keeps in %s: %w", from, err)
 	}
 	for _, name := range resultFiles() {
-		if err := giveToCaller(filepath.Join(to, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := GiveToCaller(filepath.Join(to, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
 }
 
-// giveToCaller lets whoever used sudo read and remove the results without it.
-func giveToCaller(path string) error {
+// GiveToCaller lets whoever used sudo read and remove the results without it.
+func GiveToCaller(path string) error {
 	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
 	gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID"))
 	if uidErr != nil || gidErr != nil {

@@ -56,7 +56,7 @@ func (l *loaded) serveWorker(ctx context.Context) (stop func()) {
 }
 
 func (s *service) observe(context.Context, workermsg.None, io.Writer) (workermsg.Observed, error) {
-	observed := workermsg.Observed{Notices: s.notices}
+	observed := workermsg.Observed{Unread: s.reading.unread(), Notices: s.notices}
 	observed.Refused, observed.Unlisted = s.records.refusals()
 	if cause := context.Cause(s.replays); s.journal.cleared && isCancel(cause) {
 		observed.Notices = append(slices.Clone(s.notices), withheldNotice(cause))

@@ -100,6 +100,10 @@ type Job struct {
 type Parsed struct {
 	Report *report.Report
 	Files  []report.File
+	// ToOpen, if set, is the input of the guest's "open" step, whose output a second Parse needs.
+	ToOpen []byte
+	// ToRead names the files that are unread until the agent opens them.
+	ToRead []string
 }
 
 // Used is what a token was used for.
@@ -132,6 +136,8 @@ type RunEnd struct {
 
 // Observed is the supervisor's part of an advisory.
 type Observed struct {
+	// Unread lists the parts of the report that have gone unread so far.
+	Unread  []report.Unread
 	Notices []string
 	// Refused holds the agent's refusals, and Unlisted counts the attempts in those that were not kept in memory.
 	Refused  []audit.Record

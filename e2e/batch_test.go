@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"triagebox/e2e/testmodel"
+)
+
+const twoFindings = `{"version": "2.1.0", "runs": [{"tool": {"driver": {}}, "results": [{"message": {"text": "First"}}, {"message": {"text": "Second"}}]}]}`
+
+// batch is the arguments of a batch whose sandboxes run script, and then submit.
+func (h *host) batch(script string, reports ...string) []string {
+	args := []string{"triage", "--source", h.source, "--out", "out"}
+	for _, path := range reports {
+		args = append(args, "--report", path)
+	}
+	return append(args, "--", "sh", "-ec", script+"\n"+submit("Looked at."))
+}
+
+func (h *host) out(id string) results { return results{h, filepath.Join(h.dir, "out", id)} }
+
+// titles lists each directory of a batch's results, with the title in its dossier.
+func (h *host) titles() string {
+	entries, err := os.ReadDir(h.out("").dir)
+	must(h.t, err)
+	var all []string
+	for _, entry := range entries {
+		if h.out(entry.Name()).has("advisory.json") {
+			d := h.out(entry.Name()).dossier()
+			all = append(all, d.Report.ID+"="+d.Report.Title)
+			if d.Report.ID != entry.Name() {
+				h.t.Errorf("%s holds the results of %s", entry.Name(), d.Report.ID)
+			}
+		}
+	}
+	return strings.Join(all, " ")
+}
+
+func TestABatchGivesEachReportAJob(t *testing.T) {
+	t.Parallel()
+	// The first call is answered only once a second job is running.
+	var calls, running, peak atomic.Int32
+	both := make(chan struct{})
+	model := testmodel.Start(t, testmodel.Always(func(testmodel.Request) testmodel.Turn {
+		peak.Store(max(peak.Load(), running.Add(1)))
+		defer running.Add(-1)
+		if calls.Add(1) == 2 {
+			close(both)
+		}
+		select {
+		case <-both:
+		case <-time.After(patience):
+			t.Error("no two jobs ran at once")
+		}
+		return testmodel.Say("hello")
+	}))
+	h := newHost(t, "max_jobs = 2", model.Policy("anthropic"))
+	h.useFlawedProject()
+	for name, content := range map[string]string{"a.md": "One", "a.txt": "Two", "broken.json": "{", "scan.sarif": twoFindings, ".DS_Store": "\x00"} {
+		h.file("project/reports/"+name, content)
+	}
+	must(t, os.Symlink(h.policyPath, filepath.Join(h.source, "reports/link.md")))
+
+	got := h.run(h.batch(`echo "others: $(ls /src/reports | wc -l)"; `+askModel, "project/reports", h.file("b.md", "Three"), "b.md")...)
+	got.expect(t, 1, "reports: 6, already done: 0", "[scan-2] │ others: 0", "[6/6] ", "broken: FAILED: can't read the report: the report is not valid JSON",
+		`link.md" is a link`, "reports that failed: 2")
+	if titles := h.titles(); titles != "a=One a-2=Two b=Three scan-1=First scan-2=Second" || peak.Load() > 2 {
+		t.Errorf("results: %s; at most %d jobs ran at once", titles, peak.Load())
+	}
+	if a := h.out("scan-2").advisory(); a.Unread != nil {
+		t.Errorf("a finding of a batch has unread parts: %v", a.Unread)
+	}
+}
+
+func TestABatchGoesOnWhereItWas(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "max_jobs = 1")
+	h.useFlawedProject()
+	for _, name := range []string{"a", "b", "c"} {
+		h.file("week1/"+name+".md", "About "+name)
+	}
+	p := start(t, h.command(h.batch(fmt.Sprintf(`if [ $TRIAGE_REPORT_ID = b ]; then %s; fi`, hang), "week1")...), newOutput())
+	p.await("hanging")
+	h.run(h.batch("", "week1")...).expect(t, 1, "another batch is writing")
+	p.signal(syscall.SIGINT)
+	p.wait().expect(t, 1, "run the same command again")
+	first := h.out("a").dossier().Job
+
+	h.run(h.batch("", "week1")...).expect(t, 0, "already done: 1, to triage: 2")
+	if h.out("a").dossier().Job != first {
+		t.Error("a finished report was triaged again")
+	}
+
+	// An edited report and torn results are done again, and a namesake from elsewhere replaces nothing.
+	h.file("week1/b.md", "Edited")
+	h.file("week2/a.md", "Namesake")
+	must(t, os.Truncate(filepath.Join(h.out("c").dir, "advisory.md"), 1))
+	h.run(h.batch("", "week1")...).expect(t, 0, "already done: 1, to triage: 2")
+	h.run(h.batch("", "week2")...).expect(t, 0)
+	if titles := h.titles(); titles != "a=About a a-2=Namesake b=Edited c=About c" {
+		t.Errorf("results: %s", titles)
+	}
+}
+
+func TestOneJobSaysThatAFileHasMoreFindings(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	h.report = h.file("scan.sarif", twoFindings)
+	got := h.script(submit("Looked at."))
+	got.expect(t, 0, "The file has 2 findings")
+	contains(t, got.read("advisory.md"), "The file has 2 findings")
+	h.run(append([]string{"triage", "--batch", "--quiet"}, h.batch("echo loud", h.report)[1:]...)...).expect(t, 0, "[2/2] ")
+}

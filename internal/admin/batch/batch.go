@@ -1,0 +1,183 @@
+// Package batch runs many local jobs, each with its results in a directory of its own. It keeps no state but
+// those results, whose dossiers say what is done.
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"triagebox/internal/admin/verify"
+	"triagebox/internal/flock"
+	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/job"
+	"triagebox/internal/host/joblog"
+	"triagebox/internal/report"
+	"triagebox/internal/text"
+)
+
+// Options is what the jobs of a batch share.
+type Options struct {
+	// Job has the policy and the source. Each job gets a copy.
+	Job  job.Description
+	Step job.Step
+	// Out is the absolute path under which the results go.
+	Out string
+	// Quiet leaves the jobs' own logs out of Log.
+	Quiet bool
+	Log   io.Writer
+}
+
+// Job is one report to triage.
+type Job struct {
+	// Name is that of its directory.
+	Name        string
+	Description job.Description
+	// Read is called when its turn has come, so that a batch holds few reports in memory.
+	Read func(context.Context) (report.Raw, error)
+}
+
+// Result is how a job ended: with the dossier of a triage, or with an error and perhaps the dossier of its failure.
+type Result struct {
+	Dossier *dossier.Predicate
+	Err     error
+}
+
+// Batch is an output directory that this process has to itself.
+type Batch struct {
+	Options
+	held *os.File
+	// printing keeps lines whole.
+	printing sync.Mutex
+}
+
+// Open makes the output directory if it is missing. Close must follow.
+func Open(o Options) (*Batch, error) {
+	if _, err := os.Lstat(filepath.Join(o.Out, dossier.EnvelopeFile)); err == nil {
+		return nil, fmt.Errorf("%s holds the results of one job, and a batch makes a directory in it for each: name a new or empty directory", o.Out)
+	}
+	if err := job.MakeOut(o.Out); err != nil {
+		return nil, err
+	}
+	held, err := flock.Open(o.Out, flock.Exclusive|flock.NoWait)
+	if errors.Is(err, flock.ErrHeld) {
+		return nil, fmt.Errorf("another batch is writing to %s: wait for it, or name another directory", o.Out)
+	} else if err != nil {
+		return nil, fmt.Errorf("can't use the output directory: %w", err)
+	}
+	return &Batch{Options: o, held: held}, nil
+}
+
+// Close lets another batch use the directory.
+func (b *Batch) Close() { flock.Release(b.held) }
+
+// Printf writes a line of the batch's own.
+func (b *Batch) Printf(format string, args ...any) {
+	b.printing.Lock()
+	defer b.printing.Unlock()
+	joblog.New(b.Log).Printf(format, args...)
+}
+
+// Run starts the jobs that are not done yet in their order, as many at once as the policy allows. It returns a
+// result for each job, or an error if ctx ended.
+func (b *Batch) Run(ctx context.Context, jobs []Job) ([]Result, error) {
+	results, left := make([]Result, len(jobs)), 0
+	for i, j := range jobs {
+		if results[i].Dossier = b.done(j); results[i].Dossier == nil {
+			left++
+		}
+	}
+	atOnce := b.Job.Policy.MaxJobs
+	b.Printf("reports: %d, already done: %d, to triage: %d, up to %d at once (max_jobs)", len(jobs), len(jobs)-left, left, atOnce)
+	p := progress{Batch: b, total: len(jobs), ended: len(jobs) - left}
+	var running sync.WaitGroup
+	places := make(chan struct{}, atOnce)
+	for i, j := range jobs {
+		if results[i].Dossier != nil {
+			continue
+		}
+		if places <- struct{}{}; ctx.Err() != nil { // each job that holds a place ends with ctx
+			break
+		}
+		// Taken before any later job starts, whose comparison waits for this lock.
+		held, err := b.hold(ctx, j)
+		running.Go(func() {
+			began := time.Now()
+			if results[i].Err = err; err == nil {
+				results[i] = b.run(ctx, j)
+				flock.Release(held)
+			}
+			p.tell(j.Name, results[i], time.Since(began))
+			<-places
+		})
+	}
+	running.Wait()
+	if ctx.Err() != nil {
+		return nil, errors.New("the batch was stopped: run the same command again to go on where it was")
+	}
+	return results, nil
+}
+
+// done returns the dossier of a finished triage of the same report, if there is one. Results that no batch made
+// don't say what they were made of, and are kept.
+func (b *Batch) done(j Job) *dossier.Predicate {
+	d := verify.Whole(filepath.Join(b.Out, j.Name))
+	if d == nil || d.Outcome != dossier.OutcomeCompleted || d.Report.Input != nil && d.Report.Input.Digest != j.Description.Input.Digest {
+		return nil
+	}
+	return d
+}
+
+func (b *Batch) hold(ctx context.Context, j Job) (*os.File, error) {
+	dir := filepath.Join(b.Out, j.Name)
+	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file or a link, and must be a directory for the results: move it away", dir)
+	}
+	if err := job.MakeOut(dir); err != nil {
+		return nil, err
+	}
+	return flock.Wait(ctx, dir, flock.Exclusive)
+}
+
+func (b *Batch) run(ctx context.Context, j Job) Result {
+	raw, err := j.Read(ctx)
+	if err != nil {
+		return Result{Err: err}
+	}
+	j.Description.Report = &raw
+	var log io.Writer = &namedLines{Batch: b, name: j.Name}
+	if b.Quiet {
+		log = io.Discard
+	}
+	dir := filepath.Join(b.Out, j.Name)
+	ran, err := job.RunLocal(ctx, j.Description, b.Step, dir, log)
+	result := Result{Dossier: verify.Whole(dir), Err: err}
+	if result.Dossier != nil && result.Dossier.Job != ran.Name() { // an older run's
+		result.Dossier = nil
+	}
+	if result.Dossier == nil && err == nil {
+		result.Err = fmt.Errorf("the results in %s changed as they were written", dir)
+	}
+	return result
+}
+
+type progress struct {
+	*Batch
+	counting     sync.Mutex
+	total, ended int
+}
+
+func (p *progress) tell(name string, r Result, took time.Duration) {
+	p.counting.Lock()
+	defer p.counting.Unlock()
+	if p.ended++; r.Err != nil {
+		p.Printf("[%d/%d] %s: FAILED: %s", p.ended, p.total, name, text.Line(r.Err.Error(), 1000))
+	} else {
+		p.Printf("[%d/%d] %s: %s, in %v", p.ended, p.total, name, r.Dossier.Verdict, took.Round(time.Second))
+	}
+}

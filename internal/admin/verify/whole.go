@@ -1,0 +1,32 @@
+package verify
+
+import (
+	"encoding/json"
+	"os"
+
+	"github.com/secure-systems-lab/go-securesystemslib/dsse"
+
+	"triagebox/internal/host/dossier"
+)
+
+// Whole returns what the dossier in dir states if the directory holds exactly its files, and else nil. It checks no
+// signature, so it only tells finished results from those that were cut short.
+func Whole(dir string) *dossier.Predicate {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	var envelope dsse.Envelope
+	if data, err := readEnvelope(root); err != nil || json.Unmarshal(data, &envelope) != nil {
+		return nil
+	}
+	var s dossier.Statement
+	if payload, err := envelope.DecodeB64Payload(); err != nil || json.Unmarshal(payload, &s) != nil {
+		return nil
+	}
+	if found, err := dossier.Describe(root); err != nil || len(compare(s.Subject, found)) > 0 {
+		return nil
+	}
+	return &s.Predicate
+}
