@@ -7,6 +7,8 @@ func errands() []errand {
 	return []errand{
 		row(couriermsg.Echo, echo),
 		row(couriermsg.Snapshot, snapshot),
+		row(couriermsg.Releases, releases),
+		row(couriermsg.History, history),
 		row(couriermsg.Upload, upload),
 		row(couriermsg.Download, download),
 		row(couriermsg.UnpackImage, unpackImage),

@@ -11,6 +11,7 @@ import (
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/courier/layers"
 	"triagebox/internal/courier/source"
+	"triagebox/internal/gitref"
 )
 
 // opener is the socket over which root opens a local repository's files.
@@ -23,6 +24,14 @@ func opener(r couriermsg.Repository) *os.File {
 
 func snapshot(ctx context.Context, _ *session, request couriermsg.SnapshotRequest) (couriermsg.SnapshotInfo, error) {
 	return source.Snapshot(ctx, request, opener(request.Repository))
+}
+
+func releases(ctx context.Context, _ *session, r couriermsg.Repository) ([]gitref.Named, error) {
+	return source.Releases(ctx, r, opener(r))
+}
+
+func history(ctx context.Context, s *session, request couriermsg.HistoryRequest) (none struct{}, err error) {
+	return none, source.History(ctx, request, opener(request.Repository), s.out)
 }
 
 func upload(ctx context.Context, s *session, request couriermsg.UploadRequest) (couriermsg.Transfer, error) {

@@ -28,3 +28,24 @@ func Check(ref string) error {
 func IsID(s string) bool {
 	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
 }
+
+// Named is a branch or a tag, and the commit that it stood for.
+type Named struct{ Ref, Commit string }
+
+// Dir is the ref as the name of one directory.
+func (n Named) Dir() string {
+	return strings.Map(func(r rune) rune {
+		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || r == '.' || r == '_') {
+			return r
+		}
+		return '-'
+	}, n.Ref)
+}
+
+// Query picks commits: those in Tips and their ancestors, which are all named by their full ids.
+type Query struct {
+	Tips []string
+	// Since, if it is set, leaves out that commit and its ancestors. Paths keeps only commits that edit one.
+	Since string
+	Paths []string
+}

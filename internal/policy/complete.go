@@ -18,7 +18,7 @@ func (p *Policy) complete(c *checker) {
 	c.connection("network", &p.Network)
 	p.GitLab.complete(c)
 	p.Sandbox.complete(c)
-	p.Source.complete(c, "source", Source{MaxSize: 4 * GiB})
+	p.Source.complete(c, "source", Source{MaxSize: 4 * GiB, MaxReleases: 20, BisectTimeout: Duration{10 * time.Minute}})
 	completeTargets(c, p.Targets)
 	completeRegistries(c, p.Registries)
 	if p.Inference == nil && c.has("inference") {

@@ -13,6 +13,12 @@ type Source struct {
 	History    bool     `toml:"history"`
 	Submodules bool     `toml:"submodules"`
 	MaxSize    Size     `toml:"max_size"`
+	// Releases holds globs of the tags and branches that are supported.
+	Releases    []string `toml:"releases"`
+	MaxReleases int      `toml:"max_releases"`
+	// Bisect asks for the commit that brought a flaw in. If it is nil, a job with Releases does, as does triage --ref.
+	Bisect        *bool    `toml:"bisect"`
+	BisectTimeout Duration `toml:"bisect_timeout"`
 }
 
 // Target is a repository that reports can be about. Load fills what it leaves out from [sandbox]
@@ -51,6 +57,15 @@ func (s *Source) complete(c *checker, table string, base Source) {
 		s.Submodules = base.Submodules
 	}
 	positive(c, table+".max_size", &s.MaxSize, base.MaxSize)
+	c.globs(table+".releases", s.Releases)
+	if !c.has(table + ".releases") {
+		s.Releases = base.Releases
+	}
+	if !c.has(table + ".bisect") {
+		s.Bisect = base.Bisect
+	}
+	positive(c, table+".max_releases", &s.MaxReleases, base.MaxReleases)
+	positive(c, table+".bisect_timeout", &s.BisectTimeout.Duration, base.BisectTimeout.Duration)
 	if s.History && len(s.Exclude) > 0 {
 		c.fail(table+".history", "can't be combined with exclude, since the history still holds the excluded files: remove one of them")
 	}

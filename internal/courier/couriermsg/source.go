@@ -1,12 +1,30 @@
 package couriermsg
 
 import (
+	"time"
+
+	"triagebox/internal/gitref"
 	"triagebox/internal/policy"
 	"triagebox/internal/upstream"
 )
 
 // Snapshot writes one tree of a repository to TreeDir. A local one gets root's opener as its first file.
 const Snapshot Errand[SnapshotRequest, SnapshotInfo] = "source"
+
+// Releases lists the tags and branches that the rules call releases, newest first.
+const Releases Errand[Repository, []gitref.Named] = "releases"
+
+// MaxReleases bounds that list.
+const MaxReleases = 5000
+
+// History writes to its output a line for each of some commits and their ancestors, with its parents.
+const History Errand[HistoryRequest, struct{}] = "history"
+
+// HistoryRequest names commits by their full ids.
+type HistoryRequest struct {
+	Repository
+	gitref.Query
+}
 
 // TreeDir is the directory under Repository.Scratch in which a courier leaves a tree.
 const TreeDir = "tree"
@@ -17,6 +35,8 @@ type Repository struct {
 	Remote *Remote
 	Subdir string
 	Rules  policy.Source
+	// Before, if it is set, hides all that came later: a ref stands for the commit that it had then.
+	Before time.Time
 	// Git is the program's path.
 	Git string
 	// Scratch is the courier's own directory. What an errand keeps there, the job's next one can use.
@@ -37,8 +57,8 @@ type SnapshotRequest struct {
 	// Ref is a branch, a tag or a commit id. Without it, a remote's default branch is taken, or a local
 	// directory as it is.
 	Ref string
-	// FromHistory takes the commit Ref from what the History errand kept, and fetches only submodules.
-	FromHistory bool
+	// Other marks a tree beside the source under triage. It gets no .git, and Before does not move its Ref.
+	Other bool
 }
 
 // SnapshotInfo describes a snapshot.

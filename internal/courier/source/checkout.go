@@ -37,33 +37,52 @@ type module struct {
 	depth  int
 }
 
-func (s *session) checkOut(ctx context.Context, t *tree, request couriermsg.SnapshotRequest) (info couriermsg.SnapshotInfo, err error) {
-	top, ref := module{subdir: s.Subdir}, request.Ref
-	withHistory := s.Rules.History && s.remote != nil && !request.FromHistory
+// locate finds the commit that is asked for, and a repository with its tree. That is at gitDir, with the
+// commit's history, if gitDir is set.
+func (s *session) locate(ctx context.Context, request couriermsg.SnapshotRequest, gitDir string) (top module, ref string, err error) {
+	top, ref = module{subdir: s.Subdir}, cmp.Or(request.Ref, "HEAD")
 	if s.remote != nil {
 		top.project = s.Remote.Project
-		info.WebURL = s.remote.webURL(top.project)
+		top.commit, ref, err = s.remote.resolve(ctx, top.project, ref)
+	} else if top.repo, err = s.copyRepository(ctx); request.Other && s.kept(ctx, ref) != nil {
+		top.commit = ref
+	} else if err == nil {
+		top.commit, err = top.repo.resolve(ctx, ref)
 	}
+	if err == nil && !s.Before.IsZero() && !request.Other {
+		top.commit, err = s.rewind(ctx, top.commit)
+	}
+	if err == nil && top.repo == nil && gitDir == "" {
+		top.repo = s.kept(ctx, top.commit)
+	}
+	if err == nil && top.repo == nil {
+		top.repo, err = s.remote.fetch(ctx, top.project, top.commit, cmp.Or(gitDir, filepath.Join(s.temp, "top")), s.fetchMode(gitDir != ""))
+	}
+	return top, ref, err
+}
+
+func (s *session) fetchMode(history bool) fetchMode {
 	switch {
-	case request.FromHistory:
-		top.repo, top.commit = &repository{dir: s.keptDir()}, ref
-	case s.remote == nil:
-		if top.repo, err = s.copyRepository(ctx); err == nil {
-			top.commit, err = top.repo.resolve(ctx, ref)
-		}
-	default:
-		gitDir := filepath.Join(s.temp, "top")
-		if withHistory {
-			gitDir = filepath.Join(t.dest, ".git")
-		}
-		if top.commit, ref, err = s.remote.resolve(ctx, top.project, cmp.Or(ref, "HEAD")); err == nil {
-			top.repo, err = s.remote.fetch(ctx, top.project, top.commit, gitDir, withHistory)
-		}
+	case !history:
+		return oneCommit
+	case s.Before.IsZero():
+		return withTags
 	}
+	return withoutTags // a later tag may name an earlier commit
+}
+
+func (s *session) checkOut(ctx context.Context, t *tree, request couriermsg.SnapshotRequest) (info couriermsg.SnapshotInfo, err error) {
+	gitDir, withHistory := "", s.Rules.History && s.remote != nil && !request.Other
+	if withHistory {
+		gitDir = filepath.Join(t.dest, ".git")
+	}
+	top, ref, err := s.locate(ctx, request, gitDir)
 	if err != nil {
 		return info, err
 	}
-	info.Commit, info.Ref = top.commit, ref
+	if info.Commit, info.Ref = top.commit, ref; s.remote != nil {
+		info.WebURL = s.remote.webURL(top.project)
+	}
 	c := &checkout{tree: t, remote: s.remote, scratch: s.temp, submodules: s.Rules.Submodules && s.remote != nil}
 	if err := c.plan(ctx, top); err != nil {
 		return info, err
@@ -141,7 +160,7 @@ func fillFromGit(ctx context.Context, w *writer, files []file) error {
 		for ; n < len(files) && files[n].repo == files[0].repo; n++ {
 			objects.WriteString(files[n].object + "\n")
 		}
-		in := invocation{repo: files[0].repo, args: []string{"cat-file", "--batch=", "--buffer"}, stdin: strings.NewReader(objects.String())}
+		in := invocation{repo: files[0].repo, args: []string{"cat-file", "--batch=", "--buffer"}, input: objects.String()}
 		if err := in.stream(ctx, func(r *bufio.Reader) error { return writeBlobs(w, files[:n], r) }); err != nil {
 			return err
 		}

@@ -52,14 +52,14 @@ func (s *session) copyRepository(ctx context.Context) (*repository, error) {
 	return kept, os.Rename(repo.dir, kept.dir)
 }
 
-func (r *repository) refs(ctx context.Context) (refs, error) {
+func (r *repository) listRefs(ctx context.Context) (string, error) {
 	// The second line is empty but for an annotated tag.
-	const format = "--format=%(objectname) %(refname)%0a%(*objectname) %(refname)"
+	const format = "--format=%(objectname) %(refname)%0a%(*objectname) %(refname)^{}"
 	out, err := invocation{repo: r, args: []string{"for-each-ref", format}}.output(ctx)
 	if err != nil {
 		err = fmt.Errorf("can't list the repository's refs, so check that it borrows no objects from another: %w", err)
 	}
-	return parseRefs(out), err
+	return out, err
 }
 
 // resolve returns the commit that a ref names in a copy of a local repository. An id may be shortened.
@@ -67,11 +67,11 @@ func (r *repository) resolve(ctx context.Context, ref string) (string, error) {
 	if err := gitref.Check(ref); err != nil {
 		return "", fmt.Errorf("%w: %w", couriermsg.ErrNoRef, err)
 	}
-	all, err := r.refs(ctx)
+	list, err := r.listRefs(ctx)
 	if err != nil {
 		return "", err
 	}
-	id, err := all.find(ref)
+	id, err := parseRefs(list).find(ref)
 	if err != nil {
 		return "", err
 	}

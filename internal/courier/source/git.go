@@ -49,7 +49,7 @@ type invocation struct {
 	repo *repository
 	// settings travel in the environment, which unlike the arguments other users can't read.
 	settings []setting
-	stdin    io.Reader
+	input    string
 	// maxFileSize, if set, bounds each file that git writes.
 	maxFileSize uint64
 }
@@ -76,7 +76,7 @@ func (in invocation) stream(ctx context.Context, read func(*bufio.Reader) error)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", in.args...)
-	cmd.Env, cmd.Stdin = in.environment(), in.stdin
+	cmd.Env, cmd.Stdin = in.environment(), strings.NewReader(in.input)
 	stderr := &text.Ends{Tail: 4096} // git gives its reason last
 	cmd.Stderr = stderr
 	// Git's helpers hold the connection, so the whole group must go.

@@ -121,18 +121,31 @@ func fetchArgs(more ...string) []string {
 	return append([]string{"fetch", "--quiet", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"}, more...)
 }
 
+// A fetchMode is how much comes with a commit.
+type fetchMode uint8
+
+const (
+	oneCommit fetchMode = iota
+	// These two bring its history.
+	withTags
+	withoutTags
+)
+
 // fetch brings a commit into a new repository at dir.
-func (r *remote) fetch(ctx context.Context, project, commit, dir string, history bool) (*repository, error) {
+func (r *remote) fetch(ctx context.Context, project, commit, dir string, mode fetchMode) (*repository, error) {
 	repo, err := newRepository(dir, len(commit) == 64)
 	if err != nil {
 		return nil, err
 	}
 	in := invocation{repo: repo, args: fetchArgs()}
-	if history {
+	if mode != withTags {
+		in.args = append(in.args, "--no-tags")
+	}
+	if mode != oneCommit {
 		// Storing the commit under a name makes git bring the tags in its history too.
 		in.args = append(in.args, "--", r.webURL(project)+".git", commit+":refs/triagebox/source")
 	} else {
-		in.args = append(in.args, "--depth=1", "--no-tags", "--", r.webURL(project)+".git", commit)
+		in.args = append(in.args, "--depth=1", "--", r.webURL(project)+".git", commit)
 	}
 	return repo, r.download(ctx, project, commit, in)
 }

@@ -64,7 +64,7 @@ func Snapshot(ctx context.Context, request couriermsg.SnapshotRequest, opener *o
 	if err := os.Mkdir(t.dest, 0o755); err != nil {
 		return info, err
 	}
-	if s.remote == nil && request.Ref == "" {
+	if s.remote == nil && request.Ref == "" && s.Before.IsZero() {
 		info, err = copyDirectory(ctx, t, s.local)
 	} else {
 		info, err = s.checkOut(ctx, t, request)
@@ -75,7 +75,7 @@ func Snapshot(ctx context.Context, request couriermsg.SnapshotRequest, opener *o
 	if s.remote == nil && s.Rules.History {
 		t.notices = append(t.notices, "source.history does not apply to a local directory: there is no .git")
 	}
-	if info.TreeDigest = t.digest(t.dirs); s.Rules.History {
+	if info.TreeDigest = t.digest(t.dirs); s.Rules.History && !request.Other {
 		info.TreeDigest = t.digest(append(t.dirs, ".git/"+info.Commit))
 	}
 	info.Files, info.Notices = len(t.files), t.allNotices()

@@ -41,7 +41,7 @@ func (c *checkout) planSubmodules(ctx context.Context, parent module, links []gi
 		if c.fetched++; c.fetched > maxSubmodules || m.depth > maxSubmoduleDepth {
 			return fmt.Errorf("the source has more than %d submodules, or nests them more than %d deep: leave some out with source.exclude", maxSubmodules, maxSubmoduleDepth)
 		}
-		m.repo, err = c.remote.fetch(ctx, project, link.commit, filepath.Join(c.scratch, strconv.Itoa(c.fetched)), false)
+		m.repo, err = c.remote.fetch(ctx, project, link.commit, filepath.Join(c.scratch, strconv.Itoa(c.fetched)), oneCommit)
 		if errors.Is(err, couriermsg.ErrNoRef) { // the parent names this commit, so advice on TRIAGE_REF would mislead
 			err = fmt.Errorf("%w: it is pinned to %s, which %s doesn't have", couriermsg.ErrNoRef, link.commit, project)
 		}

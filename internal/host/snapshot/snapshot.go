@@ -7,11 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"triagebox/internal/confine"
 	"triagebox/internal/courier/couriermsg"
@@ -30,6 +32,8 @@ type Origin struct {
 	BaseURL, Project string
 	// Commit wins over Ref. With neither, the project's default branch is taken, or the directory as it is.
 	Ref, Commit string
+	// Before, if it is set, hides all that came later: a ref stands for the commit that it had then.
+	Before time.Time
 	// Username is empty for a job token.
 	Username, Token string
 	Connection      policy.Connection
@@ -47,6 +51,8 @@ type Repository struct {
 	// Scratch is for this repository alone, on the same file system as its snapshots. It is made if it is
 	// missing, in a directory that only the caller can enter.
 	Scratch string
+	// Trees is the directory for the trees of other commits.
+	Trees string
 	// Skip lists paths that are left out of a local directory, such as the job's output.
 	Skip []string
 	// Job is the name of the job that it serves, if any.
@@ -56,6 +62,10 @@ type Repository struct {
 	// uid is that of its couriers, which share Scratch.
 	uid   int
 	early *call[couriermsg.SnapshotRequest, Info]
+
+	treesTurn sync.Mutex
+	trees     []Tree
+	made      int
 }
 
 // Prepare starts the courier for Take, so that it confines itself while the caller does other work.
@@ -64,7 +74,7 @@ func (r *Repository) Prepare() {
 	r.turn.Lock()
 	go func() {
 		defer r.turn.Unlock()
-		r.early, _ = start(r, couriermsg.Snapshot, r.Dir == "" || r.Ref != "")
+		r.early, _ = start(r, couriermsg.Snapshot, r.needsGit(r.Ref), nil)
 	}()
 }
 
@@ -92,7 +102,7 @@ func (r *Repository) take(ctx context.Context, request couriermsg.SnapshotReques
 	defer r.turn.Unlock()
 	c := r.early
 	if r.early = nil; c == nil {
-		if c, err = start(r, couriermsg.Snapshot, r.Dir == "" || request.Ref != ""); err != nil {
+		if c, err = start(r, couriermsg.Snapshot, r.needsGit(request.Ref), nil); err != nil {
 			return info, err
 		}
 	}
@@ -110,6 +120,8 @@ func (r *Repository) take(ctx context.Context, request couriermsg.SnapshotReques
 	return info, adopt.Tree(tree, dest, r.Owner)
 }
 
+func (r *Repository) needsGit(ref string) bool { return r.Dir == "" || ref != "" || !r.Before.IsZero() }
+
 // A call is a courier that waits for its request.
 type call[Request, Reply any] struct {
 	*errand.Courier[Request, Reply]
@@ -117,10 +129,10 @@ type call[Request, Reply any] struct {
 	stop       func()
 }
 
-func start[Request, Reply any](r *Repository, e couriermsg.Errand[Request, Reply], withGit bool) (_ *call[Request, Reply], err error) {
-	c := &call[Request, Reply]{repository: couriermsg.Repository{Rules: r.Rules, Scratch: r.Scratch}, stop: func() {}}
+func start[Request, Reply any](r *Repository, e couriermsg.Errand[Request, Reply], withGit bool, out io.Writer) (_ *call[Request, Reply], err error) {
+	c := &call[Request, Reply]{repository: couriermsg.Repository{Rules: r.Rules, Before: r.Before, Scratch: r.Scratch}, stop: func() {}}
 	// Files count as memory where the state directory is held there.
-	o := errand.Options{Job: r.Job, Rights: confine.Rights{UID: r.uid, Write: r.Scratch, Memory: 4096*policy.MiB + 2*r.Rules.MaxSize, CPUs: 8}}
+	o := errand.Options{Job: r.Job, Out: out, Rights: confine.Rights{UID: r.uid, Write: r.Scratch, Memory: 4096*policy.MiB + 2*r.Rules.MaxSize, CPUs: 8}}
 	if withGit {
 		if c.repository.Git, err = findGit(&o.Rights); err != nil {
 			return nil, err
