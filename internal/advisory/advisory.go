@@ -53,9 +53,13 @@ type Advisory struct {
 	Proof           []ProofCheck `json:"proof,omitzero" doc:"Each check of the verdict."`
 	FurtherFindings []Finding    `json:"further_findings,omitzero" doc:"The other flaws of a report that holds several, most severe first."`
 
-	Releases     []Release `json:"releases,omitzero" doc:"The supported releases, newest first."`
-	IntroducedIn string    `json:"introduced_in,omitzero" doc:"The commit that brought the flaw in, if runs on it and on its parent show that."`
-	FixedIn      string    `json:"fixed_in,omitzero" doc:"The commit that fixed the flaw, if runs on it and on its parent show that."`
+	Releases        []Release  `json:"releases,omitzero" doc:"The supported releases, newest first."`
+	IntroducedIn    string     `json:"introduced_in,omitzero" doc:"The commit that brought the flaw in, if runs on it and on its parent show that."`
+	FixedIn         string     `json:"fixed_in,omitzero" doc:"The commit that fixed the flaw, if runs on it and on its parent show that."`
+	Bisection       *Bisection `json:"bisection,omitzero"`
+	ReleasesLeftOut int        `json:"releases_left_out,omitzero" doc:"How many older releases the policy's max_releases left out."`
+	ConfirmedAt     *Release   `json:"confirmed_at,omitzero" doc:"The release on which the flaw was proved, if that is not the ref."`
+	CitedCommit     string     `json:"cited_commit,omitzero" doc:"The commit that the locations and the fix are about, if it is a release's."`
 
 	Duplicates []Duplicate `json:"duplicates,omitzero" doc:"Earlier reports that are, or may be, about this flaw."`
 	Comparison *Comparison `json:"comparison,omitzero"`

@@ -10,6 +10,7 @@ const (
 	Report      = "/report"
 	ReportFile  = Report + "/report.json"
 	Attachments = Report + "/attachments"
+	Releases    = "/releases" // parent of the releases that the report names
 	Tmp         = "/tmp"
 	Home        = "/home/" + User
 	BinDir      = "/opt/triagebox/bin"

@@ -17,10 +17,12 @@ import (
 	"triagebox/internal/worker/workermsg"
 )
 
+var errOutOfTime = errors.New("the job's time ran out")
+
 // steps add to the advisory once its verdict is set, in this order. Each gets it unredacted, and says
 // "not run" once ctx has ended.
 func (s *server) steps() []func(context.Context, *advisory.Advisory) {
-	return []func(context.Context, *advisory.Advisory){}
+	return []func(context.Context, *advisory.Advisory){s.judgeReleases}
 }
 
 // advise turns the agent's submission into the host's advisory. Its runs end by the given time.
@@ -29,7 +31,7 @@ func (s *server) advise(ctx context.Context, until time.Time, _ io.Writer) (none
 		return none, errors.New("no submission was accepted")
 	}
 	in := s.receiver.Accepted()
-	timed, cancel := context.WithDeadlineCause(ctx, until, errors.New("the job's time ran out"))
+	timed, cancel := context.WithDeadlineCause(ctx, until, errOutOfTime)
 	defer cancel()
 	// Replays take minutes. A crash during them costs what they would have shown, and not the advisory.
 	facts := s.prove(timed, in, func(so compose.Facts) { _ = s.keep(ctx, compose.Advisory(in, so)) }) // the last keep reports any fault
@@ -61,6 +63,7 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 	a, job := new(*judged), s.permit.Job
 	a.ReportID, a.ReportTitle, a.Reviewer = s.permit.ReportID, job.ReportTitle, job.Reviewer
 	a.Commit, a.Repository, a.JobURL, a.Time = job.Commit, job.WebURL, job.URL, time.Now().UTC().Truncate(time.Second)
+	a.Ref = job.Ref
 	a.Notices = slices.Concat(observed.Notices, a.Notices)
 	a.Refused, a.RefusedTotal = compose.Attempts(observed.Refused)
 	a.RefusedTotal += observed.Unlisted

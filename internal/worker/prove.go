@@ -28,6 +28,7 @@ func (s *server) receiving(ctx context.Context, config tools.Config) tools.Confi
 		}
 		return s.runner().ReadFile(ctx, commit, name)
 	}
+	s.offerReleases(ctx)
 	config.Check = func(arguments []byte) (string, error) {
 		in, left, err := s.receiver.Draft(arguments)
 		if err != nil {

@@ -114,6 +114,8 @@ func (s *server) serve() error {
 	workermsg.Revoke.Handle(s.supervisor, s.revoke)
 	workermsg.Parse.Handle(s.supervisor, parseReport)
 	workermsg.Advise.Handle(s.supervisor, s.advise)
+	workermsg.Name.Handle(s.supervisor, nameReleases)
+	workermsg.Retest.Handle(s.supervisor, s.retest)
 	err := s.supervisor.Serve(func(kind wire.Kind, _ []byte) error { return fmt.Errorf("a message of unknown kind %d", kind) })
 	if errors.Is(err, io.EOF) {
 		return nil

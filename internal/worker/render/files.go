@@ -20,6 +20,7 @@ func files() []file {
 		{workermsg.FileSARIF, SARIF},
 		{workermsg.FileFix, func(a *advisory.Advisory) ([]byte, error) { return []byte(a.Fix), nil }},
 		{workermsg.FileReproducer, reproducerPatch},
+		{workermsg.FileOSV, osv},
 	}
 }
 

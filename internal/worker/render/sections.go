@@ -6,6 +6,7 @@ func (p *page) sections() []func() {
 		p.lead,
 
 		p.verified,
+		p.releases,
 
 		p.refused,
 		p.analysis,
@@ -17,7 +18,7 @@ func (p *page) sections() []func() {
 
 // topLines lists what the top says after the host's reason: a line each, or "".
 func (p *page) topLines() []func() string {
-	return []func() string{p.duplicatesLine}
+	return []func() string{p.releasesLine, p.duplicatesLine}
 }
 
 // verifiedItems lists what adds items to the list under "Verified by the host".

@@ -89,7 +89,8 @@ type Job struct {
 	Commit, WebURL, URL string
 	Reviewer            string
 	Target              policy.Target
-	Agent               policy.Agent
+	Past
+	Agent policy.Agent
 	// NoEnvironment says why the policy's fetch or build failed, if one did. Then nothing can be run.
 	NoEnvironment string
 	// Secrets recognises the job's credentials, most of which the worker must not hold.
@@ -160,9 +161,13 @@ const (
 	FileSARIF      = "advisory.sarif"
 	FileFix        = "fix.patch"
 	FileReproducer = "reproducer.patch"
+	FileOSV        = "advisory.osv.json"
+	// A retest has these in place of the others.
+	FileRetest         = "retest.json"
+	FileRetestMarkdown = "retest.md"
 )
 
 // Files lists them.
 func Files() []string {
-	return []string{FileJSON, FileMarkdown, FileSARIF, FileFix, FileReproducer}
+	return []string{FileJSON, FileMarkdown, FileSARIF, FileFix, FileReproducer, FileOSV, FileRetest, FileRetestMarkdown}
 }
