@@ -25,10 +25,10 @@ func TestAJobTriagesAnIssueWithAModel(t *testing.T) {
 			s := newSite(t, model.Policy(api))
 			s.configure(fmt.Sprintf("inference.key_file = %q", s.file("model.key", key+"\n")))
 			job := s.job("triagebox agent")
-			job.run().expect(t, success, "isolation proved", "verdict: likely", "model usage: 2 requests", "advisory posted")
+			job.run().expect(t, success, "isolation proved", "verdict: likely", "model usage: 3 requests", "advisory posted")
 
 			requests := model.Requests()
-			if len(requests) != 2 || !requests[0].Stream || !strings.HasSuffix(requests[0].Header.Get(header), key) {
+			if len(requests) != 3 || !requests[0].Stream || !strings.HasSuffix(requests[0].Header.Get(header), key) {
 				t.Fatalf("the model received %+v", requests)
 			}
 			contains(t, requests[1].LastResult().Text, "Any file can be downloaded")
@@ -42,7 +42,7 @@ func TestAJobTriagesAnIssueWithAModel(t *testing.T) {
 			if a := results.advisory(); a.ReportID != s.issue.ID || a.Commit != s.commit || a.Verdict != "likely" {
 				t.Errorf("advisory %+v", a)
 			}
-			if d := results.dossier(); d.Outcome != "completed" || d.Pipeline.JobID != job.api.ID || d.Source.Commit != s.commit || d.Usage.Requests != 2 {
+			if d := results.dossier(); d.Outcome != "completed" || d.Pipeline.JobID != job.api.ID || d.Source.Commit != s.commit || d.Usage.Requests != 3 {
 				t.Errorf("dossier %+v", d)
 			}
 			results.recorded(audit.Agent, audit.Allow, "POST /v1/")

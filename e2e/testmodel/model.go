@@ -92,6 +92,24 @@ type Model struct {
 	mu       sync.Mutex
 	turns    []Turn
 	requests []Request
+	// opinions answer the built-in agent's second look.
+	opinions []Turn
+}
+
+// OpinionTool is the tool that ends the built-in agent's second look.
+const OpinionTool = "give_opinion"
+
+// Opinion is a turn that ends a second look.
+func Opinion(holds bool, reason string) Turn {
+	return Use(OpinionTool, object{"draft_holds": holds, "reason": reason})
+}
+
+// SecondLook scripts the built-in agent's second look, which takes none of the other turns. When these
+// have run out, it agrees.
+func (m *Model) SecondLook(turns ...Turn) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.opinions = turns
 }
 
 // New returns a handler that plays the turns in order.
@@ -128,7 +146,12 @@ func (m *Model) next(r Request) (Request, Turn) {
 	defer m.mu.Unlock()
 	r.Index = len(m.requests)
 	m.requests = append(m.requests, r)
+	script := &m.turns
 	switch {
+	case r.IsSecondLook() && len(m.opinions) == 0:
+		return r, Opinion(true, "Nothing speaks against it.")
+	case r.IsSecondLook():
+		script = &m.opinions
 	case r.API == "":
 		return r, Turn{Status: http.StatusNotFound, Error: "no such path"}
 	case r.API == CountTokens:
@@ -136,9 +159,9 @@ func (m *Model) next(r Request) (Request, Turn) {
 	case len(m.turns) == 0:
 		return r, Turn{Status: http.StatusBadRequest, Error: "the script has no more turns"}
 	}
-	turn := m.turns[0]
+	turn := (*script)[0]
 	if !turn.Repeat {
-		m.turns = m.turns[1:]
+		*script = (*script)[1:]
 	}
 	return r, turn
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -46,6 +47,9 @@ type Result struct {
 	// IsError exists only in the Messages API.
 	IsError bool
 }
+
+// IsSecondLook reports whether the request belongs to the built-in agent's second look.
+func (r Request) IsSecondLook() bool { return slices.Contains(r.Tools, OpinionTool) }
 
 // LastResult returns the newest tool result, or the zero Result.
 func (r Request) LastResult() Result {

@@ -78,6 +78,8 @@ type Record struct {
 	Status  int      `json:"status,omitzero"`
 	Dropped []string `json:"dropped,omitzero"`
 	Usage   *Usage   `json:"usage,omitzero"`
+	// Model is the name in the policy of the model that Usage is of.
+	Model string `json:"model,omitzero"`
 }
 
 // Attempts is the number of attempts that the record stands for.

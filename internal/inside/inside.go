@@ -77,4 +77,12 @@ const (
 	EnvMaxOutput     = "TRIAGE_MAX_OUTPUT_TOKENS"
 	EnvNoEnvironment = "TRIAGE_NO_ENVIRONMENT" // why the policy's fetch or build failed, if one did
 	EnvInstructions  = "TRIAGE_INSTRUCTIONS"   // the team's addition to the prompt
+	EnvSecondLook    = "TRIAGE_SECOND_LOOK"    // true or false
+	EnvReplayTimeout = "TRIAGE_REPLAY_TIMEOUT"
+	EnvCommit        = "TRIAGE_COMMIT"
+	EnvBuild         = "TRIAGE_BUILD" // the policy's commands
+	EnvTest          = "TRIAGE_TEST"
 )
+
+// SecondLookTurns bounds the built-in agent's second conversation. The default budgets allow for it.
+const SecondLookTurns = 10

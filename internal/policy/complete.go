@@ -21,6 +21,7 @@ func (p *Policy) complete(c *checker) {
 	p.Source.complete(c, "source", Source{MaxSize: 4 * GiB, MaxReleases: 20, BisectTimeout: Duration{10 * time.Minute}})
 	completeTargets(c, p.Targets)
 	completeRegistries(c, p.Registries)
+	p.Agent.complete(c)
 	if p.Inference == nil && c.has("inference") {
 		p.Inference = &Inference{}
 	}
@@ -33,12 +34,6 @@ func (p *Policy) complete(c *checker) {
 		p.MCP[i].complete(c, fmt.Sprintf("mcp[%d]", i))
 	}
 
-	positive(c, "agent.max_turns", &p.Agent.MaxTurns, 60)
-	positive(c, "agent.context_window", &p.Agent.ContextWindow, 128_000)
-	positive(c, "agent.replay_timeout", &p.Agent.ReplayTimeout.Duration, 5*time.Minute)
-	if len(p.Agent.Instructions) > int(64*KiB) {
-		c.fail("agent.instructions", "is over 64KiB: shorten it")
-	}
 	positive(c, "artifacts.max_size", &p.Artifacts.MaxSize, 100*MiB)
 	positive(c, "artifacts.max_files", &p.Artifacts.MaxFiles, 10_000)
 	orDefault(&p.Artifacts.ExpireIn, "30 days")

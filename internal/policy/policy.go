@@ -56,14 +56,6 @@ type GitLab struct {
 	Connection
 }
 
-// Agent tunes the built-in agent and the replay of its reproducer.
-type Agent struct {
-	MaxTurns      int      `toml:"max_turns"`
-	ContextWindow int      `toml:"context_window"`
-	Instructions  string   `toml:"instructions"`
-	ReplayTimeout Duration `toml:"replay_timeout"`
-}
-
 // Artifacts bounds what a job takes out of its sandbox, and what earlier jobs bring in.
 type Artifacts struct {
 	MaxSize  Size   `toml:"max_size"`

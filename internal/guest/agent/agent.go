@@ -25,10 +25,14 @@ func Main(ctx context.Context, getenv func(string) string, stdout io.Writer) err
 // triage is what a job has, with a model or without.
 type triage struct {
 	config
-	gate   *gate
+	gate   *gateClient
 	out    io.Writer
 	report *report.Report
 	found  *analysis.Result
+
+	provider model
+	// used sums the replies of every conversation.
+	used usage
 }
 
 func run(ctx context.Context, c config, stdout io.Writer) error {

@@ -67,7 +67,7 @@ func TestWithoutAModelALinePastTheEndIsPointedOut(t *testing.T) {
 func TestAWholeTriage(t *testing.T) {
 	example, err := os.ReadFile("../../../examples/submissions/path-traversal.json")
 	must(t, err)
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		j := &job{api: api, env: map[string]string{inside.EnvInstructions: "Admin routes are out of scope."}, turns: turns{
 			{Thinking: "Start at the sink.", Text: "Looking.\n\x1b[2Jforged", Calls: []testmodel.Call{
 				testmodel.Tool("list_files", `{"glob":"*.go"}`),
@@ -99,12 +99,12 @@ func TestAWholeTriage(t *testing.T) {
 		if !last.Stream || last.MaxTokens != 32_000 || len(j.denied()) != 1 {
 			t.Errorf("stream %v, limit %d, refused %v", last.Stream, last.MaxTokens, j.denied())
 		}
-		contains(t, j.log.String(), "[1] Looking. forged\n", "[1] search ", "Used 4 turns, 400 tokens in")
+		contains(t, j.log.String(), "[1] Looking. forged\n", "[1] search ", "Used 4 turns, 500 tokens in")
 	})
 }
 
 func TestRecovery(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		j := &job{api: api, turns: turns{
 			{Status: 529},
 			{Status: 429, Header: http.Header{"Retry-After": {"0"}}},
@@ -138,7 +138,7 @@ func TestRunningOutSubmitsForReview(t *testing.T) {
 	invent := submit(`{"verdict":"confirmed","confidence":"high","summary":"Real.","locations":[{"path":"main.go","line":999},{"path":"main.go","line":2}]}`)
 	long := testmodel.Use("run_command", `{"command":"seq 9000"}`)
 	long.Usage = testmodel.Usage{Input: 16_000, Output: 1}
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		for name, c := range map[string]struct {
 			job  *job
 			want []string
@@ -146,7 +146,7 @@ func TestRunningOutSubmitsForReview(t *testing.T) {
 			"turns":    {&job{env: map[string]string{inside.EnvMaxTurns: "2"}, turns: turns{forever(look)}}, []string{"all 2 turns", "looks unchecked", "notes/store.go"}},
 			"requests": {&job{policy: "request_budget = 1\n", turns: turns{forever(look)}}, []string{"inference.request_budget", "looks unchecked"}},
 			"tokens":   {&job{policy: "token_budget = 10\n"}, []string{"inference.token_budget"}},
-			"last word": {&job{policy: "byte_budget = \"190KiB\"\n", turns: turns{long, long, long, submit(dismiss)}},
+			"last word": {&job{policy: "byte_budget = \"200KiB\"\n", turns: turns{long, long, long, submit(dismiss)}},
 				[]string{"inference.byte_budget", "said `not_applicable`: It is escaped."}},
 			"silence": {&job{turns: turns{forever(testmodel.Say("It is fine."))}}, []string{"stopped calling tools", "It is fine."}},
 			"outage":  {&job{turns: turns{look, forever(turn{Status: 500})}}, []string{"stopped answering"}},
@@ -170,7 +170,7 @@ func TestRunningOutSubmitsForReview(t *testing.T) {
 }
 
 func TestABrokenModelIsAnError(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		for want, script := range map[string]turns{
 			"inference.key_file": {testmodel.Use("list_files", nil), {Status: 401}},
 			"gave no answer":     {forever(turn{Status: 502})},
@@ -189,7 +189,7 @@ func TestContextStaysWithinTheWindow(t *testing.T) {
 	const window, steps = 24_000, 12
 	huge := filepath.Join(t.TempDir(), "huge.md")
 	must(t, os.WriteFile(huge, []byte("# ReadNote\n"+strings.Repeat("A long story.\n", 10_000)), 0o600))
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		for name, told := range map[string]int{"known": window, "smaller than told": 200_000} {
 			t.Run(name, func(t *testing.T) {
 				step, overflows := 0, 0
@@ -255,7 +255,7 @@ func BenchmarkWithoutAModel(b *testing.B) {
 }
 
 func TestTheModelGetsEveryToolThatTheGateLists(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		search := testmcp.NewSearch(t, testmcp.Options{})
 		j := &job{api: api, policy: search.Policy(), turns: turns{testmodel.Use("search__find", `{"query":"ReadNote"}`), submit(dismiss)}}
 		j.submitted(t)
@@ -264,7 +264,7 @@ func TestTheModelGetsEveryToolThatTheGateLists(t *testing.T) {
 }
 
 func TestAnInventedToolNameStaysOutOfTheHistory(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api string) {
+	eachAPI(t, func(t *testing.T, api string) {
 		j := &job{api: api, turns: turns{testmodel.Use("multi_tool_use.parallel", nil), submit(dismiss)}}
 		j.submitted(t)
 		contains(t, j.lastRequest().LastResult().Text, "there is no tool")

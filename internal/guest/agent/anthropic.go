@@ -49,7 +49,7 @@ func (m *messages) ask(ctx context.Context, c *conversation) (*reply, error) {
 	u := message.Usage
 	r := &reply{
 		truncated: message.StopReason == anthropic.StopReasonMaxTokens || message.StopReason == "model_context_window_exceeded",
-		input:     u.InputTokens + u.CacheReadInputTokens + u.CacheCreationInputTokens, cached: u.CacheReadInputTokens, output: u.OutputTokens,
+		usage:     usage{u.InputTokens + u.CacheReadInputTokens + u.CacheCreationInputTokens, u.CacheReadInputTokens, u.OutputTokens},
 	}
 	for i, block := range message.Content {
 		switch block.Type {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"triagebox/internal/guest"
 	"triagebox/internal/text"
 )
 
@@ -35,9 +36,9 @@ func (c config) runCommand(ctx context.Context, a commandArguments) (string, err
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
-	shell, err := exec.LookPath("bash")
+	shell, err := guest.Shell()
 	if err != nil {
-		shell = "sh"
+		return "", err
 	}
 	output := text.Ends{Head: outputEnd, Tail: outputEnd}
 	cmd := exec.CommandContext(ctx, shell, "-c", a.Command)

@@ -25,6 +25,9 @@ type config struct {
 	window int
 	// gateOutput is the limit that the gate puts on a request that has none, or 0 if we don't know it.
 	gateOutput int
+	// commit, build, test and replayTimeout are for the model to know. Each may be empty.
+	commit, build, test, replayTimeout string
+	secondLook                         bool
 	// deadline is zero when there is none.
 	deadline     time.Time
 	source, work string
@@ -36,6 +39,8 @@ func configure(getenv func(string) string) (config, error) {
 	c := config{
 		token: getenv(inside.EnvToken), mcpURL: getenv(inside.EnvMCPURL), api: getenv(inside.EnvAPI),
 		model: getenv(inside.EnvModel), instructions: getenv(inside.EnvInstructions),
+		commit: getenv(inside.EnvCommit), build: getenv(inside.EnvBuild), test: getenv(inside.EnvTest),
+		replayTimeout: getenv(inside.EnvReplayTimeout), secondLook: getenv(inside.EnvSecondLook) != "false",
 		maxTurns: 60, window: 128_000,
 		source: inside.Source, work: inside.Work, backoff: 500 * time.Millisecond,
 	}
@@ -82,7 +87,7 @@ func (c *config) readLimits(getenv func(string) string) error {
 // maxOutput is the most tokens that a reply may have.
 func (c config) maxOutput() int { return min(cmp.Or(c.gateOutput, 16_000), max(c.window/4, 1)) }
 
-func (c config) provider(client *http.Client) model {
+func (c config) newModel(client *http.Client) model {
 	if c.api == apiAnthropic {
 		return newMessages(c, client)
 	}

@@ -34,6 +34,7 @@ type exchange struct {
 	notice  string
 }
 
+// result is what a tool returned.
 type result struct {
 	text   string
 	failed bool
@@ -126,7 +127,7 @@ func (c *conversation) fold() {
 		for i, call := range slices.Backward(e.calls) {
 			keep(&results, "It returned:\n"+e.results[i].text)
 			size := 200
-			if call.name == inside.ToolAddEvidence || call.name == inside.ToolSubmitAdvisory {
+			if slices.Contains([]string{inside.ToolAddEvidence, inside.ToolCheckAdvisory, inside.ToolSubmitAdvisory}, call.name) {
 				size = min(c.room()/16, 8000)
 			}
 			keep(&notes, fmt.Sprintf("You called %s %s", call.name, text.Line(string(call.arguments), size)))

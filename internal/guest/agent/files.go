@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -19,12 +18,10 @@ import (
 
 // These tools bound their output and confine nothing: that is the sandbox's job.
 const (
-	maxListed      = 300
-	maxMatches     = 100
-	maxFileMatches = 15
-	maxReadLines   = 400
-	maxLineSize    = 400
-	maxFileSize    = 16 << 20
+	maxListed    = 300
+	maxReadLines = 400
+	maxLineSize  = 400
+	maxFileSize  = 16 << 20
 )
 
 // resolve finds a path that the model named.
@@ -97,52 +94,6 @@ func entries(dir string) ([]string, error) {
 		}
 	}
 	return names, err
-}
-
-type searchArguments struct {
-	Pattern string `json:"pattern"`
-	Path    string `json:"path"`
-	Glob    string `json:"glob"`
-}
-
-func (c config) search(ctx context.Context, a searchArguments) (string, error) {
-	if a.Pattern == "" {
-		return "", errors.New("give a pattern")
-	}
-	pattern, err := regexp.Compile(a.Pattern)
-	if err != nil {
-		return "", fmt.Errorf("%w; put \\ before a bracket or a dot that stands for itself", err)
-	}
-	literal, _ := pattern.LiteralPrefix()
-	var found []string
-	err = c.walk(ctx, c.resolve(a.Path), a.Glob, func(path, name string) error {
-		if data, err := readText(path); err == nil && bytes.Contains(data, []byte(literal)) {
-			found = append(found, matches(pattern, name, data)...)
-		}
-		if len(found) >= maxMatches {
-			found = append(found, "[stopped here; narrow the pattern, the path or the glob]")
-			return filepath.SkipAll
-		}
-		return nil
-	})
-	return cmp.Or(strings.Join(found, "\n"), "No matches."), err
-}
-
-func matches(pattern *regexp.Regexp, name string, data []byte) []string {
-	var found []string
-	number := 0
-	for line := range bytes.Lines(data) {
-		number++
-		line = bytes.TrimRight(line, "\r\n")
-		if !pattern.Match(line) {
-			continue
-		}
-		if len(found) == maxFileMatches {
-			return append(found, fmt.Sprintf("[%s has more, from line %d]", name, number))
-		}
-		found = append(found, fmt.Sprintf("%s:%d: %s", name, number, clipLine(bytes.TrimSpace(line))))
-	}
-	return found
 }
 
 type readArguments struct {

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -37,13 +36,15 @@ type job struct {
 	env         map[string]string
 	report      string
 	source      string
-	turns       []testmodel.Turn
+	// opinions are the turns of the second look.
+	turns, opinions []testmodel.Turn
 
-	model    *testmodel.Server
-	receiver *submission.Receiver
-	log      bytes.Buffer
-	mu       sync.Mutex
-	records  []audit.Record
+	variables []string
+	model     *testmodel.Server
+	receiver  *submission.Receiver
+	log       bytes.Buffer
+	mu        sync.Mutex
+	records   []audit.Record
 }
 
 func must(t testing.TB, err error) {
@@ -53,7 +54,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func bothAPIs(t *testing.T, test func(t *testing.T, api string)) {
+func eachAPI(t *testing.T, test func(t *testing.T, api string)) {
 	for _, api := range []string{apiAnthropic, apiOpenAI} {
 		t.Run(api, func(t *testing.T) { test(t, api) })
 	}
@@ -80,11 +81,12 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	data, err := json.Marshal(parsed)
 	must(t, err)
 	j.model, j.receiver = testmodel.Start(t, j.turns...), submission.NewReceiver(os.DirFS(j.source), parsed.ID)
+	j.model.SecondLook(j.opinions...)
 	grant := proxy.Grant{Token: proxy.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
 	config := tools.Config{ReportID: parsed.ID, Report: data, Receiver: j.receiver, Audit: j.record}
 	if j.api != "" {
 		p := testenv.Policy(t, "version = 1\n"+j.model.Policy(j.api)+j.policy)
-		grant.Inference, grant.Key = p.Inference, "dummy-model-key"
+		grant.Inference, grant.Key, j.variables = p.Inference, "dummy-model-key", p.AgentVariables()
 		grant.Transport, err = upstream.Settings{}.Transport()
 		must(t, err)
 		_, config.Servers, err = tools.Upstreams(p, "", "")
@@ -114,7 +116,10 @@ func (j *job) run(t testing.TB) error {
 		"ANTHROPIC_BASE_URL": base, "ANTHROPIC_AUTH_TOKEN": grant.Token, "OPENAI_BASE_URL": base + "/v1", "OPENAI_API_KEY": grant.Token,
 	}
 	if grant.Inference != nil {
-		env[inside.EnvMaxOutput] = strconv.FormatInt(grant.Inference.MaxOutputTokens, 10)
+		for _, variable := range j.variables {
+			name, value, _ := strings.Cut(variable, "=")
+			env[name] = value
+		}
 	}
 	c, err := configure(func(name string) string {
 		if value, ok := j.env[name]; ok {
@@ -124,6 +129,7 @@ func (j *job) run(t testing.TB) error {
 	})
 	must(t, err)
 	c.source, c.work, c.backoff = j.source, t.TempDir(), time.Microsecond
+	must(t, os.CopyFS(c.work, os.DirFS(c.source)))
 	return run(t.Context(), c, &j.log)
 }
 
@@ -140,8 +146,13 @@ func (j *job) denied() []audit.Record {
 	return slices.DeleteFunc(slices.Clone(j.records), func(r audit.Record) bool { return r.Decision == audit.Allow })
 }
 
+func (j *job) secondLooks() []testmodel.Request {
+	return slices.DeleteFunc(j.model.Requests(), func(r testmodel.Request) bool { return !r.IsSecondLook() })
+}
+
+// lastRequest is that of the first conversation.
 func (j *job) lastRequest() testmodel.Request {
-	all := j.model.Requests()
+	all := slices.DeleteFunc(j.model.Requests(), testmodel.Request.IsSecondLook)
 	return all[len(all)-1]
 }
 
@@ -149,7 +160,7 @@ func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%.3000s", part, text)
+			t.Errorf("no %q in:\n%.600s", part, text)
 		}
 	}
 }

@@ -25,9 +25,11 @@ type reply struct {
 	thoughts  []thought
 	details   []reasoningDetail
 	truncated bool
-	// input counts the whole prompt, of which cached came from the provider's cache.
-	input, cached, output int64
+	usage
 }
+
+// usage counts tokens. input is the whole prompt, of which cached came from the provider's cache.
+type usage struct{ input, cached, output int64 }
 
 type call struct {
 	id, name string

@@ -97,27 +97,27 @@ func holdsCredential(name string) bool {
 // unfinished makes a submission of what the model left behind.
 func (t *triage) unfinished(why string, draft json.RawMessage, notes string) *advisory.Submission {
 	why = "The triage is unfinished: " + text.Line(why, 500) + "."
-	s := new(advisory.Submission)
-	if json.Unmarshal(draft, s) != nil || s.Summary == "" {
+	s := &advisory.Submission{}
+	_ = json.Unmarshal(draft, s) // a field of the wrong type is left out, and the others are read
+	if s.Summary == "" {
 		s = t.fromAnalysis(why + " The locations come from matching the report's text, not from the model.")
 		if notes != "" {
 			s.Summary += "\nThe model's last notes: " + text.Line(notes, 2000)
 		}
 		return s
 	}
-	s.Summary = fmt.Sprintf("%s\nThe model's last draft, which said `%s`: %s", why, s.Verdict, text.Line(s.Summary, 3000))
-	s.Verdict, s.Confidence = advisory.NeedsReview, advisory.Low
+	s.Summary = fmt.Sprintf("%s\nThe model's last draft, which said `%s`: %s", why, text.Line(string(s.Verdict), 20), text.Line(s.Summary, 3000))
+	s.ReportID, s.Verdict, s.Confidence = "", advisory.NeedsReview, advisory.Low
 	return s
 }
 
-// submitOwn submits s, less any lead that can't be cited, such as one in a file too large to check.
+// submitOwn submits s. Nobody is left to mend it, so the host drops any part that fails its checks.
 func (t *triage) submitOwn(ctx context.Context, s *advisory.Submission) error {
 	s.Unfinished = true
 	raw, err := json.Marshal(s)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = t.gate.call(ctx, inside.ToolSubmitAdvisory, raw)
 	}
-	_, err = t.gate.call(ctx, inside.ToolSubmitAdvisory, raw)
 	if isFinal(err) {
 		t.say("The gate already has this job's advisory.")
 		return nil

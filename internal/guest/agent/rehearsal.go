@@ -32,7 +32,7 @@ func (r Rehearsal) Run(ctx context.Context) error {
 		func(_ context.Context, a arguments) (string, error) { return a.Word, nil })
 	client := &http.Client{Transport: &http.Transport{}}
 	defer client.CloseIdleConnections()
-	reply, err := c.provider(client).ask(ctx, &conversation{
+	reply, err := c.newModel(client).ask(ctx, &conversation{
 		system: "This is a test of your tools.", tools: []tool{confirm}, first: `Call the tool confirm with the word "ready". Do nothing else.`,
 	})
 	if err != nil {
@@ -40,7 +40,7 @@ func (r Rehearsal) Run(ctx context.Context) error {
 	}
 	if !slices.ContainsFunc(reply.calls, func(made call) bool {
 		word, _ := confirm.run(ctx, made.arguments) // wrong arguments give no word
-		return made.name == confirm.name && word != ""
+		return made.name == confirm.name && word.text != ""
 	}) {
 		return ErrNoCall
 	}

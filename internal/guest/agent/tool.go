@@ -18,7 +18,7 @@ const maxResultSize = 24 << 10
 type tool struct {
 	name, description string
 	schema            json.RawMessage
-	run               func(ctx context.Context, arguments json.RawMessage) (string, error)
+	run               func(ctx context.Context, arguments json.RawMessage) (result, error)
 }
 
 // newCall takes a tool call as the model wrote it.
@@ -54,30 +54,50 @@ func toolName(written string) string {
 	return name[:min(len(name), longest)]
 }
 
-// local makes a tool of a function whose arguments are a struct. A misspelt argument is an error,
-// because ignoring it would answer another question than the model asked.
+// local makes a tool of a function that returns text. See newTool.
 func local[T any](name, description, properties, required string, run func(context.Context, T) (string, error)) tool {
+	return newTool(name, description, properties, required, func(ctx context.Context, arguments T) (result, error) {
+		out, err := run(ctx, arguments)
+		return result{text: out}, err
+	})
+}
+
+// newTool makes a tool of a function whose arguments are a struct. A misspelt argument is an error,
+// because ignoring it would answer another question than the model asked.
+func newTool[T any](name, description, properties, required string, run func(context.Context, T) (result, error)) tool {
 	schema := fmt.Sprintf(`{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}`, properties, required)
-	return tool{name, description, json.RawMessage(schema), func(ctx context.Context, raw json.RawMessage) (string, error) {
+	return tool{name, description, json.RawMessage(schema), func(ctx context.Context, raw json.RawMessage) (result, error) {
 		var arguments T
 		if err := strict.Unmarshal(raw, &arguments, strict.RejectUnknownMembers(true)); err != nil {
-			return "", fmt.Errorf("the arguments don't fit the tool's schema, %s: %w", schema, err)
+			return result{}, fmt.Errorf("the arguments don't fit the tool's schema, %s: %w", schema, err)
 		}
 		return run(ctx, arguments)
 	}}
 }
 
-func (c config) localTools() []tool {
+// readingTools change nothing, so the second look has them too.
+func (c config) readingTools() []tool {
 	const path = `"path":{"type":"string","description":"From the root of the pristine source, or absolute, as in /work/NAME."}`
 	const glob = `"glob":{"type":"string","description":"Only files that match, as in *.go or api/**/*.py."}`
 	return []tool{
 		local("list_files", "Lists a directory, by default the source's root. With a glob, finds files at any depth.",
 			path+","+glob, "", c.listFiles),
 		local("search", "Finds lines that match a regular expression (RE2; start it with (?i) to ignore case) in a file or directory, by default the whole source.",
-			`"pattern":{"type":"string"},`+path+","+glob, `"pattern"`, c.search),
+			`"pattern":{"type":"string"},`+path+","+glob+`,"start_line":{"type":"integer","description":"Skip the lines before this one."}`, `"pattern"`, c.search),
+		local("find_symbol", "Finds where a function or type is defined, and the functions that call or use it. It matches by name, in any language.",
+			`"name":{"type":"string"},`+path+","+glob, `"name"`, c.findSymbol),
 		local("read_file", fmt.Sprintf("Reads up to %d numbered lines of a text file.", maxReadLines),
 			path+`,"start_line":{"type":"integer"},"end_line":{"type":"integer"}`, `"path"`, c.readFile),
-		local("run_command", "Runs a shell command in /work, with no network. Each starts a new shell. A process sent to the background lives on if its output is redirected.",
-			`"command":{"type":"string"},"timeout_seconds":{"type":"integer","description":"120 unless set; at most 900."}`, `"command"`, c.runCommand),
 	}
+}
+
+func (c config) localTools() []tool {
+	const path = `"path":{"type":"string","description":"From /work."}`
+	return append(c.readingTools(),
+		local("write_file", "Creates or replaces a file in /work.", path+`,"content":{"type":"string"}`, `"path","content"`, c.writeFile),
+		local("edit_file", "Replaces text that occurs exactly once in a file in /work.",
+			path+`,"old_text":{"type":"string","description":"Exactly as in the file, without line numbers."},"new_text":{"type":"string"}`,
+			`"path","old_text","new_text"`, c.editFile),
+		local("run_command", "Runs a shell command in /work, with no network. Each starts a new shell. A process sent to the background lives on if its output is redirected.",
+			`"command":{"type":"string"},"timeout_seconds":{"type":"integer","description":"120 unless set; at most 900."}`, `"command"`, c.runCommand))
 }

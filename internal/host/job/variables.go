@@ -3,7 +3,6 @@ package job
 import (
 	"path"
 	"slices"
-	"strconv"
 	"time"
 
 	"triagebox/internal/guest/guestmsg"
@@ -32,6 +31,7 @@ func (p *planned) hostEnv(g workermsg.Permit) []string {
 		inside.EnvToken + "=" + g.Token,
 		inside.EnvMCPURL + "=" + inside.GateURL + inside.MCPPath,
 		inside.EnvReportID + "=" + g.ReportID,
+		inside.EnvCommit + "=" + g.Job.Commit, inside.EnvBuild + "=" + p.target.Build, inside.EnvTest + "=" + p.target.Test,
 		inside.EnvDeadline + "=" + p.deadline.Add(-margin).Format(time.RFC3339),
 	}
 	if t := p.policy.Tracker; g.Tracker != nil {
@@ -45,13 +45,7 @@ func (p *planned) hostEnv(g workermsg.Permit) []string {
 		return append(env, inside.EnvAPI+"=")
 	}
 	model := inference.Models[0]
-	env = append(env,
-		inside.EnvAPI+"="+string(inference.API),
-		inside.EnvModel+"="+model,
-		inside.EnvMaxTurns+"="+strconv.Itoa(p.policy.Agent.MaxTurns),
-		inside.EnvContextWindow+"="+strconv.Itoa(p.policy.Agent.ContextWindow),
-		inside.EnvMaxOutput+"="+strconv.FormatInt(inference.MaxOutputTokens, 10),
-		inside.EnvInstructions+"="+p.policy.Agent.Instructions)
+	env = slices.Concat(env, []string{inside.EnvAPI + "=" + string(inference.API), inside.EnvModel + "=" + model}, p.policy.AgentVariables())
 	if inference.API == policy.Anthropic {
 		return append(env, "ANTHROPIC_BASE_URL="+inside.GateURL, "ANTHROPIC_AUTH_TOKEN="+g.Token, "ANTHROPIC_MODEL="+model)
 	}

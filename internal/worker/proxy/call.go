@@ -165,10 +165,10 @@ func (c *call) finish(problem string) {
 	c.lease.budget.settle(c.granted, c.payload.size, usage)
 	record := audit.Record{
 		Boundary: audit.Network, Decision: audit.Allow, Target: http.MethodPost + " " + c.route.Path, Reason: reason,
-		Digest: c.payload.digest(), Size: c.payload.size, Status: c.status, Dropped: c.header.Dropped, Usage: &usage,
+		Digest: c.payload.digest(), Size: c.payload.size, Status: c.status, Dropped: c.header.Dropped, Usage: &usage, Model: c.model,
 	}
 	_ = c.lease.record(record) // a failure has ended the lease
-	if err := c.lease.transcript.reply(c.number, record, problem, c.reply.said); err != nil {
+	if err := c.lease.transcript.reply(c.number, record, problem, c.reply.content); err != nil {
 		c.lease.end(errUnrecorded)
 	}
 	c.leave()

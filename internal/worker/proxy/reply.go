@@ -11,8 +11,8 @@ import (
 
 // reply is what the gate reads of an answer: what it cost, whether it is complete, and what the model said.
 type reply struct {
-	format schema.Format
-	said   said
+	format  schema.Format
+	content replyContent
 
 	usage                   audit.Usage
 	inputKnown, outputKnown bool
@@ -52,14 +52,14 @@ func (r *reply) whole(v jsontree.Value) {
 	switch r.format {
 	case schema.Messages:
 		for block := range v.Get("content").Children() {
-			r.said.block(block)
+			r.content.block(block)
 		}
 		r.messagesUsage(v.Get("usage"), true)
 	case schema.Chat:
 		r.chunk(v, "message")
 	case schema.Responses:
 		for item := range v.Get("output").Children() {
-			r.said.item(item)
+			r.content.item(item)
 		}
 		r.openAIUsage(v.Get("usage"), "input_tokens", "output_tokens")
 	case schema.CountTokens:
@@ -79,16 +79,16 @@ func (r *reply) event(name, data []byte, v jsontree.Value) (usageOnly bool) {
 	case "message_start":
 		r.messagesUsage(v.Get("message").Get("usage"), false)
 	case "content_block_start":
-		r.said.start(v.Get("content_block"))
+		r.content.start(v.Get("content_block"))
 	case "content_block_delta":
-		r.said.block(v.Get("delta"))
+		r.content.block(v.Get("delta"))
 	case "message_delta":
 		r.messagesUsage(v.Get("usage"), true)
 	case "message_stop":
 		r.ended = true
 
 	case "response.output_item.done":
-		r.said.item(v.Get("item"))
+		r.content.item(v.Get("item"))
 	case "response.completed", "response.incomplete", "response.failed":
 		r.readFailure(v.Get("response"))
 		r.openAIUsage(v.Get("response").Get("usage"), "input_tokens", "output_tokens")
@@ -109,7 +109,7 @@ func isDone(data []byte) bool { return string(data) == "[DONE]" }
 func (r *reply) chunk(v jsontree.Value, field string) (usageOnly bool) {
 	usageOnly = v.Get("usage").Present()
 	for choice := range v.Get("choices").Children() {
-		r.said.message(choice.Get(field))
+		r.content.message(choice.Get(field))
 		r.stopped = r.stopped || len(choice.Get("finish_reason").Bytes()) > 0
 		usageOnly = false
 	}

@@ -138,7 +138,7 @@ func oneLine(line []byte) []byte {
 }
 
 // reply writes how a call ended.
-func (t *transcript) reply(call int, r audit.Record, problem string, content said) error {
+func (t *transcript) reply(call int, r audit.Record, problem string, content replyContent) error {
 	if t.write == nil {
 		return nil
 	}
@@ -151,7 +151,7 @@ func (t *transcript) reply(call int, r audit.Record, problem string, content sai
 		Status  int          `json:"status,omitzero"`
 		Problem string       `json:"problem,omitzero"`
 		Usage   *audit.Usage `json:"usage"`
-		said
+		replyContent
 	}{transcriptVersion, time.Now().UTC(), "reply", call, r.Digest, r.Status, problem, r.Usage, content})
 	if err != nil {
 		return err

@@ -15,8 +15,8 @@ import (
 	"triagebox/internal/report"
 )
 
-// gate is the agent's session with the gate's MCP server.
-type gate struct {
+// gateClient is the agent's session with the gate's MCP server.
+type gateClient struct {
 	session *mcp.ClientSession
 	// transport ignores proxy variables, which a job or an image may set: only the gate is reachable.
 	transport *http.Transport
@@ -33,8 +33,8 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return b.next.RoundTrip(r)
 }
 
-func openGate(ctx context.Context, c config) (*gate, error) {
-	g := &gate{transport: &http.Transport{}}
+func openGate(ctx context.Context, c config) (*gateClient, error) {
+	g := &gateClient{transport: &http.Transport{}}
 	client := mcp.NewClient(&mcp.Implementation{Name: "triagebox-agent", Version: "1"}, nil)
 	var err error
 	g.session, err = client.Connect(ctx, &mcp.StreamableClientTransport{
@@ -46,13 +46,13 @@ func openGate(ctx context.Context, c config) (*gate, error) {
 	return g, nil
 }
 
-func (g *gate) close() {
+func (g *gateClient) close() {
 	_ = g.session.Close() // the gate keeps no state for a session
 	g.transport.CloseIdleConnections()
 }
 
 // call returns a tool's text. A tool's own complaint is an error that holds that text.
-func (g *gate) call(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
+func (g *gateClient) call(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
 	reply, err := g.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: arguments})
 	if err != nil {
 		return "", err
@@ -83,7 +83,7 @@ func isFinal(err error) bool {
 	return err != nil && strings.Contains(err.Error(), advisory.ErrFinal.Error())
 }
 
-func (g *gate) report(ctx context.Context) (*report.Report, error) {
+func (g *gateClient) report(ctx context.Context) (*report.Report, error) {
 	var r report.Report
 	reply, err := g.call(ctx, inside.ToolGetReport, json.RawMessage("{}"))
 	if err == nil {
@@ -95,7 +95,7 @@ func (g *gate) report(ctx context.Context) (*report.Report, error) {
 	return &r, nil
 }
 
-func (g *gate) tools(ctx context.Context) ([]tool, error) {
+func (g *gateClient) tools(ctx context.Context) ([]tool, error) {
 	var tools []tool
 	for listed, err := range g.session.Tools(ctx, nil) {
 		var schema []byte
@@ -105,8 +105,9 @@ func (g *gate) tools(ctx context.Context) ([]tool, error) {
 		if err != nil {
 			return nil, fmt.Errorf("listing the gate's tools: %w", err)
 		}
-		tools = append(tools, tool{toolName(listed.Name), listed.Description, schema, func(ctx context.Context, arguments json.RawMessage) (string, error) {
-			return g.call(ctx, listed.Name, arguments)
+		tools = append(tools, tool{toolName(listed.Name), listed.Description, schema, func(ctx context.Context, arguments json.RawMessage) (result, error) {
+			out, err := g.call(ctx, listed.Name, arguments)
+			return result{text: out}, err
 		}})
 	}
 	return tools, nil

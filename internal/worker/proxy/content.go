@@ -6,11 +6,11 @@ import (
 	"triagebox/internal/worker/proxy/jsontree"
 )
 
-// maxSaid bounds what the transcript keeps of one reply.
-const maxSaid = 1 << 20
+// maxContent bounds what the transcript keeps of one reply.
+const maxContent = 1 << 20
 
-// said is a reply's content, in one form for every API.
-type said struct {
+// replyContent is what a model wrote, in one form for every API.
+type replyContent struct {
 	Thinking  words      `json:"thinking,omitempty"`
 	Text      words      `json:"text,omitempty"`
 	Calls     []toolCall `json:"tool_calls,omitempty"`
@@ -29,20 +29,20 @@ type words []byte
 
 func (w words) MarshalText() ([]byte, error) { return w, nil }
 
-func (s *said) add(to *words, more []byte) {
-	if s.size += len(more); s.size > maxSaid {
+func (s *replyContent) add(to *words, more []byte) {
+	if s.size += len(more); s.size > maxContent {
 		s.Shortened = true
 		return
 	}
 	*to = append(*to, more...)
 }
 
-// callCost keeps a flood of empty calls within maxSaid.
+// callCost keeps a flood of empty calls within maxContent.
 const callCost = 64
 
-func (s *said) call(name, arguments []byte) {
+func (s *replyContent) call(name, arguments []byte) {
 	if len(name) > 0 {
-		if s.size += callCost; s.size <= maxSaid {
+		if s.size += callCost; s.size <= maxContent {
 			s.Calls = append(s.Calls, toolCall{})
 		}
 	}
@@ -54,7 +54,7 @@ func (s *said) call(name, arguments []byte) {
 }
 
 // block reads a content block of the Messages API, or a delta to one.
-func (s *said) block(v jsontree.Value) {
+func (s *replyContent) block(v jsontree.Value) {
 	s.add(&s.Text, v.Get("text").Bytes())
 	s.add(&s.Thinking, v.Get("thinking").Bytes())
 	s.call(v.Get("name").Bytes(), v.Get("input").Raw())
@@ -62,7 +62,7 @@ func (s *said) block(v jsontree.Value) {
 }
 
 // start reads the block that deltas will fill. Its input is a placeholder.
-func (s *said) start(v jsontree.Value) {
+func (s *replyContent) start(v jsontree.Value) {
 	if string(v.Get("input").Raw()) == "{}" {
 		s.call(v.Get("name").Bytes(), nil)
 		return
@@ -71,7 +71,7 @@ func (s *said) start(v jsontree.Value) {
 }
 
 // message reads a message of Chat Completions, or a delta to one.
-func (s *said) message(v jsontree.Value) {
+func (s *replyContent) message(v jsontree.Value) {
 	s.add(&s.Text, v.Get("content").Bytes())
 	s.add(&s.Thinking, cmp.Or(v.Get("reasoning_content"), v.Get("reasoning")).Bytes())
 	for call := range v.Get("tool_calls").Children() {
@@ -80,7 +80,7 @@ func (s *said) message(v jsontree.Value) {
 }
 
 // item reads an output item of the Responses API.
-func (s *said) item(v jsontree.Value) {
+func (s *replyContent) item(v jsontree.Value) {
 	into := &s.Text
 	if v.Get("type").Is("reasoning") {
 		into = &s.Thinking
