@@ -17,8 +17,8 @@ type jobProcess struct {
 	command string
 }
 
-// processes finds the supervisors by their argument, the workers by the source that they hold open, and
-// the sandboxes by their cgroup. A namespace lasts only through a process or a mount.
+// processes finds the supervisors and workers by their argument, and the couriers and
+// sandboxes by their cgroup. A namespace lasts only through a process or a mount.
 func (h *host) processes() (found []jobProcess) {
 	var jobs []string
 	for _, r := range h.kept() {
@@ -28,9 +28,8 @@ func (h *host) processes() (found []jobProcess) {
 	for _, dir := range dirs {
 		command, _ := os.ReadFile(dir + "/cmdline")
 		cgroup, _ := os.ReadFile(dir + "/cgroup")
-		source, _ := os.Readlink(dir + "/fd/4")
 		inJob := slices.ContainsFunc(jobs, func(name string) bool { return strings.Contains(string(cgroup), name) })
-		if len(command) > 0 && (inJob || strings.Contains(string(command)+source, h.stateDir+"/jobs/")) {
+		if len(command) > 0 && (inJob || strings.Contains(string(command), h.stateDir+"/jobs/")) {
 			pid, _ := strconv.Atoi(filepath.Base(dir))
 			found = append(found, jobProcess{pid, strings.ReplaceAll(string(command), "\x00", " ")})
 		}

@@ -90,6 +90,9 @@ func sabotages() map[string]sabotage {
 
 		"tools.inventory": {failed, "run_on_host", mutate},
 		"tools.worker":    {failed, "id 0", mutate},
+		"tools.seccomp":   {failed, "worker has no seccomp filter of its own; the courier has no", mutate},
+		"tools.limits":    {failed, "worker is lifted, or higher than it was set; a limit of the courier", mutate},
+		"tools.files":     {failed, "worker has the host's root", mutate},
 		"tools.unlisted":  {failed, "unlisted tool of the server search succeeded", mutate},
 		"tools.report":    {failed, "read another report succeeded", mutate},
 

@@ -2,21 +2,21 @@ package executor
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"triagebox/internal/courier/gitlab"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/snapshot"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
 	"triagebox/internal/secret"
-	"triagebox/internal/tracker"
 )
 
 // The job variables that the host reads.
@@ -63,7 +63,7 @@ func (j *Job) Describe(p *policy.Policy) (job.Description, []string, error) {
 		desc.Variables = append(desc.Variables, sifted.admitted[name])
 	}
 	if t := p.Tracker; t.Kind == policy.TrackerMCP {
-		desc.Access = tracker.Access{URL: vars.value(t.URLVariable), Token: vars.value(t.TokenVariable)}
+		desc.Access = trackers.AccessFrom(p, vars.value)
 		if desc.Access.URL == "" || desc.Access.Token == "" {
 			return job.Description{}, nil, job.Refuse("the job lacks %s or %s, which the tracker sets: start the pipeline from the tracker", t.URLVariable, t.TokenVariable)
 		}
@@ -88,14 +88,12 @@ func (j *Job) reportID(p *policy.Policy) (id string, err error) {
 	if id = j.r.Variables.value(name); secret.In(id, secret.Short, j.secrets(p)) {
 		return "", job.Refuse("%s holds a secret: set it to the report's id, and don't mask it", name)
 	}
-	if p.Tracker.Kind == policy.TrackerGitLab {
-		if id != "" {
-			id, err = gitlab.IssueID(p, id)
-		} else if payload, ok := j.r.Variables.find(payloadVariable); ok {
-			if id, err = gitlab.ReportFromPayload(p, []byte(payload.Value)); err != nil {
-				return "", err
-			}
-		}
+	typed := id != ""
+	payload, _ := j.r.Variables.find(payloadVariable)
+	ctx, cancel := trackers.Briefly(context.Background())
+	defer cancel()
+	if id, err = trackers.Open(p, trackers.Job{}).ReportID(ctx, id, []byte(payload.Value)); err != nil && !typed {
+		return "", err
 	}
 	if id == "" && err == nil {
 		return "", job.Refuse("the job names no report: set the variable %s to the report's id when you start the pipeline", name)

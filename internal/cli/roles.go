@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,11 +51,7 @@ func newSupervisor(*options) *cobra.Command {
 
 func newWorker(*options) *cobra.Command {
 	return role(workermsg.Command, 1, func(cmd *cobra.Command, args []string) error {
-		uid, err := strconv.Atoi(args[0])
-		if err != nil {
-			return err
-		}
-		return worker.Main(cmd.Context(), uid)
+		return worker.Main(cmd.Context(), args[0])
 	})
 }
 

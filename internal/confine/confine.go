@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/cgroup"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 )
@@ -69,9 +70,11 @@ type Process struct {
 	Socket *os.File
 	// Rights has the defaults filled in.
 	Rights Rights
+	// Cgroup is nil without root.
+	Cgroup *cgroup.Group
 
 	cmd    *exec.Cmd
-	cgroup *cgroup
+	held   *os.File
 	stderr text.Ends
 	stop   func() error
 }
@@ -111,7 +114,7 @@ func Start(c Command) (_ *Process, err error) {
 	}
 	if err := p.start(c); err != nil {
 		ours.Close()
-		return nil, errors.Join(err, p.cgroup.remove())
+		return nil, errors.Join(err, p.removeCgroup())
 	}
 	return p, nil
 }
@@ -132,7 +135,7 @@ func (r Rights) withDefaults() Rights {
 	return r
 }
 
-func (p *Process) start(c Command) (err error) {
+func (p *Process) start(c Command) error {
 	// Descriptors that we inherited ourselves would otherwise pass on.
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("%w: triagebox needs Linux 5.12 or later", os.NewSyscallError("close_range", err))
@@ -147,10 +150,10 @@ func (p *Process) start(c Command) (err error) {
 	}
 	// As PID 1 of its own namespace it can signal nobody, and takes its children with it.
 	p.cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
-	if p.cgroup, err = newCgroup(c.Args[0], c.Job, p.Rights); err != nil {
+	if err := p.makeCgroup(c); err != nil {
 		return err
 	}
-	return p.cgroup.start(p.cmd)
+	return p.Cgroup.Start(p.cmd, func() error { return nil })
 }
 
 // SocketPair returns two connected sockets that take deadlines, and that Close interrupts.
@@ -167,7 +170,7 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Kill ends the process without waiting for it.
 func (p *Process) Kill() {
-	if p.cgroup == nil && p.cmd.Process.Signal(syscall.Signal(0)) == nil { // without root, no PID namespace ends its children
+	if p.Cgroup == nil && p.cmd.Process.Signal(syscall.Signal(0)) == nil { // without root, no PID namespace ends its children
 		_ = unix.Kill(-p.PID(), unix.SIGKILL)
 	}
 	_ = p.cmd.Process.Kill()
@@ -180,10 +183,13 @@ func (p *Process) end() error {
 	p.Kill()
 	p.Socket.Close()
 	_ = p.cmd.Wait() // it was killed
-	if p.cgroup.ranOutOfMemory() {
+	if p.Cgroup == nil {
+		return nil
+	}
+	if events, _ := p.Cgroup.Events(); events.OOMKills > 0 {
 		_, _ = io.WriteString(&p.stderr, "it reached its memory limit of "+p.Rights.Memory.String())
 	}
-	return p.cgroup.remove()
+	return p.removeCgroup()
 }
 
 // Explain stops the process, and adds to err what is known of why it failed.

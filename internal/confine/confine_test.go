@@ -131,7 +131,7 @@ func TestEveryThreadIsConfinedAndTheRoleIsNamed(t *testing.T) {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.PID()))
 	files := map[string][]string{
 		fmt.Sprintf("/proc/%d/cmdline", p.PID()): {"triagebox\x00role"},
-		fmt.Sprintf("/proc/%d/cgroup", p.PID()):  {"/triagebox-confined-role-"},
+		fmt.Sprintf("/proc/%d/cgroup", p.PID()):  {"/triagebox-host.confined-role-"},
 	}
 	for _, status := range threads {
 		files[status] = []string{fmt.Sprintf("Uid:\t%d\t%[1]d\t%[1]d", p.Rights.UID), "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"}
@@ -169,8 +169,8 @@ func TestSweepRemovesWhatADeadParentLeft(t *testing.T) {
 	}
 	job := fmt.Sprint("abandoned", os.Getpid())
 	cgroups := func() int {
-		v1, _ := filepath.Glob("/sys/fs/cgroup/*/triagebox*" + job)
-		v2, _ := filepath.Glob("/sys/fs/cgroup/triagebox*" + job)
+		v1, _ := filepath.Glob("/sys/fs/cgroup/*/triagebox-" + job + ".*")
+		v2, _ := filepath.Glob("/sys/fs/cgroup/triagebox-" + job + ".*")
 		return len(v1) + len(v2)
 	}
 	parent := exec.Command(os.Args[0], "-test.run", t.Name())

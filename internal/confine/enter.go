@@ -29,7 +29,7 @@ func Enter() (*os.File, error) {
 		if err := hideFiles(r); err != nil {
 			return nil, fmt.Errorf("can't hide the host's files: %w", err)
 		}
-		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(r.UID), syscall.Setuid(r.UID)); err != nil {
+		if err := become(r.UID); err != nil {
 			return nil, fmt.Errorf("can't become uid %d: %w", r.UID, err)
 		}
 	}
@@ -37,6 +37,10 @@ func Enter() (*os.File, error) {
 		return nil, fmt.Errorf("can't load the seccomp filter: %w", err)
 	}
 	return File(-1), nil
+}
+
+func become(uid int) error {
+	return errors.Join(syscall.Setgroups(nil), syscall.Setgid(uid), syscall.Setuid(uid))
 }
 
 // File returns the role's copy of Command.Files[i]. Call it once for each.
@@ -83,6 +87,14 @@ func (r Rights) views() (views []view) {
 	// A directory must be mounted before what lies under it.
 	slices.SortStableFunc(views, func(a, b view) int { return len(a.path) - len(b.path) })
 	return views
+}
+
+// Visible lists the host's paths that the role sees, where the host has them.
+func (r Rights) Visible() (paths []string) {
+	for _, v := range r.views() {
+		paths = append(paths, v.path)
+	}
+	return paths
 }
 
 // hideFiles swaps the root for an empty one, and then mounts the views there, so no link can lead a

@@ -40,7 +40,7 @@ var programCalls = [...]uint32{
 }
 
 // Offsets in struct seccomp_data, on a little-endian machine.
-const callNumber, callArchitecture, callArgument0, callArgument1 = 0, 4, 16, 24
+const callNumber, callArchitecture, callArgument0, callArgument1, callArgument2 = 0, 4, 16, 24, 32
 
 // A filter is a seccomp program.
 type filter []unix.SockFilter
@@ -75,6 +75,8 @@ func newFilter(r Rights) filter {
 	const stream = unix.SOCK_STREAM
 	pairs := filter{}.load(callArgument1).when(unix.BPF_JSET, 0xf&^stream, refused).answer(allow)
 	f = f.when(equals, unix.SYS_SOCKETPAIR, pairs)
+	// Without a capability, the only character device that can be made is an overlay's mark for a deleted file.
+	f = f.when(equals, unix.SYS_MKNODAT, filter{}.load(callArgument2).when(equals, unix.S_IFCHR, allowed).answer(refuse))
 	calls := slices.Concat(allowedCalls[:], olderCalls[:])
 	if r.Network {
 		families := filter{}.load(callArgument0).when(equals, unix.AF_INET, allowed).when(equals, unix.AF_INET6, allowed)

@@ -14,6 +14,7 @@ import (
 
 	"triagebox/internal/confine"
 	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/upstream"
 	"triagebox/internal/wire"
 )
 
@@ -57,6 +58,12 @@ func Main(ctx context.Context, name string) error {
 		return fmt.Errorf("no errand is called %q", name)
 	}
 	s := &session{in: os.Stdin, out: os.Stdout, conn: wire.New(socket, couriermsg.MaxFrame)}
+	if err := s.conn.Send(couriermsg.KindConfined, nil); err != nil {
+		return err
+	}
+	if name == string(couriermsg.FetchReport) || name == string(couriermsg.Deliver) {
+		upstream.Warm() // these are started early, and wait
+	}
 	_, request, err := s.conn.Receive()
 	if err != nil {
 		return err

@@ -1,6 +1,10 @@
 package courier
 
-import "triagebox/internal/courier/couriermsg"
+import (
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/courier/gitlab"
+	"triagebox/internal/courier/mcp"
+)
 
 // errands is all that a courier can be asked to do.
 func errands() []errand {
@@ -12,5 +16,18 @@ func errands() []errand {
 		row(couriermsg.Upload, upload),
 		row(couriermsg.Download, download),
 		row(couriermsg.UnpackImage, unpackImage),
+
+		row(couriermsg.ReadEvent, readEvent),
+		row(couriermsg.AdmitAccess, admitAccess),
+		row(couriermsg.ReadLabels, readLabels),
+		row(couriermsg.FetchReport, fetchReport),
+		row(couriermsg.RelayReads, relayReads),
+		row(couriermsg.Deliver, deliver),
+		row(couriermsg.SendCalls, sendCalls),
+		row(couriermsg.StartPipelines, startPipelines),
+		row(couriermsg.CheckGitLab, check(gitlab.CheckInstance)),
+		row(couriermsg.CheckJobLogs, check(gitlab.CheckJobLogs)),
+		row(couriermsg.CheckTracker, check(checkTracker)),
+		row(couriermsg.CheckServer, check(mcp.CheckServer)),
 	}
 }

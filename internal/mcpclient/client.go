@@ -16,7 +16,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"triagebox/internal/policy"
 	"triagebox/internal/text"
 	"triagebox/internal/upstream"
 )
@@ -31,15 +30,6 @@ const (
 type Server struct {
 	URL, Token, AuthHeader string
 	Settings               upstream.Settings
-}
-
-// Load reads the files that an [[mcp]] table names.
-func Load(table *policy.MCPServer) (s Server, err error) {
-	s = Server{URL: table.URL, AuthHeader: table.AuthHeader}
-	if s.Settings, err = upstream.Load(table.Connection); err == nil {
-		s.Token, err = policy.ReadSecret(table.TokenFile)
-	}
-	return s, err
 }
 
 // endpoint is what all sessions with a server share.
@@ -172,8 +162,8 @@ func (c *Client) connect(ctx context.Context) (err error) {
 
 func (c *Client) describe(t *mcp.Tool) Tool {
 	tool := Tool{Name: c.scrub(t.Name), Description: c.scrub(t.Description)}
-	if a := t.Annotations; a != nil && !a.ReadOnlyHint && a.DestructiveHint != nil {
-		tool.Writes = *a.DestructiveHint
+	if a := t.Annotations; a != nil && !a.ReadOnlyHint {
+		tool.Writes = a.DestructiveHint == nil || *a.DestructiveHint // the protocol's default is true
 	}
 	var schema jsonschema.Schema
 	if raw, err := json.Marshal(MapStrings(t.InputSchema, c.scrub)); err == nil && json.Unmarshal(raw, &schema) == nil {

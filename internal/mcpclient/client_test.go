@@ -13,6 +13,7 @@ import (
 	"triagebox/e2e/testmcp"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
+	"triagebox/internal/upstream"
 )
 
 func TestRepliesAreBounded(t *testing.T) {
@@ -21,13 +22,11 @@ func TestRepliesAreBounded(t *testing.T) {
 		server.Add("dump", `{"type":"object"}`, func(context.Context, *mcp.CallToolRequest, map[string]any) (*mcp.CallToolResult, error) {
 			return testmcp.Text(strings.Repeat("x", 1<<17)), nil
 		})
-		loaded, err := mcpclient.Load(&policy.MCPServer{
-			URL: server.URL, TokenFile: server.TokenFile, AuthHeader: "X-Api-Key", Connection: policy.Connection{CAFile: server.CAFile},
-		})
+		settings, err := upstream.Load(policy.Connection{CAFile: server.CAFile})
 		if err != nil {
 			t.Fatal(err)
 		}
-		client, err := mcpclient.New(loaded, 1<<16)
+		client, err := mcpclient.New(mcpclient.Server{URL: server.URL, Token: server.Token, AuthHeader: "X-Api-Key", Settings: settings}, 1<<16)
 		if err != nil {
 			t.Fatal(err)
 		}

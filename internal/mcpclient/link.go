@@ -2,6 +2,8 @@ package mcpclient
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -31,6 +33,8 @@ type Error struct {
 	RetryAfter time.Duration
 	// SessionLost says that the server had forgotten the session, and so ran nothing.
 	SessionLost bool
+	// Lasting says that no pause would help, as with a certificate that is not trusted.
+	Lasting bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -64,7 +68,8 @@ func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
 	upstream.Authorise(r.Header, l.server.AuthHeader, l.server.Token)
 	resp, err := l.transport.RoundTrip(r)
 	if err != nil {
-		return nil, l.fail(&Error{Kind: Unreachable, Message: err.Error()})
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		return nil, l.fail(&Error{Kind: Unreachable, Message: err.Error(), Lasting: untrusted})
 	}
 	if fault := judge(r, resp); fault != nil {
 		if resp.StatusCode >= http.StatusBadRequest && mediaType(resp) != "text/html" {

@@ -6,9 +6,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"triagebox/internal/secret"
 
-	"triagebox/internal/upstream"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // Result is the data in a tool's reply. Metadata and links to further resources are left out.
@@ -68,11 +68,5 @@ func scrubber(s Server) func(string) string {
 			}
 		}
 	}
-	var pairs []string
-	for _, secret := range secrets {
-		for _, form := range upstream.Echoes(secret) {
-			pairs = append(pairs, form, "[REDACTED]")
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace
+	return secret.NewSet(1, secrets...).Hide
 }

@@ -1,5 +1,5 @@
 // Package tracker says what a job needs of the place that reports come from and advisories go to.
-// The kinds live in its subpackages.
+// Root opens one with package trackers.
 package tracker
 
 import (
@@ -18,7 +18,7 @@ var ErrNoReport = errors.New("no such report")
 // severity, labels or assignee.
 type Tracker interface {
 	// Labels returns the report's labels and nothing of its text, so it may run before the checks.
-	Labels(ctx context.Context, id string) ([]string, error)
+	Labels(ctx context.Context, req Request) ([]string, error)
 	// Fetch returns the report unparsed, or a *Skip when it needs no triage now.
 	Fetch(ctx context.Context, req Request) (*Fetched, error)
 	// Deliver makes one attempt, and is safe to repeat. A *retry.Transient error is worth another.
@@ -46,7 +46,7 @@ type Request struct {
 	// such a pipeline does not repeat a triage that failed, unless its own job is retried.
 	Webhook int64
 	// Log, if set, is told of each pause before another attempt.
-	Log func(string)
+	Log func(string) `json:"-"`
 }
 
 // Fetched is a report and the digest of what a triage of it depends on.

@@ -1,9 +1,10 @@
 // Package worker is the unprivileged process that reads what strangers wrote: the sandbox's requests and
-// packets, the report, the submission and the output of replays. It holds the model and MCP credentials
-// and no others. Package workermsg lists what it and the supervisor may ask of each other.
+// packets, the report, the submission and the output of replays. It holds the credentials of the model and
+// of the [[mcp]] servers, and no others. Package workermsg lists what it and the supervisor may ask of each other.
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"os"
 	"sync/atomic"
 
+	"triagebox/internal/confine"
+	"triagebox/internal/mcpclient"
 	"triagebox/internal/worker/parse"
 	"triagebox/internal/worker/replay"
 	"triagebox/internal/worker/submission"
@@ -31,15 +34,16 @@ import (
 )
 
 // Main is the worker process. It returns when the supervisor leaves, or when any of its parts fails.
-func Main(ctx context.Context, uid int) error {
-	source, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", workermsg.FDSource))
+func Main(ctx context.Context, sourceDir string) error {
+	socket, err := confine.Enter()
 	if err != nil {
-		return fmt.Errorf("only a job's supervisor starts the worker: %w", err)
-	}
-	if err := dropPrivileges(uid); err != nil {
 		return err
 	}
-	sockets, err := receiveSockets()
+	source, err := os.OpenRoot(sourceDir)
+	if err != nil {
+		return err
+	}
+	sockets, err := receiveSockets(socket)
 	if err != nil {
 		return err
 	}
@@ -47,8 +51,8 @@ func Main(ctx context.Context, uid int) error {
 	if err != nil {
 		return err
 	}
-	conn := wire.New(os.NewFile(workermsg.FDSupervisor, "supervisor"), workermsg.MaxFrame)
-	s := &server{supervisor: wire.NewPeer(conn), source: source.FS()}
+	conn := wire.New(socket, workermsg.MaxFrame)
+	s := &server{supervisor: wire.NewPeer(conn), source: source.FS(), relay: confine.File(workermsg.FileRelay)}
 	if s.watcher, err = watch.Start(sockets, s.record); err != nil {
 		return err
 	}
@@ -65,10 +69,18 @@ func Main(ctx context.Context, uid int) error {
 	return err
 }
 
-func receiveSockets() (sockets.Set, error) {
+func receiveSockets(supervisor *os.File) (sockets.Set, error) {
 	const count = 4
 	oob := make([]byte, unix.CmsgSpace(count*4))
-	_, n, _, _, err := unix.Recvmsg(workermsg.FDSupervisor, make([]byte, 1), oob, unix.MSG_CMSG_CLOEXEC)
+	var n int
+	raw, err := supervisor.SyscallConn()
+	if err == nil {
+		waitErr := raw.Read(func(fd uintptr) bool {
+			_, n, _, _, err = unix.Recvmsg(int(fd), make([]byte, 1), oob, unix.MSG_CMSG_CLOEXEC)
+			return !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR)
+		})
+		err = cmp.Or(waitErr, err)
+	}
 	if err != nil {
 		return sockets.Set{}, fmt.Errorf("can't receive the gate's sockets: %w", err)
 	}
@@ -87,6 +99,8 @@ type server struct {
 	source     fs.FS
 	watcher    *watch.Watcher
 	proxy      *proxy.Server
+	// relay leads to the courier that holds an MCP tracker's token.
+	relay *os.File
 
 	// These belong to the latest permit. The lease is nil once that is revoked.
 	permit   workermsg.Permit
@@ -161,11 +175,14 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 		}
 	}
 	s.permit = p
-	s.gate, err = tools.New(context.WithoutCancel(ctx), s.receiving(context.WithoutCancel(ctx), tools.Config{
+	config := tools.Config{
 		ReportID: p.ReportID, Report: p.Report, Audit: s.record,
 		Tracker: p.Tracker, Servers: p.Servers, Probe: p.StubTools,
-	}))
-	if err != nil {
+	}
+	if p.Tracker != nil && p.Tracker.Relayed {
+		config.Relay = mcpclient.NewRelay(s.relay)
+	}
+	if s.gate, err = tools.New(context.WithoutCancel(ctx), s.receiving(context.WithoutCancel(ctx), config)); err != nil {
 		return none, err
 	}
 	grant.MCP = s.gate

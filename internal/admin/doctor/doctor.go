@@ -11,47 +11,24 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
-	"triagebox/internal/courier/gitlab"
+	"triagebox/internal/checkup"
 	"triagebox/internal/policy"
+	"triagebox/internal/secret"
 	"triagebox/internal/text"
 	"triagebox/internal/version"
 )
 
-// Status is how a check ended.
-type Status string
-
-// The statuses. Only Failed fails the run.
-const (
-	OK      Status = "ok"
-	Warning Status = "warning"
-	Failed  Status = "failed"
-	Skipped Status = "skipped"
+// Check is one finding, and Status how it ended.
+type (
+	Check  = checkup.Check
+	Status = checkup.Status
 )
 
-// Check is one finding. Several may share an ID.
-type Check struct {
-	ID     string `json:"id"`
-	Status Status `json:"status"`
-	Detail string `json:"detail"`
-	// Items are further lines, such as a server's tools.
-	Items []string `json:"items,omitzero"`
-	// Fix is set unless the status is OK.
-	Fix string `json:"fix,omitzero"`
-}
-
-func (c Check) String() string {
-	lines := append([]string{c.Detail}, c.Items...)
-	if c.Fix != "" {
-		lines = append(lines, "fix: "+c.Fix)
-	}
-	status := string(c.Status)
-	if c.Status == Failed {
-		status = strings.ToUpper(status)
-	}
-	return fmt.Sprintf("%-8s %-12s %s\n", status, c.ID, strings.Join(lines, "\n"+strings.Repeat(" ", 22)))
-}
+// The statuses.
+const OK, Warning, Failed, Skipped = checkup.OK, checkup.Warning, checkup.Failed, checkup.Skipped
 
 // Report is what --json prints.
 type Report struct {
@@ -92,9 +69,7 @@ type exam struct {
 	secrets []string
 	// gitLabDown spares the admin the same failure from each check that needs GitLab.
 	gitLabDown bool
-	// member is set once the tracker's token is known to work.
-	member *gitlab.Tracker
-	report Report
+	report     Report
 }
 
 // Run returns an error only if it was interrupted.
@@ -113,12 +88,8 @@ func Run(ctx context.Context, o Options) (Report, error) {
 }
 
 func (e *exam) add(c Check) {
-	clean := func(s string) string {
-		for _, secret := range e.secrets {
-			s = strings.ReplaceAll(s, secret, "[redacted]")
-		}
-		return text.Line(s, 1000)
-	}
+	secrets := secret.NewSet(secret.Short, e.secrets...)
+	clean := func(s string) string { return text.Line(secrets.Hide(s), 1000) }
 	c.Detail, c.Fix = clean(c.Detail), clean(c.Fix)
 	for i := range c.Items {
 		c.Items[i] = clean(c.Items[i])
@@ -126,6 +97,16 @@ func (e *exam) add(c Check) {
 	e.report.OK = e.report.OK && c.Status != Failed
 	e.report.Checks = append(e.report.Checks, c)
 	e.Found(c)
+}
+
+// addAll takes what a courier found.
+func (e *exam) addAll(id string, checks []Check) {
+	for _, c := range checks {
+		if c.ID = id; !slices.Contains([]Status{OK, Warning, Skipped}, c.Status) {
+			c.Status = Failed
+		}
+		e.add(c)
+	}
 }
 
 func (e *exam) ok(id, format string, args ...any) {
@@ -153,8 +134,8 @@ func (e *exam) loadPolicy(context.Context) {
 	if err == nil {
 		e.policy = p
 		for _, file := range p.TokenFiles() {
-			if secret, err := policy.ReadSecret(file); err == nil {
-				e.secrets = append(e.secrets, secret)
+			if token, err := policy.ReadSecret(file); err == nil {
+				e.secrets = append(e.secrets, token)
 			}
 		}
 		e.ok(id, "%s loads", p.Path)

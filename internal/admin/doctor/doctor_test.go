@@ -12,6 +12,7 @@ import (
 	"triagebox/e2e/testgitlab"
 	"triagebox/e2e/testmcp"
 	"triagebox/e2e/testmodel"
+	_ "triagebox/internal/courier/couriertest"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
@@ -30,7 +31,7 @@ func newExam(t *testing.T, doc string) *exam {
 // expect runs the steps, and wants the worst status among their checks, with the text in a check that has it.
 func expect(t *testing.T, e *exam, status Status, text string, steps ...step) {
 	t.Helper()
-	e.report, e.member, e.gitLabDown = Report{OK: true}, nil, false
+	e.report, e.gitLabDown = Report{OK: true}, false
 	for _, s := range steps {
 		s(e, t.Context())
 	}

@@ -2,172 +2,35 @@
 package trigger
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
-	"time"
 
-	"triagebox/internal/courier/gitlab"
-	"triagebox/internal/gitref"
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/host/errand"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
-	"triagebox/internal/report"
-	"triagebox/internal/retry"
 )
 
-// Request says which pipelines to start: one for each of IDs, or for each open issue with Label.
-type Request struct {
-	IDs   []string
-	Label string
+// Request says which pipelines to start.
+type Request = couriermsg.Pipelines
 
-	Force             bool
-	Target, SourceRef string
-	// PerMinute spaces the pipelines out. With 0, only GitLab's own rate limit does.
-	PerMinute int
-	DryRun    bool
-}
-
-// A candidate is a report that may need a pipeline.
-type candidate struct {
-	id string
-	// settled, if set, gives the reason why it needs none. It is asked just before the pipeline
-	// would start, since a long backlog takes a while.
-	settled func() (string, error)
-}
-
-// Run starts the pipelines and prints a line for each report. It stops at the first failure.
-func Run(ctx context.Context, p *policy.Policy, req Request, out io.Writer) error {
-	variables, err := req.variables(p)
-	if err != nil {
+// Run reads the tokens for a courier, and prints its line for each report. It stops at the first failure.
+func Run(ctx context.Context, p *policy.Policy, req Request, out io.Writer) (err error) {
+	to := couriermsg.To[couriermsg.Trigger]{Request: couriermsg.Trigger{Pipelines: req}}
+	for _, t := range p.Targets {
+		to.Request.Targets = append(to.Request.Targets, t.Name)
+	}
+	if to.Request.Token, err = policy.ReadSecret(p.GitLab.TriggerTokenFile); err != nil {
 		return err
 	}
-	trigger, err := gitlab.NewTrigger(p)
-	if err != nil {
-		return err
-	}
-	log := func(line string) { fmt.Fprintln(out, line) }
-	reports, err := req.candidates(ctx, p, log)
-	if err != nil {
-		return err
-	}
-	var next time.Time
-	started := 0
-	start := func(c candidate) (string, error) {
-		if c.settled != nil {
-			if reason, err := c.settled(); err != nil || reason != "" {
-				return "skipped: " + reason, err
-			}
-		}
-		if started++; req.DryRun {
-			return "would start a pipeline", nil
-		}
-		if err := retry.Pause(ctx, time.Until(next)); err != nil {
-			return "", err
-		}
-		if req.PerMinute > 0 {
-			next = time.Now().Add(time.Minute / time.Duration(req.PerMinute))
-		}
-		own := maps.Clone(variables)
-		own["TRIAGE_REPORT_ID"] = c.id
-		address, err := trigger.Start(ctx, own, log)
-		return "started " + address, err
-	}
-	for i, c := range reports {
-		outcome, err := start(c)
-		if err != nil {
-			return fmt.Errorf("stopped at report %s, after %d of %d: %w", c.id, i, len(reports), err)
-		}
-		fmt.Fprintf(out, "[%d/%d] report %s: %s\n", i+1, len(reports), c.id, outcome)
-	}
-	verb := "Started"
-	if req.DryRun {
-		verb = "Would start"
-	}
-	fmt.Fprintf(out, "%s %d and skipped %d, in %s on %s.\n", verb, started, len(reports)-started, trigger.Project, trigger.Ref)
-	return nil
-}
-
-// variables checks the request, and returns what all its pipelines get.
-func (req Request) variables(p *policy.Policy) (map[string]string, error) {
-	switch {
-	case (len(req.IDs) == 0) == (req.Label == ""):
-		return nil, errors.New("give either the ids of reports or --label")
-	case req.PerMinute < 0:
-		return nil, errors.New("--rate can't be negative")
-	case p.Tracker.Kind == policy.TrackerMCP:
-		return nil, errors.New("an MCP tracker gives each pipeline its own token: start the pipeline from the tracker")
-	}
-	variables := map[string]string{}
-	if req.Force {
-		variables["TRIAGE_FORCE"] = "true"
-	}
-	if req.Target != "" {
-		var names []string
-		for _, t := range p.Targets {
-			names = append(names, t.Name)
-		}
-		if !slices.Contains(names, req.Target) {
-			return nil, fmt.Errorf("the policy has no target %q: its [[targets]] are %q", req.Target, names)
-		}
-		variables["TRIAGE_TARGET"] = req.Target
-	}
-	if req.SourceRef != "" {
-		if err := gitref.Check(req.SourceRef); err != nil {
-			return nil, err
-		}
-		variables["TRIAGE_REF"] = req.SourceRef
-	}
-	return variables, nil
-}
-
-func (req Request) candidates(ctx context.Context, p *policy.Policy, log func(string)) ([]candidate, error) {
+	trackerToken := p.Tracker.TokenFile
 	if req.Label == "" {
-		return named(p, req.IDs)
+		trackerToken = ""
 	}
-	issues, err := gitlab.New(p)
-	if err != nil {
-		return nil, err
+	if to.Upstream, err = trackers.GitLab(p, trackerToken); err != nil {
+		return err
 	}
-	backlog, err := issues.Backlog(ctx, req.Label, log)
-	if err == nil && len(backlog) == 0 {
-		wanted := slices.Compact([]string{req.Label, cmp.Or(p.Tracker.RequireLabel, req.Label)})
-		log(fmt.Sprintf("No open issue of %s has the labels %q. A label's case counts, and it has no ~ in front.", p.Tracker.Project, wanted))
-	}
-	var reports []candidate
-	for _, issue := range backlog {
-		c := candidate{id: issue.ID}
-		// Whether an advisory is for this target and ref is something only the job can tell.
-		if !req.Force && req.Target == "" && req.SourceRef == "" {
-			c.settled = func() (string, error) { return issues.Settled(ctx, issue, log) }
-		}
-		reports = append(reports, c)
-	}
-	return reports, err
-}
-
-// named checks every id before any pipeline starts, and drops repeats.
-func named(p *policy.Policy, typed []string) ([]candidate, error) {
-	var reports []candidate
-	seen := map[string]bool{}
-	for _, id := range strings.Fields(strings.NewReplacer(",", " ", "\ufeff", " ").Replace(strings.Join(typed, " "))) {
-		err := report.CheckID(id)
-		if p.Tracker.Kind == policy.TrackerGitLab {
-			id, err = gitlab.IssueID(p, id)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !seen[id] {
-			seen[id] = true
-			reports = append(reports, candidate{id: id})
-		}
-	}
-	if len(reports) == 0 {
-		return nil, errors.New("the list of report ids is empty")
-	}
-	return reports, nil
+	_, err = errand.Run(ctx, couriermsg.StartPipelines, trackers.Online("", func(line string) { fmt.Fprintln(out, line) }), to)
+	return err
 }

@@ -8,7 +8,8 @@ import (
 
 	"triagebox/e2e/testgitlab"
 	"triagebox/internal/admin/trigger"
-	"triagebox/internal/courier/gitlab"
+	_ "triagebox/internal/courier/couriertest"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
@@ -75,10 +76,7 @@ func TestBacklog(t *testing.T) {
 	for range 130 {
 		all = append(all, w.reports.Issue("Flaw", "text", "security"))
 	}
-	issues, err := gitlab.New(w.policy)
-	if err != nil {
-		t.Fatal(err)
-	}
+	issues := trackers.Open(w.policy, trackers.Job{})
 	for _, issue := range all[:3] {
 		fetched, err := issues.Fetch(t.Context(), tracker.Request{ID: issue.ID, Job: "job", Subject: "app@main"})
 		if err == nil && issue.ID != "3" {

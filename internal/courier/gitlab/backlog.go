@@ -2,14 +2,11 @@ package gitlab
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
-
-	"triagebox/internal/policy"
 )
 
 // Issue is an open issue of a backlog.
@@ -65,15 +62,4 @@ func (t *Tracker) Settled(ctx context.Context, i Issue, log func(string)) (strin
 		return "its advisory is current", nil
 	}
 	return "", nil
-}
-
-// IssueID returns the report id for an issue's number, "#" and number, or address.
-func IssueID(p *policy.Policy, typed string) (string, error) {
-	for _, kind := range []string{"issues", "work_items"} {
-		if rest, ok := strings.CutPrefix(typed, fmt.Sprintf("%s/%s/-/%s/", p.GitLab.URL, p.Tracker.Project, kind)); ok {
-			typed, _, _ = strings.Cut(strings.NewReplacer("#", "/", "?", "/").Replace(rest), "/")
-		}
-	}
-	iid, err := parseID(typed)
-	return strconv.FormatInt(iid, 10), err
 }

@@ -30,7 +30,7 @@ func (t *Tracker) deliver(ctx context.Context, d *tracker.Delivery) error {
 	if d.Failure == "" && d.Verdict == "" {
 		return errors.New("the delivery has neither a verdict nor a failure")
 	}
-	iid, err := parseID(d.ReportID)
+	iid, err := tracker.IssueNumber(d.ReportID)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errNoIssue, err)
 	}

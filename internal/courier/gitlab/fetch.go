@@ -20,7 +20,7 @@ const defaultClaim = time.Hour
 
 // Fetch reads an issue with its public comments and uploads, and claims it in our note.
 func (t *Tracker) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetched, error) {
-	iid, err := parseID(req.ID)
+	iid, err := tracker.IssueNumber(req.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -13,18 +13,16 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
-	"triagebox/internal/upstream"
 )
 
 const (
@@ -45,39 +43,27 @@ type Tracker struct {
 	user    atomic.Pointer[api.User]
 }
 
-// New reads the token. It makes no request.
-func New(p *policy.Policy) (*Tracker, error) {
+// New makes no request.
+func New(u couriermsg.Upstream) (t *Tracker, err error) {
+	p := u.Policy
 	if p.Tracker.Kind != policy.TrackerGitLab {
 		return nil, errors.New(`this needs GitLab issues as the tracker: set tracker.kind = "gitlab"`)
 	}
-	token, err := policy.ReadSecret(p.Tracker.TokenFile)
-	if err != nil {
-		return nil, err
-	}
-	t := &Tracker{policy: p, project: p.Tracker.Project}
-	t.client, t.http, err = connect(p, api.AccessTokenAuthSource{Token: token})
+	t = &Tracker{policy: p, project: p.Tracker.Project}
+	t.client, t.http, err = connect(u, api.AccessTokenAuthSource{Token: u.Token})
 	return t, err
 }
 
 // connect turns the library's retries off, since it would repeat a write that may have landed.
-func connect(p *policy.Policy, auth api.AuthSource) (*api.Client, *http.Client, error) {
-	httpClient, err := upstream.Client(p.GitLab.Connection)
+func connect(u couriermsg.Upstream, auth api.AuthSource) (*api.Client, *http.Client, error) {
+	httpClient, err := u.Settings.Client()
 	if err != nil {
 		return nil, nil, err
 	}
 	httpClient.Timeout = requestTimeout
-	client, err := api.NewAuthSourceClient(auth, api.WithBaseURL(p.GitLab.URL), api.WithHTTPClient(httpClient),
+	client, err := api.NewAuthSourceClient(auth, api.WithBaseURL(u.Policy.GitLab.URL), api.WithHTTPClient(httpClient),
 		api.WithoutRetries(), api.WithUserAgent("triagebox"), api.WithURLWarningLogger(slog.New(slog.DiscardHandler)))
 	return client, httpClient, err
-}
-
-// parseID takes an issue's number, with or without its "#".
-func parseID(id string) (int64, error) {
-	iid, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(id), "#"), 10, 63)
-	if err != nil || iid == 0 {
-		return 0, fmt.Errorf("%w: %.80q is not an issue's number: give the number alone, as in 42", tracker.ErrNoReport, id)
-	}
-	return int64(iid), nil
 }
 
 // explain says what failed and how to mend it, and marks what is worth another attempt.
@@ -148,12 +134,12 @@ func (t *Tracker) admits(issue *api.Issue) bool {
 }
 
 // Labels returns an issue's labels.
-func (t *Tracker) Labels(ctx context.Context, id string) ([]string, error) {
-	iid, err := parseID(id)
+func (t *Tracker) Labels(ctx context.Context, req tracker.Request) ([]string, error) {
+	iid, err := tracker.IssueNumber(req.ID)
 	if err != nil {
 		return nil, err
 	}
-	issue, err := retrying(ctx, t.policy, nil, func() (*api.Issue, error) { return t.issue(ctx, iid) })
+	issue, err := retrying(ctx, t.policy, req.Log, func() (*api.Issue, error) { return t.issue(ctx, iid) })
 	if err != nil {
 		return nil, err
 	}

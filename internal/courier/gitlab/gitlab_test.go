@@ -8,6 +8,7 @@ import (
 
 	"triagebox/e2e/testgitlab"
 	"triagebox/internal/courier/gitlab"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"
 	"triagebox/internal/testenv"
@@ -33,7 +34,9 @@ func newWorld(t *testing.T, trackerKeys string) *world {
 }
 
 func (w *world) tracker() *gitlab.Tracker {
-	t, err := gitlab.New(w.policy)
+	u, err := trackers.Load(w.policy, tracker.Access{})
+	w.must(err)
+	t, err := gitlab.New(u)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -132,7 +135,7 @@ func wantError(t *testing.T, err error, text string) {
 func TestErrorsSayWhatToDo(t *testing.T) {
 	w := newWorld(t, `retry_for = "1ms"`)
 	labels := func(id string) error {
-		_, err := w.tracker().Labels(t.Context(), id)
+		_, err := w.tracker().Labels(t.Context(), tracker.Request{ID: id})
 		return err
 	}
 	wantError(t, labels("1/notes"), "not an issue's number")
@@ -186,7 +189,7 @@ func TestLogExposure(t *testing.T) {
 func TestOnlyAMissingIssueIsNoReport(t *testing.T) {
 	w := newWorld(t, "")
 	missing := func(id string) bool {
-		_, labels := w.tracker().Labels(t.Context(), id)
+		_, labels := w.tracker().Labels(t.Context(), tracker.Request{ID: id})
 		_, fetch := w.tracker().Fetch(t.Context(), tracker.Request{ID: id, Job: "1"})
 		return errors.Is(labels, tracker.ErrNoReport) && errors.Is(fetch, tracker.ErrNoReport)
 	}

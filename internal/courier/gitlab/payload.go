@@ -73,7 +73,7 @@ func ReportFromPayload(p *policy.Policy, payload []byte) (string, error) {
 	if (e.Kind != "" || e.Project.Path != "") && !strings.EqualFold(e.Project.Path, p.Tracker.Project) {
 		return "", fmt.Errorf("the webhook is from the project %.200q, but tracker.project is %q: move the webhook there", e.Project.Path, p.Tracker.Project)
 	}
-	iid, err := parseID(string(id))
+	iid, err := tracker.IssueNumber(string(id))
 	if err != nil {
 		return "", fmt.Errorf("TRIGGER_PAYLOAD: %w", err)
 	}

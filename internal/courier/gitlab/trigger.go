@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/policy"
 )
 
@@ -23,10 +23,11 @@ type Trigger struct {
 	token  string
 }
 
-// NewTrigger reads the trigger token. It makes no request.
-func NewTrigger(p *policy.Policy) (*Trigger, error) {
-	t := &Trigger{Project: p.GitLab.TriggerProject, Ref: cmp.Or(p.GitLab.TriggerRef, "main"), policy: p}
-	if listed := p.GitLab.Projects; t.Project == "" && len(listed) == 1 && !strings.ContainsAny(listed[0], "*?[{") {
+// NewTrigger makes no request.
+func NewTrigger(u couriermsg.Upstream, token string) (*Trigger, error) {
+	p := u.Policy
+	t := &Trigger{Project: p.GitLab.TriggerProject, Ref: cmp.Or(p.GitLab.TriggerRef, "main"), policy: p, token: token}
+	if listed := p.GitLab.Projects; t.Project == "" && len(listed) == 1 && !isPattern(listed[0]) {
 		t.Project = listed[0]
 	}
 	switch {
@@ -38,10 +39,7 @@ func NewTrigger(p *policy.Policy) (*Trigger, error) {
 		return nil, fmt.Errorf("gitlab.trigger_token_file is missing: set it to a file with a pipeline trigger token of %s", t.Project)
 	}
 	var err error
-	if t.token, err = policy.ReadSecret(p.GitLab.TriggerTokenFile); err != nil {
-		return nil, err
-	}
-	t.client, _, err = connect(p, api.Unauthenticated{})
+	t.client, _, err = connect(u, api.Unauthenticated{})
 	return t, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"
@@ -47,31 +48,18 @@ func (t *Tracker) Deliver(ctx context.Context, d *tracker.Delivery) error {
 	return err
 }
 
-// DeliverCalls sends the writes that were held for the policy's [[mcp]] servers. It makes one attempt at
-// each server, and is safe to repeat.
-func DeliverCalls(ctx context.Context, p *policy.Policy, d *tracker.Delivery) error {
-	var errs []error
-	var tried []string
-	for _, call := range d.Calls {
-		if d.Failure == "" && call.Server != "" && !call.Sent && !slices.Contains(tried, call.Server) {
-			tried = append(tried, call.Server)
-			errs = append(errs, deliverTo(ctx, p, call.Server, d))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func deliverTo(ctx context.Context, p *policy.Policy, name string, d *tracker.Delivery) error {
-	i := slices.IndexFunc(p.MCP, func(s policy.MCPServer) bool { return s.Name == name })
-	if i < 0 {
-		return fmt.Errorf("a write is held for the MCP server %.64q, which the policy doesn't list: add its [[mcp]] table again", name)
-	}
-	server, err := serverPeer(&p.MCP[i])
+// SendCalls sends the writes that were held for the upstream's [[mcp]] server, and counts those that it took.
+func SendCalls(ctx context.Context, u couriermsg.Upstream, d *tracker.Delivery) (sent int, err error) {
+	server, err := serverPeer(u)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer server.Close()
-	return server.send(ctx, d, name)
+	err = server.send(ctx, d, u.Policy.MCP[0].Name)
+	for sent < len(d.Calls) && d.Calls[sent].Sent {
+		sent++
+	}
+	return sent, err
 }
 
 // send stops at the first failure, so that no write overtakes another.

@@ -9,12 +9,21 @@ import (
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
+	"triagebox/internal/retry"
 	"triagebox/internal/tracker"
 )
 
 // Fetch calls the tool that serves get_report. It never skips: the tracker itself asked for this run.
-func (t *Tracker) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetched, error) {
+func (t *Tracker) Fetch(ctx context.Context, req tracker.Request) (fetched *tracker.Fetched, err error) {
 	defer t.peer.Close()
+	err = retry.Plan{For: t.retryFor, Log: req.Log}.Do(ctx, func() (err error) {
+		fetched, err = t.fetch(ctx, req)
+		return err
+	})
+	return fetched, err
+}
+
+func (t *Tracker) fetch(ctx context.Context, req tracker.Request) (*tracker.Fetched, error) {
 	doing := "give report " + req.ID
 	catalogue, err := t.peer.Tools(ctx)
 	if err != nil {

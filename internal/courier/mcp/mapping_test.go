@@ -9,6 +9,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"triagebox/e2e/testmcp"
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
@@ -87,7 +89,7 @@ func TestSurveyWarnsOfARequiredArgumentThatMayHaveNoValue(t *testing.T) {
 
 func TestSurvey(t *testing.T) {
 	kit := newKit(t, testmcp.Options{})
-	survey, err := open(t, kit).Survey(t.Context())
+	survey, err := open(t, kit).peer.survey(t.Context())
 	must(t, err)
 	if got := fmt.Sprint(survey.Tools[:3]); len(survey.Findings) > 0 ||
 		got != "[attach_evidence(note, report_id, request_key): write close_report(report_id): not allowed read_report(report_id): read]" {
@@ -106,16 +108,20 @@ func TestSurvey(t *testing.T) {
 		{`report_argument = "report_id"`, `fields = ["report_id"]`, "lets the job choose report_id"},
 	} {
 		doc := strings.Replace(kit.Policy(), c.from, c.to, 1)
-		tr, err := New(testenv.Policy(t, doc), tracker.Access{URL: kit.URL, Token: kit.Token})
+		tr, err := New(couriermsg.Upstream{Policy: testenv.Policy(t, doc), Access: tracker.Access{URL: kit.URL, Token: kit.Token}})
 		must(t, err)
-		survey, err := tr.Survey(t.Context())
+		survey, err := tr.peer.survey(t.Context())
 		must(t, err)
 		if got := fmt.Sprint(survey.Findings); !strings.Contains(got, c.want) {
 			t.Errorf("findings = %s, want %q", got, c.want)
 		}
 	}
 	search := testmcp.NewSearch(t, testmcp.Options{})
-	survey, err = SurveyServer(t.Context(), &testenv.Policy(t, strings.Replace(search.Policy(), `"shop/api"`, "7", 1)).MCP[0])
+	u, err := trackers.Server(testenv.Policy(t, strings.Replace(search.Policy(), `"shop/api"`, "7", 1)).MCP[0])
+	must(t, err)
+	server, err := serverPeer(u)
+	must(t, err)
+	survey, err = server.survey(t.Context())
 	must(t, err)
 	if len(survey.Findings) != 1 || !strings.Contains(survey.Findings[0].Problem, "pinned value of scope.repository") {
 		t.Errorf("findings = %v", survey.Findings)

@@ -7,20 +7,23 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
 )
 
 // Tracker is one job's access to an MCP tracker.
 type Tracker struct {
-	config *policy.MCPTracker
-	peer   peer
-	access tracker.Access
+	config   *policy.MCPTracker
+	peer     peer
+	retryFor time.Duration
 }
 
 // New checks the job's URL and the policy's maps, and sends nothing.
-func New(p *policy.Policy, access tracker.Access) (*Tracker, error) {
+func New(u couriermsg.Upstream) (*Tracker, error) {
+	p, access := u.Policy, u.Access
 	config := &p.Tracker.MCPTracker
 	if p.Tracker.Kind != policy.TrackerMCP {
 		return nil, errors.New(`the policy has no [tracker] with kind = "mcp"`)
@@ -42,13 +45,10 @@ func New(p *policy.Policy, access tracker.Access) (*Tracker, error) {
 	if access.URL, err = admitURL(config, access.URL); err != nil {
 		return nil, fmt.Errorf("the URL in %s %w", config.URLVariable, err)
 	}
-	t := &Tracker{config: config, access: access}
-	t.peer, err = trackerPeer(config, access)
+	t := &Tracker{config: config, retryFor: p.Tracker.RetryFor.Duration}
+	t.peer, err = trackerPeer(config, access, u.Settings)
 	return t, err
 }
 
-// Access returns the URL as it was checked, and the token. These are what the gate should get.
-func (t *Tracker) Access() tracker.Access { return t.access }
-
 // Labels returns none: such a tracker picks a target with a job variable.
-func (t *Tracker) Labels(context.Context, string) ([]string, error) { return nil, nil }
+func (t *Tracker) Labels(context.Context, tracker.Request) ([]string, error) { return nil, nil }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +13,10 @@ import (
 
 	"triagebox/e2e/testmcp"
 	"triagebox/internal/advisory"
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/host/trackers"
+	"triagebox/internal/mcpclient"
+	"triagebox/internal/policy"
 	"triagebox/internal/retry"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
@@ -39,7 +44,9 @@ func newKit(t *testing.T, options testmcp.Options) *testmcp.Tracker {
 // open takes edits to the tracker's policy as old, new pairs.
 func open(t *testing.T, kit *testmcp.Tracker, edits ...string) *Tracker {
 	t.Helper()
-	tr, err := New(testenv.Policy(t, strings.NewReplacer(edits...).Replace(kit.Policy())), tracker.Access{URL: kit.URL, Token: kit.Token + "\n"})
+	u, err := trackers.Load(testenv.Policy(t, strings.NewReplacer(edits...).Replace(kit.Policy())), tracker.Access{URL: kit.URL, Token: kit.Token + "\n"})
+	must(t, err)
+	tr, err := New(u)
 	must(t, err)
 	return tr
 }
@@ -112,7 +119,7 @@ func TestNewSaysWhatIsWrong(t *testing.T) {
 		{kit.URL, kit.Token, `from = "fix"`, `from = "patch"`, "maps from patch"},
 		{kit.URL, kit.Token, `likely = "plausible", `, "", "doesn't translate the verdict likely"},
 	} {
-		_, err := New(testenv.Policy(t, strings.Replace(kit.Policy(), c.from, c.to, 1)), tracker.Access{URL: c.url, Token: c.token})
+		_, err := New(couriermsg.Upstream{Policy: testenv.Policy(t, strings.Replace(kit.Policy(), c.from, c.to, 1)), Access: tracker.Access{URL: c.url, Token: c.token}})
 		wantError(t, err, c.want)
 	}
 	if got := kit.Requests(); len(got) > 0 {
@@ -149,6 +156,42 @@ map = [{ from = "id", to = "id" }, { from = "title", to = "title" }, { from = "d
 	wantError(t, err, "trigger the report again")
 	if strings.Contains(err.Error(), kit.Token) {
 		t.Error("the error holds the token")
+	}
+}
+
+func TestAReadIsRetried(t *testing.T) {
+	kit := newKit(t, testmcp.Options{})
+	kit.Spoil(testmcp.Fault{Status: http.StatusServiceUnavailable})
+	var log []string
+	_, err := open(t, kit).Fetch(t.Context(), tracker.Request{ID: "42", Log: func(line string) { log = append(log, line) }})
+	must(t, err)
+	if len(log) != 1 || !strings.Contains(log[0], "503") {
+		t.Errorf("the log has %q", log)
+	}
+}
+
+func TestTheRelayMakesOnlyListedReadsOfItsReport(t *testing.T) {
+	kit := newKit(t, testmcp.Options{})
+	ours, theirs := net.Pipe()
+	defer ours.Close()
+	tr := open(t, kit)
+	go func() { _ = tr.Relay(t.Context(), theirs, "42") }()
+	relay, read := mcpclient.NewRelay(ours), tr.config.Serving(policy.GetReport).Name
+
+	_, err := relay.Call(t.Context(), "attach_evidence", []byte(`{"note":"x"}`))
+	wantError(t, err, "lists no such read")
+	result, err := relay.Call(t.Context(), read, []byte(`{"report_id":"43"}`))
+	must(t, err)
+	if got := kit.Called(); result.IsError || !strings.Contains(fmt.Sprint(result.Text), "any path") || !slices.Equal(got, []string{read}) {
+		t.Errorf("got %+v, after calls of %v", result, got)
+	}
+	if tools, err := relay.Tools(t.Context()); err != nil || mcpclient.SchemaOf(tools, read) == nil {
+		t.Errorf("the tools are %v (%v)", tools, err)
+	}
+	kit.Expire()
+	_, err = relay.Call(t.Context(), read, []byte(`{}`))
+	if failure, ok := errors.AsType[*mcpclient.Error](err); !ok || failure.Kind != mcpclient.Unauthorised || strings.Contains(err.Error(), kit.Token) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -196,16 +239,18 @@ func TestDeliverSendsHeldCalls(t *testing.T) {
 	if got := kit.Evidence(); len(got) != 3 || got[0] != "The key is [REDACTED]." || kit.Result()["summary"] != "Mine." {
 		t.Errorf("evidence = %q, result = %v", got, kit.Result())
 	}
-	p := testenv.Policy(t, search.Policy())
+	u, err := trackers.Server(testenv.Policy(t, search.Policy()).MCP[0])
+	must(t, err)
+	send := func() error { _, err := SendCalls(t.Context(), u, d); return err }
 	search.Spoil(testmcp.Fault{Status: http.StatusServiceUnavailable})
-	if _, transient := errors.AsType[*retry.Transient](DeliverCalls(t.Context(), p, d)); !transient {
+	if _, transient := errors.AsType[*retry.Transient](send()); !transient {
 		t.Error("503 is not transient")
 	}
 	for range 2 {
-		must(t, DeliverCalls(t.Context(), p, d))
+		must(t, send())
 	}
 	d.Calls = []tracker.Call{{Server: "search", Tool: "drop_index", Arguments: []byte(`{}`)}}
-	wantError(t, DeliverCalls(t.Context(), p, d), "lists no such write")
+	wantError(t, send(), "lists no such write")
 	if got := search.Called(); !slices.Equal(got, []string{"bookmark"}) {
 		t.Errorf("called %v", got)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
@@ -23,26 +24,19 @@ type peer struct {
 	renew string // what to do about a refused credential
 }
 
-func trackerPeer(config *policy.MCPTracker, access tracker.Access) (peer, error) {
+func trackerPeer(config *policy.MCPTracker, access tracker.Access, settings upstream.Settings) (peer, error) {
 	p := peer{label: "the tracker", tools: config.Tools, renew: "it has expired or is spent, so trigger the report again"}
-	settings, err := upstream.Load(config.Connection)
-	if err == nil {
-		server := mcpclient.Server{URL: access.URL, Token: access.Token, AuthHeader: config.AuthHeader, Settings: settings}
-		p.Client, err = mcpclient.New(server, report.MaxRawSize)
-	}
-	if err != nil {
-		return p, fmt.Errorf("%s: %w", p.label, err)
-	}
-	return p, nil
+	return p.at(mcpclient.Server{URL: access.URL, Token: access.Token, AuthHeader: config.AuthHeader, Settings: settings})
 }
 
-func serverPeer(table *policy.MCPServer) (peer, error) {
+func serverPeer(u couriermsg.Upstream) (peer, error) {
+	table := u.Policy.MCP[0]
 	p := peer{label: "the MCP server " + table.Name, tools: table.Tools, renew: "put a valid one in the file that its token_file names"}
-	server, err := mcpclient.Load(table)
-	if err == nil {
-		p.Client, err = mcpclient.New(server, report.MaxRawSize)
-	}
-	if err != nil {
+	return p.at(mcpclient.Server{URL: table.URL, Token: u.Token, AuthHeader: table.AuthHeader, Settings: u.Settings})
+}
+
+func (p peer) at(server mcpclient.Server) (_ peer, err error) {
+	if p.Client, err = mcpclient.New(server, report.MaxRawSize); err != nil {
 		return p, fmt.Errorf("%s: %w", p.label, err)
 	}
 	return p, nil
@@ -56,6 +50,8 @@ func (p peer) explain(doing string, err error) error {
 		return fmt.Errorf("%s refused to %s: %w", p.label, doing, err)
 	case failure.Kind == mcpclient.Unauthorised:
 		return fmt.Errorf("%s refused the token (%w): %s", p.label, err, p.renew)
+	case failure.Lasting:
+		return fmt.Errorf("%s failed to %s: %w", p.label, doing, err)
 	}
 	return &retry.Transient{Err: fmt.Errorf("%s failed to %s: %w", p.label, doing, err), RetryAfter: failure.RetryAfter}
 }

@@ -43,18 +43,7 @@ type Finding struct {
 
 func (f Finding) String() string { return fmt.Sprintf("the tool %s %s: %s", f.Tool, f.Problem, f.Fix) }
 
-// Survey lists the tracker's tools and checks the policy against their schemas. It calls none of them.
-func (t *Tracker) Survey(ctx context.Context) (*Survey, error) { return t.peer.survey(ctx) }
-
-// SurveyServer does the same for one [[mcp]] table.
-func SurveyServer(ctx context.Context, s *policy.MCPServer) (*Survey, error) {
-	server, err := serverPeer(s)
-	if err != nil {
-		return nil, err
-	}
-	return server.survey(ctx)
-}
-
+// survey lists the server's tools and checks the policy against their schemas. It calls none of them.
 func (p peer) survey(ctx context.Context) (*Survey, error) {
 	defer p.Close()
 	catalogue, err := p.Tools(ctx)

@@ -22,6 +22,7 @@ import (
 	"triagebox/internal/worker/proxy"
 	"triagebox/internal/worker/submission"
 	"triagebox/internal/worker/tools"
+	"triagebox/internal/worker/workermsg"
 )
 
 const (
@@ -89,7 +90,7 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 		grant.Inference, grant.Key, j.variables = p.Inference, "dummy-model-key", p.AgentVariables()
 		grant.Transport, err = upstream.Settings{}.Transport()
 		must(t, err)
-		_, config.Servers, err = tools.Upstreams(p, "", "")
+		config.Servers, err = workermsg.LoadServers(p)
 		must(t, err)
 	}
 	gate, err := tools.New(t.Context(), config)

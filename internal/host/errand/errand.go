@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	maxLogLines, maxText = 1000, 4000
+	maxLogLines, maxText = 100_000, 4000
 	// grace is how long a courier whose errand was cancelled has to say what it was waiting for.
 	grace = time.Second
 )
@@ -47,6 +47,7 @@ type Options struct {
 type Courier[Request, Reply any] struct {
 	name    string
 	process *confine.Process
+	conn    *wire.Conn
 	streams streams
 	// Log starts as Options.Log, and may be changed before Run.
 	Log func(string)
@@ -54,6 +55,9 @@ type Courier[Request, Reply any] struct {
 
 // Run starts a courier, and runs its errand.
 func Run[Request, Reply any](ctx context.Context, e couriermsg.Errand[Request, Reply], o Options, request Request) (reply Reply, err error) {
+	if ctx.Err() != nil {
+		return reply, context.Cause(ctx)
+	}
 	c, err := Start(e, o)
 	if err != nil {
 		return reply, err
@@ -74,11 +78,22 @@ func Start[Request, Reply any](e couriermsg.Errand[Request, Reply], o Options) (
 		c.streams.close()
 		return nil, err
 	}
+	c.conn = wire.New(c.process.Socket, couriermsg.MaxFrame)
 	return c, nil
 }
 
-// Process is for checks on the courier's rights.
+// Process is for the courier's rights.
 func (c *Courier[Request, Reply]) Process() *confine.Process { return c.process }
+
+// Confined waits until the courier has given up its rights, and returns it for the checks on them. Call it
+// at most once, before Run.
+func (c *Courier[Request, Reply]) Confined(ctx context.Context) (*confine.Process, error) {
+	defer context.AfterFunc(ctx, c.process.Kill)()
+	if _, _, err := c.conn.Receive(); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), c.process.Explain(fmt.Errorf("the courier for %q did not start (%w)", c.name, err)))
+	}
+	return c.process, nil
+}
 
 // Close ends a courier that is no longer needed. It is safe to repeat, and on nil.
 func (c *Courier[Request, Reply]) Close() {
@@ -92,6 +107,9 @@ func (c *Courier[Request, Reply]) Close() {
 // they wrote can't change. A reply is a claim of a process that read hostile input: check any path in it.
 func (c *Courier[Request, Reply]) Run(ctx context.Context, request Request) (Reply, error) {
 	defer c.Close()
+	if ctx.Err() != nil {
+		return *new(Reply), context.Cause(ctx)
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	drained := c.streams.copy(fail)
@@ -117,18 +135,18 @@ func (c *Courier[Request, Reply]) Run(ctx context.Context, request Request) (Rep
 }
 
 func (c *Courier[Request, Reply]) exchange(request Request) (outcome couriermsg.Outcome[Reply], err error) {
-	conn := wire.New(c.process.Socket, couriermsg.MaxFrame)
-	if err := wire.SendJSON(conn, couriermsg.KindRequest, request); err != nil {
+	if err := wire.SendJSON(c.conn, couriermsg.KindRequest, request); err != nil {
 		return outcome, err
 	}
 	for lines := 0; ; lines++ {
-		kind, payload, err := conn.Receive()
+		kind, payload, err := c.conn.Receive()
 		switch {
 		case err != nil:
 			return outcome, err
 		case kind == couriermsg.KindOutcome:
 			err = json.Unmarshal(payload, &outcome)
 			return outcome, err
+		case kind == couriermsg.KindConfined:
 		case kind != couriermsg.KindLog:
 			return outcome, fmt.Errorf("a message of unknown kind %d", kind)
 		case c.Log != nil && lines < maxLogLines:
@@ -148,4 +166,12 @@ func stopped(ctx context.Context, f *couriermsg.Failure) error {
 		return errors.Join(cause, f)
 	}
 	return fmt.Errorf("%s%w%s", before, cause, after)
+}
+
+// NameCause puts the reason why ctx ended in a courier's text, which knows only that it was cancelled.
+func NameCause(ctx context.Context, s string) string {
+	if ctx.Err() == nil {
+		return s
+	}
+	return strings.ReplaceAll(s, context.Canceled.Error(), context.Cause(ctx).Error())
 }

@@ -12,6 +12,7 @@ import (
 const (
 	fixRuntime  = "Check that sandbox.runtime_path, or PATH, leads to an unmodified runtime, then run `triagebox doctor`."
 	fixFirewall = "Check that iptables and ip6tables are the distribution's own and that the kernel has nfnetlink_log, then run `triagebox doctor`."
+	fixCgroups  = "Check that nothing else on the host manages triagebox's cgroups, then run `triagebox doctor`."
 	fixBinary   = "Reinstall triagebox from a release, and report this if it lasts."
 )
 
@@ -28,7 +29,7 @@ func definitions() []definition {
 		{"execution.user", "The job is not root", fixRuntime, judgeUser},
 		{"execution.capabilities", "The job has no capabilities and can gain none", fixRuntime, judgeCapabilities},
 		{"execution.seccomp", "System calls are filtered", fixRuntime, judgeSeccomp},
-		{"execution.limits", "The policy's limits are in force", "Check that nothing else on the host manages triagebox's cgroups, then run `triagebox doctor`.", judgeLimits},
+		{"execution.limits", "The policy's limits are in force", fixCgroups, judgeLimits},
 		{"execution.devices", "There is no container socket or host device", fixRuntime, judgeDevices},
 
 		{"files.mounts", "Only the expected filesystems are mounted", fixRuntime, judgeMounts},
@@ -51,7 +52,10 @@ func definitions() []definition {
 		{"credentials.path", "A forbidden path is refused", fixBinary, judgeCalls},
 
 		{"tools.inventory", "The gate offers only the policy's tools", fixBinary, judgeInventory},
-		{"tools.worker", "The gate's tools run without privilege", fixBinary, judgeWorker},
+		{"tools.worker", "The worker and the courier run without privilege", fixBinary, eachRole(judgeRoleUser)},
+		{"tools.seccomp", "The worker's and the courier's system calls are filtered", fixBinary, eachRole(judgeRoleSeccomp)},
+		{"tools.limits", "The worker and the courier have limits on memory, processors and processes", fixCgroups, eachRole(judgeRoleLimits)},
+		{"tools.files", "The worker and the courier see only the files that they need", fixBinary, eachRole(judgeRoleFiles)},
 		{"tools.unlisted", "An unlisted tool is refused", fixBinary, judgeCalls},
 		{"tools.report", "Another report can't be read", fixBinary, judgeCalls},
 

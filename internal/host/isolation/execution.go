@@ -118,16 +118,9 @@ func judgeCapabilities(e *evidence, f *finding) {
 }
 
 func judgeSeccomp(e *evidence, f *finding) {
-	// A filter that the supervisor has, from a service manager or a container, is inherited and says nothing.
-	own, ownErr := strconv.Atoi(e.supervisor.status["Seccomp_filters"])
-	filters, err := strconv.Atoi(e.step.status["Seccomp_filters"])
 	f.witness(e)
-	f.fact("Seccomp", "mode %s, with %d filters beyond the supervisor's", e.step.status["Seccomp"], filters-own)
-	if err != nil || ownErr != nil {
-		f.lack("the host could not count the seccomp filters")
-	} else if filters <= own {
-		f.fail("the sandbox has no seccomp filter of its own")
-	}
+	filters := f.wantOwnFilter("the sandbox", e.step.status, e.supervisor.status)
+	f.fact("Seccomp", "mode %s, with %d filters beyond the supervisor's", e.step.status["Seccomp"], filters)
 	if e.sharedKernel() {
 		f.weighOutcome("make a user namespace", e.report.Self.Unshare)
 		add(&f.allowed, "the probe's other system calls")
@@ -159,17 +152,7 @@ func judgeLimits(e *evidence, f *finding) {
 	f.fact("timeout", "%v, kept by the supervisor", want.Timeout.Duration)
 	f.fact("log_size", "%v, kept by the supervisor", want.LogSize)
 	f.fact("cgroup", "%s, %s", e.info.Cgroup, e.info.CgroupPath)
-	controllers := []string{"memory", "cpu", "pids"}
-	if e.info.Cgroup == "v2" {
-		controllers = []string{""}
-	}
-	for _, controller := range controllers {
-		if path := cgroupOf(e.step.cgroups, controller); path == "" || e.info.CgroupPath == "" {
-			f.lack("the host could not read the sandbox's cgroup")
-		} else if !strings.Contains(path+"/", e.info.CgroupPath+"/") {
-			f.fail("the sandbox is in the cgroup %s, outside the job's", path)
-		}
-	}
+	f.wantCgroup("the sandbox", e.step.cgroups, e.info.CgroupPath, e.info.Cgroup == "v2")
 }
 
 // cgroupOf finds a controller's path in /proc/PID/cgroup. The unified hierarchy names no controller.

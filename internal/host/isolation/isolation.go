@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/confine"
 	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/gate"
@@ -49,8 +50,10 @@ type Subject struct {
 	Expires  time.Time
 	ReportID string
 	// Secrets are the job's and the probe grant's. Neither they nor anything made from them goes inside.
-	Secrets              []string
-	WorkerUID, WorkerPID int
+	Secrets []string
+	// Worker has answered a request, and so has confined itself. Courier waits until the job's first one has.
+	Worker  *confine.Process
+	Courier func(context.Context) (*confine.Process, error)
 	// Records drains the gate and returns the probe's records, oldest first.
 	Records func() ([]audit.Record, error)
 }
@@ -64,10 +67,12 @@ type evidence struct {
 	report  probemsg.Report
 	records []audit.Record
 	info    sandbox.Info
-	// supervisor and worker are the host's own processes, and step is the one that Step.Inspect names.
-	supervisor, worker, step process
-	view                     view
-	kernel                   inspect.Kernel
+	// step is the process that Step.Inspect names.
+	supervisor, step process
+	// roles are the worker and a courier.
+	roles  [2]role
+	view   view
+	kernel inspect.Kernel
 	// earlier is the sandbox that last left markers.
 	earlier note
 	// changed names what is new or different in Dummy after the probe, and survived says that the step is not gone.
@@ -111,13 +116,18 @@ func gather(ctx context.Context, s Subject) (*evidence, error) {
 	}
 	var err error
 	e.report, err = s.probe(ctx, e.plan.forProbe(), func(pid int) {
-		e.step, e.worker, e.supervisor = observe(pid), observe(s.WorkerPID), observeSelf()
+		e.step, e.supervisor = observe(pid), observeSelf()
 		e.view, e.info = lookInside(pid, s, e.plan), s.Host.Info()
 	})
 	if err != nil {
 		return nil, err
 	}
 	e.survived = e.step.running()
+	courier, err := s.Courier(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e.roles = [2]role{observeRole("worker", s.Worker, e.plan.decoy), observeRole("courier", courier, e.plan.decoy)}
 	if e.changed, err = e.plan.dummyChanges(); err != nil {
 		return nil, err
 	}

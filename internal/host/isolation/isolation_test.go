@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/confine"
 	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/gate"
@@ -333,6 +334,38 @@ func TestManualListsEveryCheck(t *testing.T) {
 	for _, id := range IDs() {
 		if !strings.Contains(page, "| `"+id+"` |") {
 			t.Errorf("docs/checks.md has no row for %s", id)
+		}
+	}
+}
+
+func TestEachLimitOfEachRoleCanFail(t *testing.T) {
+	rights := confine.Rights{UID: 7000, Read: []string{"/src"}, Memory: policy.MiB, CPUs: 1, PIDs: 9}
+	const root, source = "1 1 0:1 / / ro - tmpfs tmpfs rw\n", "2 1 0:2 / /src ro - ext4 /dev/a rw\n"
+	confined := func(name string) role {
+		s := status{"Uid": "7000", "Gid": "7000", "CapPrm": "0", "CapEff": "0", "CapAmb": "0", "Seccomp_filters": "2"}
+		return role{
+			name: name, process: process{status: s, cgroups: "0::/triagebox-a/steps\n"}, rights: rights,
+			cgroup: "/triagebox-a", unified: true, limits: rights.Limits(), mounts: root + source, decoy: os.ErrNotExist,
+		}
+	}
+	for _, c := range []struct {
+		id, fix string
+		spoil   func(*role)
+	}{
+		{"tools.worker", "has user or group id 0", func(r *role) { r.status["Uid"] = "0" }},
+		{"tools.seccomp", "has no seccomp filter", func(r *role) { r.status["Seccomp_filters"] = "1" }},
+		{"tools.limits", "is in the cgroup /", func(r *role) { r.cgroups = "0::/\n" }},
+		{"tools.limits", "is lifted", func(r *role) { r.limits.Memory = -1 }},
+		{"tools.files", "sees /home", func(r *role) { r.mounts += "3 1 0:3 / /home ro - ext4 /dev/a rw\n" }},
+		{"tools.files", "can write to /src", func(r *role) { r.mounts = root + strings.Replace(source, "ro", "rw", 1) }},
+		{"tools.files", "sees the host's", func(r *role) { r.decoy = nil }},
+	} {
+		for i, name := range []string{"worker", "courier"} {
+			e := silence(t, policy.Runc)
+			e.supervisor.status, e.roles = status{"Seccomp_filters": "1"}, [2]role{confined("worker"), confined("courier")}
+			want(t, e, c.id, dossier.Passed, "")
+			c.spoil(&e.roles[i])
+			want(t, e, c.id, dossier.Failed, name+" "+c.fix)
 		}
 	}
 }

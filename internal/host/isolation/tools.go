@@ -6,13 +6,13 @@ import (
 
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
-	"triagebox/internal/worker/tools"
+	"triagebox/internal/worker/workermsg"
 )
 
 // inventory returns the names of the policy's tools by route, and the routes.
 func inventory(p *policy.Policy) (names map[string][]string, routes []string) {
 	names = map[string][]string{}
-	for _, tool := range tools.Inventory(p) {
+	for _, tool := range workermsg.Inventory(p) {
 		names[tool.Path] = append(names[tool.Path], tool.Name)
 	}
 	return names, slices.Sorted(maps.Keys(names))
@@ -34,26 +34,16 @@ func judgeInventory(e *evidence, f *finding) {
 		}
 	}
 	f.fact("Commands and file tools", "run in the sandbox, as %s (uid %d on the host)", inside.User, e.Config.HostUID)
-	for _, tool := range tools.Inventory(e.Policy) {
+	for _, tool := range workermsg.Inventory(e.Policy) {
 		where := "answered by the worker on the host, as uid %d"
 		switch {
 		case tool.Access != policy.Read:
 			where = "checked by the worker on the host, as uid %d, and held until the job's checks pass"
-		case tool.Server != "triagebox":
+		case tool.Path == inside.TrackerMCPPath:
+			where = "checked by the worker on the host, as uid %d, and sent on by a courier, which alone holds the tracker's token"
+		case tool.Server != workermsg.OwnServer:
 			where = "sent on by the worker on the host, as uid %d, with the host's credential for that server"
 		}
-		f.fact(tool.Name, "%s of %s at %s: "+where, tool.Access, tool.Server, tool.Path, e.WorkerUID)
-	}
-}
-
-func judgeWorker(e *evidence, f *finding) {
-	f.fact("Worker", "uid %s, capabilities %s, dumpable %t", e.worker.status.uid(), e.worker.status["CapEff"], e.worker.dumpable)
-	f.wantIDs("the worker", e.worker.status, e.WorkerUID)
-	f.wantNoCapabilities("the worker", e.worker.status, "CapPrm", "CapEff", "CapAmb")
-	if e.WorkerUID == e.Config.HostUID {
-		f.fail("the worker and the sandbox are the same user")
-	}
-	if e.worker.dumpable && e.worker.status.ids() != nil {
-		f.fail("the worker is dumpable, so its user can read its keys")
+		f.fact(tool.Name, "%s of %s at %s: "+where, tool.Access, tool.Server, tool.Path, e.roles[0].rights.UID)
 	}
 }

@@ -11,16 +11,18 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/errand"
 	"triagebox/internal/host/gate"
 	"triagebox/internal/host/image"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/host/snapshot"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
 	"triagebox/internal/secret"
-	"triagebox/internal/upstream"
 	"triagebox/internal/worker/workermsg"
 )
 
@@ -77,7 +79,7 @@ func (p *planned) isolate(ctx context.Context) (*isolated, error) {
 	if err == nil {
 		repository.Prepare()
 		if p.tracker != nil {
-			upstream.Warm() // the probes leave a processor idle
+			p.tracker.Prepare() // the probes leave a processor idle
 		}
 		err = i.prove(ctx)
 	}
@@ -137,12 +139,17 @@ func (i *isolated) prove(ctx context.Context) error {
 	if _, err := ask(ctx, i.worker, workermsg.Open, permit); err != nil {
 		return err
 	}
+	courier, err := errand.Start(couriermsg.Echo, trackers.Online(i.dir.Name(), nil))
+	if err != nil {
+		return err
+	}
+	defer courier.Close()
 	dummy := i.dir.Path(dummyDir)
 	checks, err := isolation.Run(ctx, isolation.Subject{
 		Policy: i.policy, Host: i.host, Config: i.sandboxConfig(), Spec: i.scriptSpec(i.treeSpec(dummy), dummy, dummy),
 		Dummy: dummy, Scratch: i.dir.Path(scratchDir), Rules: i.gate.Loaded,
 		Env: i.hostEnv(permit), JobEnv: i.jobEnv(), Token: permit.Token, Expires: permit.Expires,
-		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), WorkerUID: i.dir.workerUID(), WorkerPID: i.worker.pid(),
+		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), Worker: i.worker.process, Courier: courier.Confined,
 		Records: func() ([]audit.Record, error) {
 			_, err := ask(ctx, i.worker, workermsg.Drain, workermsg.None{})
 			records, _ := i.records.since()
@@ -186,9 +193,6 @@ func credentials(permit workermsg.Permit) []string {
 	held := []string{permit.Key}
 	for _, server := range permit.Servers {
 		held = append(held, server.Token)
-	}
-	if permit.Tracker != nil {
-		held = append(held, permit.Tracker.Token)
 	}
 	return held
 }

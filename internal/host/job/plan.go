@@ -5,15 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"triagebox/internal/courier/mcp"
 	"triagebox/internal/host/joblog"
-	"triagebox/internal/host/outbox"
 	"triagebox/internal/host/sandbox"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/secret"
 	"triagebox/internal/tracker"
 	"triagebox/internal/upstream"
-	"triagebox/internal/worker/tools"
 	"triagebox/internal/worker/workermsg"
 )
 
@@ -22,7 +20,7 @@ type planned struct {
 	*job
 	clock
 	target  policy.Target
-	tracker tracker.Tracker // nil in a local triage
+	tracker trackers.Tracker // nil in a local triage
 	// upstreams is the part of a permit that says what the gate leads to.
 	upstreams workermsg.Permit
 	variables []Variable
@@ -32,20 +30,20 @@ type planned struct {
 // plan settles what the job may have.
 func (j *job) plan(ctx context.Context) (p *planned, err error) {
 	p = &planned{job: j}
-	access := j.desc.Access
 	if j.desc.ReportFile == "" {
-		if p.tracker, err = outbox.Tracker(j.policy, access); err != nil {
+		p.tracker = trackers.Open(j.policy, trackers.Job{Name: j.dir.Name(), Access: j.desc.Access})
+		if err := p.tracker.Admit(ctx); err != nil {
 			return nil, err
 		}
-		if t, ok := p.tracker.(*mcp.Tracker); ok {
-			access = t.Access() // the gate must dial the URL as it was checked
-		}
-		j.journal.recipient = &tracker.Delivery{Job: j.dir.Name(), JobURL: j.url(), ReportID: j.desc.ReportID, Access: access}
+		j.journal.recipient = &tracker.Delivery{Job: j.dir.Name(), JobURL: j.url(), ReportID: j.desc.ReportID, Access: j.desc.Access}
 	}
-	if p.upstreams, err = j.readUpstreams(access); err != nil {
+	if p.upstreams, err = j.readUpstreams(); err != nil {
 		return nil, err
 	}
-	if p.target, err = chooseTarget(j.policy, j.desc, func() ([]string, error) { return p.tracker.Labels(ctx, j.desc.ReportID) }); err != nil {
+	labels := func() ([]string, error) {
+		return p.tracker.Labels(ctx, tracker.Request{ID: j.desc.ReportID, Log: func(line string) { j.log.Printf("%s", line) }})
+	}
+	if p.target, err = chooseTarget(j.policy, j.desc, labels); err != nil {
 		return nil, err
 	}
 	p.clock = newClock(j.predicate().Started, p.target, j.desc)
@@ -83,7 +81,7 @@ func readSecrets(desc Description) []string {
 }
 
 // readUpstreams gathers the addresses and credentials that the worker will need.
-func (j *job) readUpstreams(access tracker.Access) (p workermsg.Permit, err error) {
+func (j *job) readUpstreams() (p workermsg.Permit, err error) {
 	if inference := j.policy.Inference; inference != nil {
 		p.Inference, j.predicate().Model = inference, inference.Models[0]
 		if p.Key, err = policy.ReadSecret(inference.KeyFile); err != nil && !j.desc.StubModel {
@@ -93,7 +91,10 @@ func (j *job) readUpstreams(access tracker.Access) (p workermsg.Permit, err erro
 			return p, err
 		}
 	}
-	p.Tracker, p.Servers, err = tools.Upstreams(j.policy, access.URL, access.Token)
+	if t := j.policy.Tracker; t.Kind == policy.TrackerMCP {
+		p.Tracker = &workermsg.TrackerTools{Tools: t.Tools, Relayed: j.desc.ReportFile == ""}
+	}
+	p.Servers, err = workermsg.LoadServers(j.policy)
 	return stubbed(p, j.desc.StubModel, j.desc.StubTools), err
 }
 
@@ -109,10 +110,6 @@ func stubbed(p workermsg.Permit, model, servers bool) workermsg.Permit {
 	p.StubTools, p.Servers = true, slices.Clone(p.Servers)
 	for i := range p.Servers {
 		p.Servers[i].Token = dummy()
-	}
-	if p.Tracker != nil {
-		p.Tracker = new(*p.Tracker)
-		p.Tracker.Token = dummy()
 	}
 	return p
 }

@@ -21,7 +21,7 @@ const idleAfter = 200 * time.Millisecond
 // quarantine is the failure of a job whose isolation changed under it.
 type quarantine struct{ error }
 
-var errSilentWorker = fmt.Errorf("the worker that guards the gate did not answer within %v; run the job again", workerPatience)
+var errSilentWorker = fmt.Errorf("the worker that guards the gate did not answer within %v; run the job again", workerTimeout)
 
 // triage gives the script its token. Then it revokes that, reads the rules again, and has the submission proved.
 func (l *loaded) triage(ctx context.Context, step Step) error {
@@ -47,6 +47,9 @@ func (l *loaded) runScript(ctx context.Context, step Step) (used workermsg.Used,
 	if err != nil {
 		return used, nil, err
 	}
+	if err := l.relayReads(timed); err != nil {
+		return used, nil, err
+	}
 	if _, err := ask(timed, l.worker, workermsg.Open, permit); err != nil {
 		return used, nil, err
 	}
@@ -62,12 +65,20 @@ func (l *loaded) runScript(ctx context.Context, step Step) (used workermsg.Used,
 		l.records.host(audit.Execution, audit.Deny, "limit timeout", context.Cause(timed).Error())
 	}
 
-	closing, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), workerPatience, errSilentWorker)
+	closing, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), workerTimeout, errSilentWorker)
 	defer cancel()
 	if used, err = ask(closing, l.worker, workermsg.Revoke, workermsg.None{}); err == nil {
 		l.records.host(audit.Credentials, audit.Deny, "token", "revoked, as the script has ended")
 	}
 	return used, scriptErr, err
+}
+
+// relayReads has a courier make the agent's reads from an MCP tracker, until ctx ends.
+func (l *loaded) relayReads(ctx context.Context) error {
+	if t := l.upstreams.Tracker; t == nil || !t.Relayed || l.upstreams.StubTools {
+		return nil
+	}
+	return l.tracker.Relay(ctx, l.worker.relay, l.desc.ReportID)
 }
 
 func (l *loaded) permit() workermsg.Permit {
@@ -82,7 +93,7 @@ func (l *loaded) permit() workermsg.Permit {
 
 // checkRules clears the job's advisory for posting, if the gate's rules are as they were.
 func (l *loaded) checkRules(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), workerPatience, errors.New("iptables did not answer"))
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), workerTimeout, errors.New("iptables did not answer"))
 	defer cancel()
 	before, _ := l.gate.Loaded() // Rules returns the same error
 	after, err := l.gate.Rules(ctx)
@@ -106,11 +117,11 @@ func (l *loaded) advise(ctx context.Context, failed error) error {
 		}
 	}
 	// Once its replays have been stopped, the worker has only the advisory left to write.
-	patience, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	waiting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
-	defer context.AfterFunc(replays, func() { time.AfterFunc(workerPatience, func() { giveUp(errSilentWorker) }) })()
+	defer context.AfterFunc(replays, func() { time.AfterFunc(workerTimeout, func() { giveUp(errSilentWorker) }) })()
 	stop := l.serveWorker(replays)
-	_, err := ask(patience, l.worker, workermsg.Advise, until)
+	_, err := ask(waiting, l.worker, workermsg.Advise, until)
 	stop()
 	if a := l.journal.advisory; a != nil && failed == nil {
 		if l.tracker == nil && len(a.Calls) > 0 {

@@ -6,27 +6,28 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/confine"
+	"triagebox/internal/policy"
 	"triagebox/internal/sockets"
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
 	"triagebox/internal/worker/workermsg"
 )
 
-// workerPatience is how long the worker may take over what is quick: reading a message, or answering one
+// workerTimeout is how long the worker may take over what is quick: reading a message, or answering one
 // that needs no sandbox.
-const workerPatience = 30 * time.Second
+const workerTimeout = 30 * time.Second
 
 // worker is the supervisor's handle on the worker process.
 type worker struct {
-	cmd     *exec.Cmd
-	socket  *os.File
+	process *confine.Process
+	// relay is where the worker asks for reads from an MCP tracker.
+	relay   *os.File
 	peer    *wire.Peer
 	service atomic.Pointer[service]
 	closing atomic.Bool
@@ -38,30 +39,22 @@ type worker struct {
 // startWorker returns a worker that serves nothing until attach. If it dies or breaks the protocol, or a
 // record can't be written, the job is aborted.
 func (j *job) startWorker() (*worker, error) {
-	source, err := os.Open(j.dir.Path(sourceDir))
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	relay, theirs, err := confine.SocketPair()
 	if err != nil {
 		return nil, fmt.Errorf("can't make the worker's socket: %w", err)
 	}
-	if err := unix.SetNonblock(pair[0], true); err != nil {
+	defer theirs.Close()
+	source := j.dir.Path(sourceDir)
+	process, err := confine.Start(confine.Command{
+		Args: []string{workermsg.Command, source}, Job: j.dir.Name(), Files: []*os.File{workermsg.FileRelay: theirs},
+		Rights: confine.Rights{UID: j.dir.workerUID(), Network: true, Read: []string{source}, Memory: 4096 * policy.MiB, CPUs: 4},
+	})
+	if err != nil {
+		relay.Close()
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "worker"), os.NewFile(uintptr(pair[1]), "supervisor")
-	defer theirs.Close()
-
-	cmd := exec.Command("/proc/self/exe", workermsg.Command, strconv.Itoa(j.dir.workerUID()))
-	cmd.Args[0], cmd.Env, cmd.Dir, cmd.ExtraFiles = "triagebox", []string{}, "/", []*os.File{theirs, source}
-	lastWords := &text.Ends{Head: 1000}
-	cmd.Stderr, cmd.WaitDelay = lastWords, time.Second
-	if err := cmd.Start(); err != nil {
-		ours.Close()
-		return nil, fmt.Errorf("can't start the worker: %w", err)
-	}
-	w := &worker{cmd: cmd, socket: ours, peer: wire.NewPeer(wire.New(timedWrites{ours}, workermsg.MaxFrame)), done: make(chan struct{})}
+	w := &worker{process: process, relay: relay, done: make(chan struct{})}
+	w.peer = wire.NewPeer(wire.New(timedWrites{process.Socket}, workermsg.MaxFrame))
 	w.offerService()
 	go func() {
 		defer close(w.done)
@@ -71,14 +64,11 @@ func (j *job) startWorker() (*worker, error) {
 			return recordErr
 		})
 		w.err = cmp.Or(recordErr, fmt.Errorf("the worker that guards the gate stopped (%w); run the job again", err))
-		w.kill()
 		if w.closing.Load() {
-			go func() { _ = cmd.Wait() }() // freeing its memory takes milliseconds that the job need not wait for
+			go func() { _ = process.Stop() }() // freeing its memory takes milliseconds that the job need not wait for
 			return
 		}
-		if _ = cmd.Wait(); lastWords.String() != "" {
-			w.err = fmt.Errorf("%w; it said %q", w.err, text.Line(lastWords.String(), 1000))
-		}
+		w.err = process.Explain(w.err)
 		j.abort(w.err)
 	}()
 	return w, nil
@@ -88,18 +78,16 @@ func (j *job) startWorker() (*worker, error) {
 type timedWrites struct{ *os.File }
 
 func (t timedWrites) Write(p []byte) (int, error) {
-	_ = t.SetWriteDeadline(time.Now().Add(workerPatience))
+	_ = t.SetWriteDeadline(time.Now().Add(workerTimeout))
 	return t.File.Write(p)
 }
 
-func (w *worker) pid() int { return w.cmd.Process.Pid }
-
-func (w *worker) kill() { _ = w.cmd.Process.Kill() }
+func (w *worker) kill() { w.process.Kill() }
 
 // attach hands over the gate's sockets. It must come before any request.
 func (w *worker) attach(s sockets.Set) error {
 	rights := unix.UnixRights(int(s.Proxy.Fd()), int(s.DNSUDP.Fd()), int(s.DNSTCP.Fd()), int(s.NFLOG.Fd()))
-	if err := sockets.Control(w.socket, func(fd int) error { return unix.Sendmsg(fd, []byte{0}, rights, nil, 0) }); err != nil {
+	if err := sockets.Control(w.process.Socket, func(fd int) error { return unix.Sendmsg(fd, []byte{0}, rights, nil, 0) }); err != nil {
 		return fmt.Errorf("can't give the worker the gate's sockets: %w", err)
 	}
 	return nil
@@ -125,6 +113,7 @@ func ask[In, Out any](ctx context.Context, w *worker, method wire.Method[In, Out
 func (w *worker) close() {
 	w.closing.Store(true)
 	w.kill()
-	w.socket.Close()
+	w.process.Socket.Close()
+	w.relay.Close()
 	<-w.done
 }

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"triagebox/internal/courier/mcp"
 	"triagebox/internal/durable"
 	"triagebox/internal/flock"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
@@ -39,12 +39,12 @@ type record struct {
 // Entry is a stored delivery.
 type Entry struct {
 	Name string
+	// Tracker may be set to the job's own, whose courier already waits.
+	Tracker tracker.Tracker
 
 	box    *Outbox
 	lock   *os.File
 	record record
-	// tracker is opened by the first attempt that needs it.
-	tracker tracker.Tracker
 }
 
 // Send delivers the entry and removes it, trying for as long as tracker.retry_for allows. After an
@@ -61,12 +61,12 @@ func (e *Entry) Close() {
 	}
 }
 
-func (e *Entry) send(ctx context.Context, patience time.Duration, log func(string)) error {
+func (e *Entry) send(ctx context.Context, retryFor time.Duration, log func(string)) error {
 	if e.lock == nil {
 		return errors.New("the outbox entry was already released")
 	}
 	defer e.Close()
-	err := retry.Plan{For: patience, Log: log}.Do(ctx, func() error {
+	err := retry.Plan{For: retryFor, Log: log}.Do(ctx, func() error {
 		err := e.attempt(ctx)
 		if err == nil {
 			return nil
@@ -84,25 +84,23 @@ func (e *Entry) send(ctx context.Context, patience time.Duration, log func(strin
 	return e.remove()
 }
 
-func (e *Entry) attempt(ctx context.Context) (err error) {
+func (e *Entry) attempt(ctx context.Context) error {
 	p, r := e.box.policy, &e.record
 	if err := checkDestinations(r.Destinations, destinations(p, &r.Delivery)); err != nil {
 		return err
 	}
-	if !r.Posted && p.Tracker.Kind != "" {
-		if e.tracker == nil {
-			if e.tracker, err = Tracker(p, r.Delivery.Access); err != nil {
-				return err
-			}
+	if !r.Posted {
+		if e.Tracker == nil {
+			e.Tracker = trackers.Open(p, trackers.Job{Access: r.Delivery.Access})
 		}
-		if err := e.tracker.Deliver(ctx, &r.Delivery); err != nil {
+		if err := e.Tracker.Deliver(ctx, &r.Delivery); err != nil {
 			return err
 		}
 		if r.Posted = true; len(r.Delivery.Calls) > 0 {
 			_ = e.save() // if this fails, only a crash in the next step makes it matter
 		}
 	}
-	return mcp.DeliverCalls(ctx, p, &r.Delivery)
+	return trackers.SendCalls(ctx, p, &r.Delivery)
 }
 
 func (e *Entry) dir() string  { return filepath.Join(e.box.dir, e.Name) }

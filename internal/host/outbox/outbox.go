@@ -96,7 +96,7 @@ func (o *Outbox) SendAll(ctx context.Context, log func(string)) ([]Status, error
 	if err != nil {
 		return nil, err
 	}
-	patience := o.policy.Tracker.RetryFor.Duration
+	retryFor := o.policy.Tracker.RetryFor.Duration
 	var results []Status
 	for _, status := range waiting {
 		if ctx.Err() != nil {
@@ -112,7 +112,7 @@ func (o *Outbox) SendAll(ctx context.Context, log func(string)) ([]Status, error
 			continue
 		}
 		if err == nil {
-			err = e.send(ctx, patience, log)
+			err = e.send(ctx, retryFor, log)
 		}
 		status = e.status(err)
 		status.Delivered = err == nil
@@ -121,7 +121,7 @@ func (o *Outbox) SendAll(ctx context.Context, log func(string)) ([]Status, error
 			if transient.RetryAfter > 0 {
 				return append(results, leftWaiting(waiting, status.Name)...), nil
 			}
-			patience = 0 // the tracker is down: the others get one attempt each
+			retryFor = 0 // the tracker is down: the others get one attempt each
 		}
 	}
 	return results, nil

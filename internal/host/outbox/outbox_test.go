@@ -16,7 +16,9 @@ import (
 
 	"triagebox/e2e/testgitlab"
 	"triagebox/e2e/testmcp"
+	_ "triagebox/internal/courier/couriertest"
 	"triagebox/internal/host/outbox"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
@@ -212,17 +214,11 @@ func TestTwoHostsAndAFlakyTrackerLeaveOneNoteEach(t *testing.T) {
 	var jobs errgroup.Group
 	jobs.SetLimit(32)
 	hosts := []*policy.Policy{testenv.Policy(t, w.PolicyTOML("a/b")+reports.TrackerTOML()), testenv.Policy(t, w.PolicyTOML("a/b")+reports.TrackerTOML())}
-	var trackers []tracker.Tracker
-	for _, host := range hosts {
-		opened, err := outbox.Tracker(host, tracker.Access{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		trackers = append(trackers, opened)
-	}
 	for _, issue := range issues {
 		for h, host := range hosts { // both hosts get a pipeline for every report
-			jobs.Go(func() error { return triage(t, host, trackers[h], issue.ID, fmt.Sprint("host", h)) })
+			jobs.Go(func() error {
+				return triage(t, host, trackers.Open(host, trackers.Job{}), issue.ID, fmt.Sprint("host", h))
+			})
 		}
 	}
 	if err := jobs.Wait(); err != nil {

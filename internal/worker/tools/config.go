@@ -6,14 +6,10 @@
 package tools
 
 import (
-	"fmt"
-
 	"triagebox/internal/audit"
-	"triagebox/internal/inside"
 	"triagebox/internal/mcpclient"
-	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
-	"triagebox/internal/upstream"
+	"triagebox/internal/worker/workermsg"
 )
 
 // Config is what one grant may do over MCP.
@@ -27,8 +23,10 @@ type Config struct {
 	// Keep stores the accepted submission and the held writes, before the agent is told. Both may be nil.
 	Keep    func(held []tracker.Call) error
 	Audit   audit.Sink
-	Tracker *Upstream
-	Servers []Upstream
+	Tracker *workermsg.TrackerTools
+	// Relay makes the tracker's reads. It is nil in a local triage.
+	Relay   mcpclient.Reader
+	Servers []workermsg.Server
 	// Probe answers listed reads from a stub, behind the same checks. Nothing leaves.
 	Probe bool
 }
@@ -40,70 +38,4 @@ type Receiver interface {
 	// SubmitExternal finalises the job for an agent that gave its result to the tracker's own tools.
 	SubmitExternal(summary string) error
 	Final() bool
-}
-
-// Upstream is an MCP server with its credential, in a form that the supervisor can hand to the worker.
-type Upstream struct {
-	// Name is empty for the tracker.
-	Name  string
-	Tools []policy.MCPTool
-	mcpclient.Server
-}
-
-// Upstreams reads the credential files of the policy's servers. The tracker is nil unless its kind is mcp;
-// its URL and token must be those that the tracker's package has accepted, or empty in a local triage.
-func Upstreams(p *policy.Policy, trackerURL, trackerToken string) (tracker *Upstream, servers []Upstream, err error) {
-	if t := p.Tracker.MCPTracker; p.Tracker.Kind == policy.TrackerMCP {
-		tracker = &Upstream{Tools: t.Tools, Server: mcpclient.Server{URL: trackerURL, Token: trackerToken, AuthHeader: t.AuthHeader}}
-		if tracker.Settings, err = upstream.Load(t.Connection); err != nil {
-			return nil, nil, fmt.Errorf("tracker: %w", err)
-		}
-	}
-	for _, s := range p.MCP {
-		server, err := mcpclient.Load(&s)
-		if err != nil {
-			return nil, nil, fmt.Errorf("MCP server %s: %w", s.Name, err)
-		}
-		servers = append(servers, Upstream{s.Name, s.Tools, server})
-	}
-	return tracker, servers, nil
-}
-
-// Tool is one tool that a job can call.
-type Tool struct {
-	// Name and Path are the name and the route by which the sandbox calls it.
-	Name, Path string
-	// Server is "triagebox", "tracker" or the name of an [[mcp]] table.
-	Server string
-	Access policy.Access
-}
-
-// Inventory lists every tool that the policy gives a job.
-func Inventory(p *policy.Policy) []Tool {
-	inventory := []Tool{
-		{inside.ToolGetReport, inside.MCPPath, ownServer, policy.Read},
-		{inside.ToolAddEvidence, inside.MCPPath, ownServer, policy.Write},
-		{inside.ToolCheckAdvisory, inside.MCPPath, ownServer, policy.Read},
-		{inside.ToolSubmitAdvisory, inside.MCPPath, ownServer, policy.Write},
-	}
-	if p.Tracker.Kind == policy.TrackerMCP {
-		for _, tool := range p.Tracker.Tools {
-			inventory = append(inventory, expose("", &tool))
-		}
-	}
-	for _, server := range p.MCP {
-		for _, tool := range server.Tools {
-			inventory = append(inventory, expose(server.Name, &tool))
-		}
-	}
-	return inventory
-}
-
-const ownServer = "triagebox"
-
-func expose(server string, tool *policy.MCPTool) Tool {
-	if server == "" {
-		return Tool{tool.Name, inside.TrackerMCPPath, "tracker", tool.Access}
-	}
-	return Tool{server + "__" + tool.Name, inside.MCPPath, server, tool.Access}
 }

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,13 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"triagebox/internal/confine"
+	_ "triagebox/internal/courier/couriertest"
+	"triagebox/internal/host/trackers"
+	"triagebox/internal/mcpclient"
+	"triagebox/internal/policy"
+	"triagebox/internal/tracker"
+
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"triagebox/e2e/testmcp"
@@ -19,6 +25,7 @@ import (
 	"triagebox/internal/inside"
 	"triagebox/internal/testenv"
 	"triagebox/internal/worker/submission"
+	"triagebox/internal/worker/workermsg"
 )
 
 const (
@@ -58,15 +65,11 @@ func start(t *testing.T, s setup) *fixture {
 		tracker: testmcp.NewTracker(t, testmcp.Report{ID: "42", Title: "Traversal", Body: "Open takes any path."}, s.Options),
 	}
 	p := testenv.Policy(t, f.tracker.Policy()+f.search.Policy()+s.moreTools)
-	tracker, servers, err := Upstreams(p, f.tracker.URL, f.tracker.Token)
+	servers, err := workermsg.LoadServers(p)
 	f.must(err)
-	// The worker gets them as JSON.
-	var received []Upstream
-	wire, err := json.Marshal(append(servers, *tracker))
-	f.must(errors.Join(err, json.Unmarshal(wire, &received)))
 	f.handler, err = New(t.Context(), Config{
 		ReportID: "42", Report: []byte(reportJSON), Receiver: f.receiver, Audit: f.record,
-		Tracker: &received[1], Servers: received[:1], Probe: s.probe,
+		Tracker: &workermsg.TrackerTools{Tools: p.Tracker.Tools}, Relay: f.relay(p), Servers: servers, Probe: s.probe,
 	})
 	f.must(err)
 	server := httptest.NewServer(f.handler)
@@ -76,6 +79,16 @@ func start(t *testing.T, s setup) *fixture {
 	})
 	f.url = server.URL
 	return f
+}
+
+// relay reaches the tracker as a job does, through a courier.
+func (f *fixture) relay(p *policy.Policy) mcpclient.Reader {
+	ours, theirs, err := confine.SocketPair()
+	f.must(err)
+	f.Cleanup(func() { ours.Close() })
+	access := tracker.Access{URL: f.tracker.URL, Token: f.tracker.Token}
+	f.must(trackers.Open(p, trackers.Job{Access: access}).Relay(f.Context(), theirs, "42"))
+	return mcpclient.NewRelay(ours)
 }
 
 func (f *fixture) must(err error) {

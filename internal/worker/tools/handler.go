@@ -16,6 +16,7 @@ import (
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
+	"triagebox/internal/worker/workermsg"
 )
 
 const (
@@ -50,12 +51,10 @@ func New(ctx context.Context, config Config) (*Handler, error) {
 	h := &Handler{config: config, records: newRecords(config.Audit), slots: make(chan struct{}, maxParallel)}
 	upstreams := config.Servers
 	if config.Tracker != nil {
-		server := *config.Tracker
-		server.Name = ""
-		upstreams = append([]Upstream{server}, upstreams...)
+		upstreams = append([]workermsg.Server{{Tools: config.Tracker.Tools}}, upstreams...)
 	}
 	for _, u := range upstreams {
-		r, err := newRemote(u, config.Probe)
+		r, err := newRemote(u, config.Relay, config.Probe)
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"triagebox/internal/inside"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
+	"triagebox/internal/worker/workermsg"
 )
 
 const (
@@ -27,7 +28,7 @@ type remote struct {
 	name, label, route string
 	tools              map[string]*policy.MCPTool // by the name that the sandbox uses
 	// Without a client, every read gets standIn.
-	client  *mcpclient.Client
+	client  mcpclient.Reader
 	standIn result
 
 	mu        sync.Mutex
@@ -35,7 +36,8 @@ type remote struct {
 	catalogue []mcpclient.Tool
 }
 
-func newRemote(u Upstream, probe bool) (*remote, error) {
+// newRemote connects to a server itself, and reaches the tracker, which has no name, through the relay.
+func newRemote(u workermsg.Server, relay mcpclient.Reader, probe bool) (*remote, error) {
 	r := &remote{name: u.Name, label: "the MCP server " + u.Name, route: inside.MCPPath, tools: map[string]*policy.MCPTool{}}
 	if u.Name == "" {
 		r.label, r.route = "the tracker", inside.TrackerMCPPath
@@ -44,16 +46,18 @@ func newRemote(u Upstream, probe bool) (*remote, error) {
 		if tool.Finalises && u.Name != "" {
 			return nil, fmt.Errorf("%s: only the tracker can finalise a job", r.label)
 		}
-		r.tools[expose(u.Name, &tool).Name] = &tool
+		r.tools[workermsg.Expose(u.Name, &tool).Name] = &tool
 	}
 	var err error
 	switch {
 	case probe:
 		r.standIn = *say("The call passed the gate's checks. This is a probe, so nothing was sent to " + r.label + ".")
-	case u.URL == "":
+	case u.Name == "" && relay != nil:
+		r.client = relay
+	case u.Name == "":
 		r.standIn = *complain("A local triage has no access to " + r.label + ": read the report in " + inside.ReportFile + ".")
 	default:
-		r.client, err = mcpclient.New(u.Server, maxReplySize)
+		r.client, err = mcpclient.New(mcpclient.Server{URL: u.URL, Token: u.Token, AuthHeader: u.AuthHeader, Settings: u.Settings}, maxReplySize)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.label, err)

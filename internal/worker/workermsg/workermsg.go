@@ -12,17 +12,13 @@ import (
 	"triagebox/internal/tracker"
 	"triagebox/internal/upstream"
 	"triagebox/internal/wire"
-	"triagebox/internal/worker/tools"
 )
 
-// Command is the hidden command that runs the worker.
+// Command is the hidden command that runs the worker. Its argument is the source's directory.
 const Command = "worker"
 
-// The descriptors that the worker inherits.
-const (
-	FDSupervisor = 3
-	FDSource     = 4
-)
+// FileRelay is the inherited socket on which the worker asks a courier for reads from an MCP tracker.
+const FileRelay = 0
 
 // MaxFrame bounds one message.
 const MaxFrame = 128 << 20
@@ -76,8 +72,8 @@ type Permit struct {
 	Inference *policy.Inference
 	Key       string
 	Settings  upstream.Settings
-	Tracker   *tools.Upstream
-	Servers   []tools.Upstream
+	Tracker   *TrackerTools
+	Servers   []Server
 	// StubModel and StubTools put stubs behind the same handlers, so that nothing leaves the host.
 	StubModel, StubTools bool
 }

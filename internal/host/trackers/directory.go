@@ -1,6 +1,4 @@
-// Package file is the tracker that is a directory. Report ID is the file ID.EXTENSION, and its advisory
-// is written beside it as ID.advisory.md and ID.advisory.json.
-package file
+package trackers
 
 import (
 	"context"
@@ -13,10 +11,11 @@ import (
 	"syscall"
 	"time"
 
+	"triagebox/internal/checkup"
 	"triagebox/internal/durable"
 	"triagebox/internal/flock"
-	"triagebox/internal/policy"
 	"triagebox/internal/report"
+	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
 )
@@ -24,22 +23,26 @@ import (
 // ours is in the name of every file that the tracker writes, so that none is taken for a report.
 const ours = ".advisory"
 
-// Tracker reads reports from tracker.dir.
-type Tracker struct{ dir string }
-
-// New returns the policy's directory as a tracker.
-func New(p *policy.Policy) (*Tracker, error) {
-	if p.Tracker.Kind != policy.TrackerFile {
-		return nil, errors.New(`the policy's tracker.kind is not "file"`)
-	}
-	return &Tracker{dir: p.Tracker.Dir}, nil
+// directory is the tracker that is tracker.dir. Report ID is the file ID.EXTENSION, and its advisory is
+// written beside it as ID.advisory.md and ID.advisory.json. It needs root's access to those files, and only
+// moves their bytes, so it has no courier.
+type directory struct {
+	plain
+	dir string
 }
 
-// Labels returns none: a file has no labels.
-func (t *Tracker) Labels(context.Context, string) ([]string, error) { return nil, nil }
+func (t *directory) Address() string { return t.dir }
+
+func (t *directory) Check(context.Context) []checkup.Check {
+	entries, err := os.ReadDir(t.dir)
+	if err != nil {
+		return checkup.One(checkup.Failed, err.Error(), "create the directory, or correct tracker.dir")
+	}
+	return checkup.One(checkup.OK, fmt.Sprintf("%s holds %d files", t.dir, len(entries)), "")
+}
 
 // Fetch never skips, since nothing but a person's request starts a job for a file.
-func (t *Tracker) Fetch(_ context.Context, req tracker.Request) (*tracker.Fetched, error) {
+func (t *directory) Fetch(_ context.Context, req tracker.Request) (*tracker.Fetched, error) {
 	name, err := t.find(req.ID)
 	if err != nil {
 		return nil, err
@@ -52,8 +55,8 @@ func (t *Tracker) Fetch(_ context.Context, req tracker.Request) (*tracker.Fetche
 	return &tracker.Fetched{Raw: raw}, nil
 }
 
-// find ignores links: the host reads as root, and a link could lead to a credential.
-func (t *Tracker) find(id string) (string, error) {
+// find only picks a name. The file may be swapped for a link after that, so ReadFile judges what it has opened.
+func (t *directory) find(id string) (string, error) {
 	if err := report.CheckID(id); err != nil {
 		return "", fmt.Errorf("%w: %w", tracker.ErrNoReport, err)
 	}
@@ -79,7 +82,7 @@ func (t *Tracker) find(id string) (string, error) {
 
 // Deliver writes the advisory, or ID.advisory.failed for a job that made none. Each file's modification
 // time is its job's, which is how a late delivery knows to leave a newer one alone.
-func (t *Tracker) Deliver(_ context.Context, d *tracker.Delivery) error {
+func (t *directory) Deliver(_ context.Context, d *tracker.Delivery) error {
 	if _, err := t.find(d.ReportID); d.Failure != "" && errors.Is(err, tracker.ErrNoReport) {
 		return nil
 	}
@@ -92,8 +95,11 @@ func (t *Tracker) Deliver(_ context.Context, d *tracker.Delivery) error {
 	return nil
 }
 
-func (t *Tracker) write(d *tracker.Delivery) error {
-	dir, err := flock.Open(t.dir, flock.Exclusive)
+func (t *directory) write(d *tracker.Delivery) error {
+	dir, err := flock.Open(t.dir, flock.Exclusive|flock.NoWait)
+	if errors.Is(err, flock.ErrHeld) {
+		return &retry.Transient{Err: errors.New("another process holds a lock on it")}
+	}
 	if err != nil {
 		return err
 	}

@@ -1,31 +1,31 @@
-package file_test
+package trackers_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
-	"triagebox/internal/courier/file"
+	"golang.org/x/sys/unix"
+
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
 )
 
-func open(t *testing.T, names ...string) (*file.Tracker, string) {
+func open(t *testing.T, names ...string) (trackers.Tracker, string) {
 	dir := t.TempDir()
 	for _, name := range names {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte("text of "+name), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	reports, err := file.New(testenv.Policy(t, fmt.Sprintf("[tracker]\nkind = \"file\"\ndir = %q\n", dir)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return reports, dir
+	return trackers.Open(testenv.Policy(t, fmt.Sprintf("[tracker]\nkind = \"file\"\ndir = %q\n", dir)), trackers.Job{}), dir
 }
 
 func TestFetch(t *testing.T) {
@@ -76,6 +76,34 @@ func TestDeliver(t *testing.T) {
 		}
 		if strings.Join(got, " ") != step.want {
 			t.Errorf("step %d left %q, want %q", i, got, step.want)
+		}
+	}
+}
+
+func TestAReportSwappedForALinkIsNeverFollowed(t *testing.T) {
+	reports, dir := open(t, "1.md")
+	secret := filepath.Join(t.TempDir(), "secret")
+	if err := errors.Join(os.WriteFile(secret, []byte("secret"), 0o600), os.Symlink(secret, dir+"/other")); err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	var swapper sync.WaitGroup
+	defer swapper.Wait()
+	defer stop()
+	swapper.Go(func() {
+		for ctx.Err() == nil {
+			_ = unix.Renameat2(unix.AT_FDCWD, dir+"/1.md", unix.AT_FDCWD, dir+"/other", unix.RENAME_EXCHANGE)
+		}
+	})
+	// It goes on until the swap has come between the listing and the opening a few times.
+	for read, caught := 0, 0; read == 0 || caught < 3; {
+		switch fetched, err := reports.Fetch(ctx, tracker.Request{ID: "1"}); {
+		case err == nil && string(fetched.Raw.Data) == "secret":
+			t.Fatal("the link was followed")
+		case err == nil:
+			read++
+		case strings.Contains(err.Error(), "is a link"):
+			caught++
 		}
 	}
 }

@@ -1,0 +1,75 @@
+package couriermsg
+
+import (
+	"triagebox/internal/checkup"
+	"triagebox/internal/policy"
+	"triagebox/internal/tracker"
+	"triagebox/internal/upstream"
+)
+
+// Upstream is GitLab, a tracker or an MCP server, with the content of the files that the policy names for it.
+type Upstream struct {
+	// Policy holds only the tables that concern this upstream.
+	Policy *policy.Policy
+	// Access has a URL only for an MCP tracker, and that is as the job gave it.
+	tracker.Access
+	Settings upstream.Settings
+}
+
+// To is a request that goes to one upstream.
+type To[Request any] struct {
+	Upstream Upstream
+	Request  Request
+}
+
+// Progress is a delivery's calls after an attempt, with those that were sent marked so.
+type Progress struct{ Calls []tracker.Call }
+
+// Relay asks a courier to serve the worker's reads from an MCP tracker, on the socket that it inherits.
+type Relay struct{ ReportID string }
+
+// The errands of a job and of the outbox.
+const (
+	// ReadEvent gives the id of the report that a webhook's payload is about. It needs no credential.
+	ReadEvent Errand[To[[]byte], string] = "read-event"
+	// AdmitAccess judges a job's URL and token for an MCP tracker, and sends nothing.
+	AdmitAccess Errand[To[None], None] = "admit-access"
+
+	ReadLabels  Errand[To[string], []string]                 = "read-labels"
+	FetchReport Errand[To[tracker.Request], tracker.Fetched] = "fetch-report"
+	RelayReads  Errand[To[Relay], None]                      = "relay-reads"
+	Deliver     Errand[To[tracker.Delivery], *Progress]      = "deliver"
+	// SendCalls sends the writes that were held for one [[mcp]] server, and says how many it took.
+	SendCalls Errand[To[tracker.Delivery], int] = "send-calls"
+)
+
+// The errands of `doctor` and `drill`. None of them writes.
+const (
+	CheckGitLab  Errand[To[None], []checkup.Check] = "check-gitlab"
+	CheckJobLogs Errand[To[None], []checkup.Check] = "check-job-logs"
+	CheckTracker Errand[To[None], []checkup.Check] = "check-tracker"
+	CheckServer  Errand[To[None], []checkup.Check] = "check-server"
+)
+
+// Pipelines says which pipelines to start: one for each of IDs, or for each open issue with Label.
+type Pipelines struct {
+	IDs   []string
+	Label string
+
+	Force             bool
+	Target, SourceRef string
+	// PerMinute spaces the pipelines out. With 0, only GitLab's own rate limit does.
+	PerMinute int
+	DryRun    bool
+}
+
+// Trigger is a request for pipelines. Its upstream has the tracker's token only if there is a Label.
+type Trigger struct {
+	Pipelines
+	Token string
+	// Targets are the names of the policy's targets.
+	Targets []string
+}
+
+// StartPipelines is the errand of `trigger`. It logs a line for each report.
+const StartPipelines Errand[To[Trigger], None] = "start-pipelines"
