@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"text/tabwriter"
 
-	"triagebox/internal/guest/analysis"
+	"triagebox/internal/analysis"
 )
 
 // The least share of cases with a fixed file first, and among the first five.

@@ -12,7 +12,7 @@ import (
 	"testing/fstest"
 
 	"triagebox/internal/advisory"
-	"triagebox/internal/guest/analysis"
+	"triagebox/internal/analysis"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/host/junit"

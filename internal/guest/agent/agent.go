@@ -8,7 +8,7 @@ import (
 	"io"
 	"runtime/debug"
 
-	"triagebox/internal/guest/analysis"
+	"triagebox/internal/analysis"
 	"triagebox/internal/report"
 	"triagebox/internal/text"
 )

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"triagebox/internal/guest/analysis"
+	"triagebox/internal/analysis"
 )
 
 const (
