@@ -6,14 +6,15 @@ import (
 	"maps"
 	"math"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
 )
 
 // rankBM25 is the baseline: textbook BM25, with identifiers split at changes of
-// case. It sees only Go files that are neither tests nor vendored, which helps it.
-func rankBM25(dir, report string) ([]string, error) {
+// case. It sees only files of the fix's language that are neither tests nor vendored, which helps it.
+func rankBM25(dir, report, language string) ([]string, error) {
 	const k1, b = 1.2, 0.75
 	type document struct {
 		name   string
@@ -29,7 +30,7 @@ func rankBM25(dir, report string) ([]string, error) {
 	holders := map[string]float64{}
 	tree := os.DirFS(dir)
 	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || !strings.HasSuffix(name, ".go") || isTest(name) || inDirectory(name, "vendor") {
+		if err != nil || entry.IsDir() || !slices.Contains(extensions[language], path.Ext(name)) || isTest(name) || inDirectory(name, "vendor", "node_modules") {
 			return err
 		}
 		data, err := fs.ReadFile(tree, name)

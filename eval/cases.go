@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path"
@@ -10,30 +9,30 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"triagebox/internal/text"
 )
 
+// The parts of the list. A repository is in only one, so that a change can be tuned on the first and
+// scored on code that it has not met.
 const (
-	databaseRepository = "golang/vulndb"
-	databaseCommit     = "a752ea54fd1b989d208a270aeef772f55a36b87a"
-
-	partA = "A"
-	partB = "B"
+	partTuning = "tuning"
+	partUnseen = "unseen"
 )
 
-type testCase struct{ id, repository, vulnerable, fix string }
-
-// part splits the cases by repository, so that a change can be tuned on one part
-// and checked on code that it has not met.
-func (c testCase) part() string {
-	if sha256.Sum256([]byte(c.repository))[0]%3 == 0 {
-		return partB
-	}
-	return partA
+type testCase struct {
+	id, repository, vulnerable, fix string
+	language, part                  string
+	// database and file say where the advisory's text is.
+	database, file string
 }
 
+// extensions gives the source files of each language, which are all that the baseline ranks.
+var extensions = map[string][]string{
+	"C": {".c", ".h"}, "Go": {".go"}, "Java": {".java"}, "JavaScript": {".js", ".mjs", ".jsx", ".ts", ".tsx", ".vue"},
+	"PHP": {".php", ".phtml"}, "Python": {".py"}, "Ruby": {".rb", ".erb"}, "Rust": {".rs"},
+}
+
+// readCases reads a list. A row of four columns is an unseen case from the Go database.
 func readCases(name string) ([]testCase, error) {
 	data, err := os.ReadFile(name)
 	if err != nil {
@@ -43,7 +42,8 @@ func readCases(name string) ([]testCase, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	row := regexp.MustCompile(`^(GO-\d+-\d+)\s+(\w[\w.-]*/\w[\w.-]*)\s+([0-9a-f]{40})\s+([0-9a-f]{40})(\s|$)`)
+	row := regexp.MustCompile(`^(\w[\w.-]*)\s+(\w[\w.-]*/\w[\w.-]*)\s+([0-9a-f]{40})\s+([0-9a-f]{40})` +
+		`(?:\s+(\w+)\s+(tuning|unseen)\s+([\w./-]+):(\S+))?(\s|$)`)
 	var cases []testCase
 	for i, line := range strings.Split(content, "\n") {
 		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "advisory") {
@@ -53,28 +53,16 @@ func readCases(name string) ([]testCase, error) {
 		if m == nil {
 			return nil, fmt.Errorf("%s:%d: want an advisory id, owner/name, and the vulnerable and fix commits in full", name, i+1)
 		}
-		cases = append(cases, testCase{m[1], m[2], m[3], m[4]})
+		c := testCase{m[1], m[2], m[3], m[4], m[5], m[6], m[7], m[8]}
+		if c.database == "" && strings.HasPrefix(c.id, "GO-") {
+			c.language, c.part, c.database, c.file = "Go", partUnseen, goDatabase, "data/reports/"+c.id+".yaml"
+		}
+		if _, ok := databases[c.database]; !ok || extensions[c.language] == nil {
+			return nil, fmt.Errorf("%s:%d: after the commits, want a language, a part and DATABASE:FILE, as in eval/cases.tsv", name, i+1)
+		}
+		cases = append(cases, c)
 	}
 	return cases, nil
-}
-
-// prose returns an advisory's summary and description. Its lists of packages,
-// symbols and links would give the answer away.
-func (s *store) prose(ctx context.Context, id string) (string, error) {
-	database, err := s.open(ctx, databaseRepository, s.database)
-	if err != nil {
-		return "", err
-	}
-	data, err := database.git(ctx, "cat-file", "blob", s.database+":data/reports/"+id+".yaml")
-	if err != nil {
-		return "", err
-	}
-	var advisory struct{ Summary, Description string }
-	if err := yaml.Unmarshal([]byte(data), &advisory); err != nil {
-		return "", fmt.Errorf("read the advisory: %w", err)
-	}
-	title := text.Squeeze(advisory.Summary)
-	return strings.TrimSpace(title+"\n\n"+advisory.Description) + "\n", nil
 }
 
 // fixedFiles is the label: the files of the vulnerable version, other than tests, that the fix changed.
@@ -92,7 +80,10 @@ func (r repository) fixedFiles(ctx context.Context, c testCase) ([]string, error
 
 // isTest is kept apart from the analysis's own judgement, which it helps to measure.
 func isTest(name string) bool {
-	return strings.HasSuffix(name, "_test.go") || inDirectory(name, "test", "tests", "testdata")
+	base := path.Base(name)
+	stem := strings.TrimSuffix(base, path.Ext(base))
+	return inDirectory(name, "test", "tests", "testdata", "spec", "__tests__") || strings.HasPrefix(base, "test_") ||
+		slices.ContainsFunc([]string{"_test", "_spec", ".test", ".spec", "Test"}, func(end string) bool { return strings.HasSuffix(stem, end) })
 }
 
 func inDirectory(name string, dirs ...string) bool {

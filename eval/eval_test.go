@@ -51,7 +51,7 @@ type world struct {
 
 func newWorld(t *testing.T) world {
 	remote := t.TempDir()
-	database := commit(t, filepath.Join(remote, databaseRepository), map[string]string{
+	database := commit(t, filepath.Join(remote, goDatabase), map[string]string{
 		"data/reports/GO-2000-0002.yaml": "modules:\n  - symbols: [Giveaway]\nsummary: |-\n  Unsigned\n  cookie\ndescription: Any cookie is accepted.\n",
 		"data/reports/GO-2000-0004.yaml": "summary: Slow greeting\n",
 	})
@@ -62,7 +62,7 @@ func newWorld(t *testing.T) world {
 	fix := commit(t, project, map[string]string{"cookie.go": "func acceptCookie() { mended() }\n", "cookie_test.go": "// b\n", "new.go": "// c\n"})
 	row := "\tshop/web\t" + vulnerable + "\t" + fix + "\r\n"
 	cases := write(t, filepath.Join(t.TempDir(), "cases.tsv"), "\ufeffadvisory\tetc\nGO-2000-0002"+row+"GO-2000-0004"+row)
-	return world{remote, []string{"-cases", cases, "-database", database}, testCase{"GO-2000-0002", "shop/web", vulnerable, fix}}
+	return world{remote, []string{"-cases", cases, "-database", database}, testCase{vulnerable: vulnerable, fix: fix}}
 }
 
 // run returns the output with single spaces.
@@ -85,10 +85,10 @@ func TestRanking(t *testing.T) {
 	w := newWorld(t)
 	bare := t.TempDir()
 	git(t, bare, "clone", "--quiet", "--bare", filepath.Join(w.remote, "shop/web"), "web.git")
-	git(t, bare, "clone", "--quiet", "--bare", filepath.Join(w.remote, databaseRepository), "golang_vulndb")
+	git(t, bare, "clone", "--quiet", "--bare", filepath.Join(w.remote, goDatabase), "golang_vulndb")
 	for _, source := range [][]string{{"-remote", "file://" + w.remote}, {"-clones", w.remote}, {"-clones", bare}} {
 		out, err := w.run(t, source...)
-		wantIn(t, out+" "+fmt.Sprint(err), "CC-BY-4.0", "all 1/2 (50%) 1/2 (50%) 1/2 (50%) 2/2 (100%)", "misses its targets")
+		wantIn(t, out+" "+fmt.Sprint(err), "CC-BY-4.0", "unseen 1/2 (50%) 1/2 (50%) 1/2 (50%) 2/2 (100%)", "misses its targets")
 	}
 	if out, err := w.run(t, "-clones", bare, "-limit", "1"); err != nil {
 		t.Errorf("%v: %s", err, out)
@@ -145,14 +145,23 @@ func TestVerdicts(t *testing.T) {
 
 func TestCommittedCases(t *testing.T) {
 	cases, err := readCases("cases.tsv")
-	if err != nil || len(cases) < 40 {
+	if err != nil || len(cases) < 300 {
 		t.Fatalf("%d cases, %v", len(cases), err)
 	}
-	seen := map[string]bool{}
+	reserved := strings.Fields(`curl freerdp redis jackson-databind shiro xstream katex anything-llm node-mysql2 grav mantisbt
+		phpmyfaq waitress rdiffweb vyper camaleon-cms publify rack nostr rust-postgres`)
+	seen, parts := map[string]bool{}, map[string]string{}
 	for _, c := range cases {
-		if seen[c.id] || !strings.ContainsAny(c.id[len(c.id)-1:], "02468") {
-			t.Errorf("%s is repeated or odd; odd ids are kept for independent checks", c.id)
+		if seen[c.id] {
+			t.Errorf("%s is repeated", c.id)
 		}
-		seen[c.id] = true
+		odd := c.database == goDatabase && strings.ContainsAny(c.id[len(c.id)-1:], "13579")
+		if odd || slices.Contains(reserved, strings.ToLower(filepath.Base(c.repository))) {
+			t.Errorf("%s is kept for independent checks", c.id)
+		}
+		if part, ok := parts[c.repository]; ok && part != c.part {
+			t.Errorf("%s is in both parts", c.repository)
+		}
+		seen[c.id], parts[c.repository] = true, c.part
 	}
 }

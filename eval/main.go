@@ -1,5 +1,5 @@
-// Command eval measures triagebox on real advisories from the Go vulnerability
-// database. It builds and runs none of the projects' code. See docs/evaluation.md.
+// Command eval measures triagebox on real advisories from public
+// databases. It builds and runs none of the projects' code. See docs/evaluation.md.
 package main
 
 import (
@@ -34,12 +34,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	var o options
 	flags := flag.NewFlagSet("eval", flag.ContinueOnError)
 	flags.StringVar(&o.cases, "cases", "eval/cases.tsv", "the list of cases")
-	flags.StringVar(&o.part, "part", "", "only the cases of part A or B")
+	flags.StringVar(&o.part, "part", "", "only the cases of this part: tuning or unseen")
 	flags.IntVar(&o.limit, "limit", 0, "only the first so many cases")
 	flags.StringVar(&o.store.clones, "clones", "", "a folder of existing clones, bare or not; nothing is then downloaded")
 	flags.StringVar(&o.store.cache, "cache", ".cache/eval", "where clones, trees and results are kept")
 	flags.StringVar(&o.store.remote, "remote", "https://github.com", "the server to clone from")
-	flags.StringVar(&o.store.database, "database", databaseCommit, "the commit of "+databaseRepository+" to read")
+	flags.StringVar(&o.store.database, "database", "", "the commit of "+goDatabase+" to read, instead of the usual one")
 	flags.StringVar(&o.policy, "policy", "", "measure the verdicts of this policy's model, instead of ranking")
 	flags.StringVar(&o.triagebox, "triagebox", "bin/triagebox", "the binary that -policy runs")
 	if err := flags.Parse(args); err != nil {
@@ -49,14 +49,14 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	cases = slices.DeleteFunc(cases, func(c testCase) bool { return o.part != "" && c.part() != o.part })
+	cases = slices.DeleteFunc(cases, func(c testCase) bool { return o.part != "" && c.part != o.part })
 	if o.limit > 0 {
 		cases = cases[:min(len(cases), o.limit)]
 	}
 	if len(cases) == 0 {
-		return fmt.Errorf("no case is selected: %s must list some, and -part must be %q or %q", o.cases, partA, partB)
+		return fmt.Errorf("no case is selected: %s must list some, and -part must be %q or %q", o.cases, partTuning, partUnseen)
 	}
-	fmt.Fprintln(out, "Advisories: the Go vulnerability database (github.com/golang/vulndb), CC-BY-4.0.")
+	credit(cases, out)
 	if o.policy != "" {
 		return measureVerdicts(ctx, &o, cases, out)
 	}

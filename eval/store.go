@@ -18,7 +18,7 @@ import (
 // store provides repositories and their trees.
 type store struct {
 	clones, cache, remote string
-	// database is the commit of the vulnerability database.
+	// database replaces the commit of the Go database, if set.
 	database string
 }
 

@@ -101,7 +101,7 @@ func measureVerdicts(ctx context.Context, o *options, cases []testCase, out io.W
 // triage runs one job. Its inputs have neutral names, so that nothing but the
 // code tells the model which version it has.
 func triage(ctx context.Context, o *options, c testCase, commit, results string) (outcome, error) {
-	prose, err := o.store.prose(ctx, c.id)
+	prose, err := o.store.prose(ctx, c)
 	if err != nil {
 		return outcome{}, err
 	}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"triagebox/internal/text"
+)
+
+const goDatabase = "golang/vulndb"
+
+// database is a repository of advisories.
+type database struct {
+	commit, credit string
+	// read returns an advisory's title, if it has one, and its description. Its lists of packages,
+	// symbols and links would give the answer away.
+	read func(data string) (title, description string, err error)
+}
+
+var databases = map[string]database{
+	goDatabase:                 {"a752ea54fd1b989d208a270aeef772f55a36b87a", "the Go vulnerability database, CC-BY-4.0", readYAML},
+	"pypa/advisory-database":   {"3ccb612573e2511ab5cad7dafecd838605c80cda", "the Python Packaging Advisory Database, CC-BY-4.0", readYAML},
+	"rubysec/ruby-advisory-db": {"8cfcc07caea7a1931af181e1c98553e164060da1", "the Ruby Advisory Database, public domain but for parts from OSVDB", readYAML},
+	"rustsec/advisory-db":      {"bf5c0d245a92671908518d7e765914d437954ed6", "the RustSec Advisory Database, CC0-1.0 and CC-BY-4.0", readRustSec},
+	"cisagov/vulnrichment":     {"b0ed758328f47f66438cb04396547b293a18511d", "CISA's Vulnrichment, CC0-1.0", readCVE},
+	"SAP/project-kb":           {"730d2192bfa9b909246e02bc051e4fad2958a6d9", "SAP's project KB, Apache-2.0", readYAML},
+}
+
+// credit names the databases that the cases come from.
+func credit(cases []testCase, out io.Writer) {
+	done := map[string]bool{}
+	for _, c := range cases {
+		if !done[c.database] {
+			fmt.Fprintf(out, "Advisories from github.com/%s: %s.\n", c.database, databases[c.database].credit)
+		}
+		done[c.database] = true
+	}
+}
+
+// prose returns a case's advisory as a report.
+func (s *store) prose(ctx context.Context, c testCase) (string, error) {
+	d := databases[c.database]
+	if c.database == goDatabase && s.database != "" {
+		d.commit = s.database
+	}
+	r, err := s.open(ctx, c.database, d.commit)
+	if err != nil {
+		return "", err
+	}
+	data, err := r.git(ctx, "cat-file", "blob", d.commit+":"+c.file)
+	if err != nil {
+		return "", err
+	}
+	title, description, err := d.read(data)
+	if err != nil {
+		return "", fmt.Errorf("read %s: %w", c.file, err)
+	}
+	return strings.TrimSpace(text.Squeeze(title)+"\n\n"+description) + "\n", nil
+}
+
+// readYAML reads four databases, which differ only in the names of the two fields.
+func readYAML(data string) (title, description string, err error) {
+	var a struct {
+		Summary, Title, Description, Details string
+		Notes                                []struct{ Text string }
+	}
+	// The Go database has notes too, which are remarks of its keepers and have no text field.
+	var loose *yaml.TypeError
+	if err := yaml.Unmarshal([]byte(data), &a); err != nil && !errors.As(err, &loose) {
+		return "", "", err
+	}
+	description = a.Description + a.Details
+	for _, note := range a.Notes {
+		description += note.Text
+	}
+	return a.Summary + a.Title, description, nil
+}
+
+func readRustSec(data string) (title, description string, err error) {
+	_, markdown, _ := strings.Cut(data, "\n```\n") // the end of the metadata
+	_, markdown, ok := strings.Cut("\n"+markdown, "\n# ")
+	if !ok {
+		return "", "", errors.New("it has no title")
+	}
+	title, description, _ = strings.Cut(markdown, "\n")
+	return title, strings.TrimSpace(description), nil
+}
+
+func readCVE(data string) (title, description string, err error) {
+	var record struct {
+		Containers struct {
+			CNA struct {
+				Title        string
+				Descriptions []struct{ Value string }
+			}
+		}
+	}
+	if err := json.Unmarshal([]byte(data), &record); err != nil {
+		return "", "", err
+	}
+	cna := record.Containers.CNA
+	if len(cna.Descriptions) == 0 {
+		return "", "", errors.New("it has no description")
+	}
+	return cna.Title, cna.Descriptions[0].Value, nil
+}
