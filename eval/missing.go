@@ -18,7 +18,7 @@ import (
 func checkMissing(dir string, mentions []analysis.Mention) (missing, there []string, err error) {
 	searches := map[string]*regexp.Regexp{}
 	for _, m := range mentions {
-		if !m.Exists {
+		if m.Status == analysis.Missing {
 			missing = append(missing, m.Text)
 			searches[m.Text] = regexp.MustCompile(`(^|\W)` + strings.Join(quoteAll(sought(m)), `\s*`) + `(\W|$)`)
 		}

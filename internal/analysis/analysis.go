@@ -13,6 +13,8 @@ package analysis
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 )
 
@@ -28,8 +30,10 @@ const (
 // Result is what the source says about a report.
 type Result struct {
 	// Leads holds one entry for each likely file, best first.
-	Leads    []Lead    `json:"leads"`
-	Mentions []Mention `json:"mentions"`
+	Leads []Lead `json:"leads"`
+	// Mentions has the missing ones first, the weightiest at the top. Unchecked counts those that a limit left out.
+	Mentions  []Mention `json:"mentions"`
+	Unchecked int       `json:"unchecked,omitempty"`
 	// Files counts the text files that were read, and Skipped the binary, huge or unreadable ones.
 	Files   int `json:"files"`
 	Skipped int `json:"skipped"`
@@ -51,44 +55,71 @@ type Lead struct {
 	Also []string `json:"also,omitempty"`
 }
 
-// Mention is something that the report names. One that doesn't exist is a
+// Status says whether the source has a mention.
+type Status string
+
+// A mention is Missing only if the report says it of the project, and no file has it in any form.
+const (
+	Found   Status = "found"
+	Missing Status = "missing"
+	Unclear Status = "unclear"
+)
+
+// Mention is something that the report names. One that is missing is a
 // finding and never a verdict: true reports misquote too.
 type Mention struct {
 	Kind   string `json:"kind"`
 	Text   string `json:"text"`
-	Exists bool   `json:"exists"`
-	// Where is "path" or "path:line". For what doesn't exist, it is a near miss, if any.
+	Status Status `json:"status"`
+	// Where is "path" or "path:line". For what is not found, it is a near miss, if any.
 	Where string `json:"where,omitempty"`
 	// Note qualifies the finding.
 	Note string `json:"note,omitempty"`
 }
 
 // Analyze compares the report's text, whose first line is its title, with the tree at dir.
-func Analyze(ctx context.Context, dir, text string) (*Result, error) {
-	t, err := openTree(ctx, dir)
+// The files that are attached to the report are not expected there.
+func Analyze(ctx context.Context, dir, text string, attachments ...string) (*Result, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, fmt.Errorf("read the source: %w", err)
+	}
+	defer root.Close()
+	return compare(ctx, root, text, attachments, true)
+}
+
+// Mentions is Analyze without the leads. It reads no file if the report names nothing.
+func Mentions(ctx context.Context, root *os.Root, text string, attachments ...string) (*Result, error) {
+	return compare(ctx, root, text, attachments, false)
+}
+
+func compare(ctx context.Context, root *os.Root, text string, attachments []string, ranks bool) (*Result, error) {
+	t, err := openTree(ctx, root)
 	if err != nil {
 		return nil, fmt.Errorf("read the source: %w", err)
 	}
 	defer t.close()
 
-	q := newQuery(text)
+	q := newQuery(text, attachments, t.projectNames(), ranks)
+	r := &Result{Unchecked: q.unchecked, Notices: q.notices}
+	if t.cut {
+		r.Notices = append(r.Notices, fmt.Sprintf("The tree is too large: only its first %d files were listed.", len(t.paths)))
+	}
+	if !ranks && len(q.clues) == 0 {
+		return r, nil
+	}
 	x, err := scan(ctx, t, q)
 	if err != nil {
 		return nil, err
 	}
-	x.scoreText()
-	mentions := x.resolve()
-	leads, err := x.rank(ctx)
-	if err != nil {
-		return nil, err
+	if ranks {
+		x.scoreText()
 	}
-	return &Result{
-		Leads:    leads,
-		Mentions: mentions,
-		Files:    x.read,
-		Skipped:  len(t.paths) - x.read + t.unlisted,
-		Notices:  append(t.notices, q.notices...),
-	}, nil
+	r.Mentions, r.Files, r.Skipped = x.mentions(x.resolve()), x.read, len(t.paths)-x.read+t.unlisted
+	if ranks {
+		r.Leads, err = x.rank(ctx)
+	}
+	return r, err
 }
 
 // Describe returns the result as plain text for a person or a model.
@@ -118,25 +149,33 @@ func (r *Result) Describe() string {
 		}
 		b.WriteString("\n")
 	}
-	r.describeMentions(&b, true, "Named in the report and found", " at ")
-	r.describeMentions(&b, false, "Named in the report but not found (reports misquote, so this alone decides nothing)", "; nearest is ")
+	r.describeMentions(&b, Missing, "Named in the report but missing (reports misquote, so this alone decides nothing)", "; nearest is ")
+	r.describeMentions(&b, Unclear, "Named in the report, and unclear", "; nearest is ")
+	r.describeMentions(&b, Found, "Named in the report and found", " at ")
+	if r.Unchecked > 0 {
+		fmt.Fprintf(&b, "\nThe report names %d more, which were not looked up.\n", r.Unchecked)
+	}
 	return b.String()
 }
 
-func (r *Result) describeMentions(b *strings.Builder, exists bool, heading, beforePlace string) {
-	heading = "\n" + heading + ":\n"
-	for _, m := range r.Mentions {
-		if m.Exists != exists {
-			continue
+func (r *Result) describeMentions(b *strings.Builder, status Status, heading, beforePlace string) {
+	const maxDescribed = 40
+	mentions := slices.DeleteFunc(slices.Clone(r.Mentions), func(m Mention) bool { return m.Status != status })
+	if len(mentions) > 0 {
+		b.WriteString("\n" + heading + ":\n")
+	}
+	for i, m := range mentions {
+		if i == maxDescribed {
+			fmt.Fprintf(b, "- and %d more\n", len(mentions)-i)
+			break
 		}
-		fmt.Fprintf(b, "%s- %s %s", heading, m.Kind, printable(m.Text))
+		fmt.Fprintf(b, "- %s %s", m.Kind, printable(m.Text))
 		if m.Where != "" {
 			b.WriteString(beforePlace + printable(m.Where))
 		}
 		if m.Note != "" {
-			b.WriteString(" (" + m.Note + ")")
+			b.WriteString(" (" + printable(m.Note) + ")")
 		}
 		b.WriteString("\n")
-		heading = ""
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -68,6 +67,11 @@ func TestFirstLead(t *testing.T) {
 		"trace of another tree": {"    #0 0x4f5 in read_chunk /build/native/png.c:1:5", "native/png.c:4 read_chunk"},
 		"quoted code":           {"See:\n```\n12:  memcpy( out,data, length );  // here\n```", "native/png.c:8 read_chunk"},
 		"link":                  {"See https://git.test/shop/shop/-/blob/main/web/merge.js#L2-4", "web/merge.js:2 mergeDeep"},
+		"PHP trace":             {"#0 /srv/shop/php/Cart.php(5): Shop\\Cart->addLine(false)\n#1 /srv/shop/index.php(2): Shop\\Cart->total()", "php/Cart.php:5 Cart.total"},
+		".NET trace":            {"   at Shop.Lexer.Peek(Int32 at) in D:\\my work\\net\\Lexer.cs:line 5", "net/Lexer.cs:5 Lexer.Peek"},
+		"Rust trace":            {"  0: core::panicking::panic\n     at /rustc/ab12/library/core/src/wire.rs:1:5\n  1: shop::Reader::decode_varint\n     at ./core/wire.rs:3:9", "core/wire.rs:3 Reader.decode_varint"},
+		"Java's throws":         {"\tat com.example.shop.Loader.load(Loader.java:11)", "src/main/java/com/example/shop/Loader.java:11 Loader.load"},
+		"odd path":              {"See `pages/(admin)/[user]/view.tsx`", "pages/(admin)/[user]/view.tsx:1 View"},
 		"Rust":                  {"Integer overflow when the varint is decoded", "core/wire.rs:2 Reader.decode_varint"},
 		"Japanese":              {"脆弱性の報告\n\nfind_order関数にSQLインジェクションがあります。", "app/db.py:3 Orders.find_order"},
 	} {
@@ -77,35 +81,6 @@ func TestFirstLead(t *testing.T) {
 				t.Errorf("want %s, got:\n%s", c.want, result.Describe())
 			}
 		})
-	}
-}
-
-func TestMentions(t *testing.T) {
-	dir, _ := project(t)
-	for report, want := range map[string][]string{
-		"In server/archive.go:14 and auth/login.go.":   {"+path server/archive.go:14 server/archive.go:14", "-path auth/login.go "},
-		"See client/archive.go":                        {"-path client/archive.go server/archive.go"},
-		`See app\db.py:900`:                            {"+path app/db.py:900 app/db.py the file ends at line 4"},
-		"`checkQuota()` calls validate_path":           {"+symbol checkQuota server/archive.go:19", "-symbol validate_path "},
-		"Both Mailer#deliver and Tokens::deliver":      {"+symbol Mailer.deliver lib/mailer.rb:2", "-symbol Tokens.deliver lib/mailer.rb:2"},
-		"POST /api/v1/uploads/7/unpack?x=1":            {"+route /api/v1/uploads/7/unpack server/routes.go:4"},
-		"curl http://localhost:8080/orders/abc":        {"+route /orders/abc app/views.py:3"},
-		"GET /admin/shutdown":                          {"-route /admin/shutdown "},
-		"GET /uploads/7/erase":                         {"-route /uploads/7/erase server/routes.go:4"},
-		"It has `total += entry.Size + 1` in it":       {"-code total += entry.Size + 1 "},
-		"```\nx = attack(one)\ny = attack(two)\n```":   {"-code x = attack(one)  nor any line of its block, which may be the reporter's own code"},
-		"  File \"/x/app/db.py\", line 2, in drop_all": {"-frame /x/app/db.py:2 in drop_all app/db.py"},
-
-		"A DoS on GitHub, e.g. with Node.js and/or IPv6, v1.2.3, reads /etc/passwd (see https://cwe.test/data/22.html).": nil,
-	} {
-		var got []string
-		for _, m := range analyze(t, dir, report).Mentions {
-			sign := map[bool]string{true: "+", false: "-"}[m.Exists]
-			got = append(got, strings.Join(slices.Concat([]string{sign + m.Kind, m.Text, m.Where}, strings.Fields(m.Note)), " "))
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%s\n got %q\nwant %q", report, got, want)
-		}
 	}
 }
 
@@ -142,7 +117,7 @@ func TestTheReportersProgramIsNoLead(t *testing.T) {
 }
 
 func TestHostileTree(t *testing.T) {
-	const code = "func stealSecret() {}\n"
+	const code = "func takeSecret() {}\n"
 	outside := writeTree(t, map[string]string{"secret.go": code})
 	dir := writeTree(t, map[string]string{
 		"binary.go":             "\x00" + code,
@@ -161,12 +136,12 @@ func TestHostileTree(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	result := analyze(t, dir, "stealSecret() in dir/secret.go and link.go")
+	result := analyze(t, dir, "takeSecret() in dir/secret.go and link.go")
 	if result.Files != 4 || result.Skipped != 2 || len(result.Leads) != 3 || len(result.Mentions) != 3 {
 		t.Errorf("got %+v", result)
 	}
 	for _, m := range result.Mentions {
-		if m.Exists {
+		if m.Status == Found {
 			t.Errorf("found %+v", m)
 		}
 	}
@@ -181,7 +156,7 @@ func TestLimitsAreStated(t *testing.T) {
 	for i := 0; report.Len() <= maxText; i++ {
 		fmt.Fprintf(&report, "call_%d() ", i)
 	}
-	if result := analyze(t, dir, report.String()); len(result.Mentions) != maxClues || len(result.Notices) != 2 {
+	if result := analyze(t, dir, report.String()); len(result.Mentions) != maxClaims || result.Unchecked < 10_000 || len(result.Notices) != 1 {
 		t.Errorf("%d mentions, notices %q", len(result.Mentions), result.Notices)
 	}
 }

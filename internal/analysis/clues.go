@@ -14,7 +14,7 @@ const (
 // addSymbols files each name in a token, with what qualifies it: a.b, A::b, A#b, a->b, (*A).b.
 func (e *extraction) addSymbols(token string, at place) {
 	token = strings.ReplaceAll(token, "().", "() ")
-	for _, joint := range [...]string{"::", "->", "#", ".(*", ")."} {
+	for _, joint := range [...]string{"::", "->", "#", ".(*", ").", `\`} {
 		token = strings.ReplaceAll(token, joint, ".")
 	}
 	for token != "" {
@@ -33,25 +33,45 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 		return
 	}
 	name := parts[len(parts)-1]
-	c := clue{kind: KindSymbol, text: strings.Join(parts, "."), names: []string{name}}
+	c := clue{kind: KindSymbol, text: strings.Join(parts, "."), names: []string{name}, call: call, stress: 1}
 	if len(parts) > 1 {
 		c.names = append(c.names, parts[len(parts)-2])
 	}
 	c.bare = !call && !at.quoted && len(parts) == 1
+	labelled := at.follows(1, labels) || among(strings.TrimRight(at.next, ".,:)"), labels)
 	switch {
 	case call || at.quoted || isCompound(name) || len(parts) > 1 && slices.ContainsFunc([]byte{name[0], parts[0][0]}, isUpper):
-		c.guess = at.code || c.bare && isPluralType(name) || isProductName(name) || !call && len(parts) == 1 && !isCompound(name)
+		plain := !call && !isCompound(name) && !(at.quoted && labelled) && (len(parts) == 1 || !isUpper(parts[0][0]) || !at.quoted && !isCompound(parts[0]))
+		person := c.bare && at.follows(5, "thanks thank reported discovered credit credits reporter")
+		if plain && at.quoted && len(parts) == 1 {
+			plain, c.doubt = false, "it may be a value"
+		} else if plain && len(parts) > 1 && isUpper(parts[0][0]) && isLower(name[0]) {
+			plain, c.doubt = false, "it may be no name"
+		}
+		c.guess = at.code || plain || person || c.bare && isPluralType(name) && !labelled || isForeign(parts)
 	case len(parts) > 1 || at.hintsAtName(name):
 		c.guess = true
 	default:
 		return
 	}
-	e.add(c)
+	if c.bare && isUpper(name[0]) && !strings.Contains(name, "_") && !labelled {
+		c.doubt = "it may be the name of a product"
+	}
+	if call || at.quoted || labelled {
+		c.stress = 2
+	}
+	e.add(c, at)
+	if len(parts) > 1 && !c.guess && isUpper(c.names[1][0]) && isCompound(c.names[1]) {
+		e.add(clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, stress: c.stress}, at)
+	}
 	// Code writes S3 and X509 in either case.
 	if lower := strings.ToLower(name); c.bare && c.guess && lower != name && strings.ContainsAny(name, "0123456789") {
-		e.add(clue{kind: KindSymbol, text: lower, names: []string{lower}, guess: true, bare: true})
+		e.add(clue{kind: KindSymbol, text: lower, names: []string{lower}, guess: true, bare: true}, at)
 	}
 }
+
+// labels are the words by which prose says that a name is one of the code.
+const labels = "function functions method methods class struct interface macro variable constant field trait handler routine"
 
 // isPluralType recognises "ServerHellos", which prose makes and code lacks.
 func isPluralType(name string) bool { return isUpper(name[0]) && strings.HasSuffix(name, "s") }
@@ -86,22 +106,20 @@ func isCompound(name string) bool {
 	return false
 }
 
-// isProductName lists the names in camel case that reports use as plain words.
-func isProductName(name string) bool {
-	return slices.Contains([]string{
-		"GitHub", "GitLab", "JavaScript", "TypeScript", "PostgreSQL", "MongoDB", "MariaDB", "GraphQL", "WebSocket",
-		"WebSockets", "OpenSSL", "OpenSSH", "OpenID", "OpenAPI", "PowerShell", "HackerOne", "macOS", "FreeBSD",
-		"AddressSanitizer", "MemorySanitizer", "ThreadSanitizer", "x86_64",
-	}, name)
+// isForeign recognises the names that reports use as plain words, those of a language or a tool, and placeholders.
+func isForeign(parts []string) bool {
+	name := parts[len(parts)-1]
+	first, _, _ := strings.Cut(name, "_")
+	return among(name, "GitHub GitLab JavaScript TypeScript PostgreSQL MongoDB MariaDB GraphQL WebSocket WebSockets OpenSSL OpenSSH OpenID "+
+		"OpenAPI PowerShell HackerOne macOS FreeBSD x86_64 ReDoS LLVMFuzzerTestOneInput __proto__ __main__") ||
+		hasAnySuffix(name, "Sanitizer", "Exception", "Error", "_HERE") && isUpper(name[0]) ||
+		first != name && among(first, "ASAN UBSAN MSAN LD EXC YOUR TARGET ATTACKER VICTIM") ||
+		len(parts) > 1 && (among(parts[0], "java javax std System www") || among(name, "com org net"))
 }
 
 // addCode files a quoted line if it looks like a statement.
-func (e *extraction) addCode(line string, block int) {
-	if strings.HasPrefix(line, "+") { // what a suggested patch adds
-		return
-	}
-	// Quotations come with diff marks, line numbers and the reporter's remarks.
-	line = strings.TrimLeft(line, "->0123456789:| \t")
+func (e *extraction) addCode(line string, at place) {
+	// Quotations come with the reporter's remarks.
 	for _, remark := range [...]string{" //", " # ", " /*", " <-- "} {
 		line, _, _ = strings.Cut(line, remark)
 	}
@@ -109,11 +127,17 @@ func (e *extraction) addCode(line string, block int) {
 	needle := string(squeeze(nil, []byte(strings.TrimRight(line, ";{ "))))
 	names := anchors(line)
 	// "Decode(data)" in a sentence names a function and quotes nothing.
-	namesCall := block == 0 && strings.HasSuffix(needle, ")") && strings.Count(line, "(") == 1 && !strings.ContainsAny(line, "=[\"'+")
-	if len(needle) < minQuotation || len(names) < 2 || !strings.ContainsAny(line, "(=[") || namesCall || isCommand(line) {
+	namesCall := at.block == 0 && strings.HasSuffix(needle, ")") && strings.Count(line, "(") == 1 && !strings.ContainsAny(line, "=[\"'+")
+	if len(needle) < minQuotation || len(names) < 2 || !strings.ContainsAny(line, "(=[") || namesCall || isCommand(line) || strings.Contains(line, "...") {
 		return
 	}
-	e.add(clue{kind: KindCode, text: line, names: names, needles: []string{needle}, block: block})
+	c := clue{kind: KindCode, text: line, names: names, needle: needle, block: at.block, stress: 1}
+	if at.block > 0 && at.voice != voiceSource {
+		c.doubt = "it may be the reporter's own code"
+	}
+	// Between backticks stand inputs, settings and examples more often than the project's code.
+	c.guess = at.block == 0 && (!at.follows(4, "line code statement check has does contains reads") || !strings.Contains(line, " ") || !isIdent(line[0]))
+	e.add(c, at)
 }
 
 // isCommand recognises the shell and HTTP lines of a proof of concept, and comments.

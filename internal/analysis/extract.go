@@ -2,125 +2,281 @@ package analysis
 
 import (
 	"path"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 )
 
 const (
-	maxClues      = 60 // of each kind
+	// maxClaims and maxGuesses bound the clues of each kind.
+	maxClaims     = 400
+	maxGuesses    = 60
 	maxClueLength = 300
 )
 
 // clue is something in the report that can be looked up.
 type clue struct {
 	kind, text string
-	// guess marks what may be plain prose. It counts if it exists, and is dropped if not.
+	// guess marks what may be plain prose or the reporter's own. It counts if it exists, and is dropped if not.
 	guess bool
-	// bare marks a symbol that nothing but its spelling sets apart from prose.
-	bare bool
+	// doubt says why the clue's absence would prove nothing.
+	doubt string
+	// stress is how much the report makes of it.
+	stress float64
+	// bare marks a symbol that nothing but its spelling sets apart from prose, and call one that is written as a function.
+	bare, call bool
+	// qualifier marks the class in a longer symbol. It is listed only if it is missing.
+	qualifier bool
 
-	// path and line are set for paths and frames; depth is a frame's distance from the fault.
-	path        string
-	line, depth int
+	// path and line are set for paths, frames and addresses of files.
+	path string
+	line int
+	frame
+	// repository is the one that a link to a file names.
+	repository string
 	// names are identifiers that a file must have. For a symbol or a frame, the
 	// first is its own name, and a second is its class or package.
 	names []string
 	terms []termID
-	// needles are the forms in which a route or a quotation may stand in source.
-	needles []string
+	// anyCase is the term for the telling name in any case, unless the clue is a guess.
+	anyCase termID
+	// needle is a quotation without white space, and segments are a route's.
+	needle   string
+	segments []string
 	// block numbers the block that a quoted line is from, starting at 1.
 	block int
 }
 
 type extraction struct {
 	clues []clue
-	// prose is the report without its links, whose words would mislead.
-	prose string
-	// project is the owner and name in the first module path, which much of the code repeats.
-	project string
-	dropped bool
+	// prose is the report without its links and markup, whose words would mislead.
+	// aside is the same for the reporter's own code and output.
+	prose, aside strings.Builder
+	project      projectNames
+	// own holds the names of the reporter's files, and of what the reporter's code defines.
+	own map[string]bool
+	// unchecked holds the claims that a limit left out.
+	unchecked map[[2]string]bool
 
 	seen   map[[2]string]int
 	counts map[string]int
+	// sentence holds the last words read, in lower case.
+	sentence []string
 }
 
-func extract(text string) *extraction {
-	e := &extraction{seen: map[[2]string]int{}, counts: map[string]int{}}
-	var prose strings.Builder
+// place is where a token stands.
+type place struct {
+	reportLine
+	title bool
+	// before holds the sentence's last words, in lower case.
+	before         []string
+	previous, next string
+	// code is set within a longer quotation, which may be the reporter's own program;
+	// quoted when the token stands alone between backticks.
+	code, quoted bool
+}
+
+// follows reports whether one of the last n words is in the list.
+func (at place) follows(n int, list string) bool {
+	return slices.ContainsFunc(at.before[max(0, len(at.before)-n):], func(word string) bool { return among(word, list) })
+}
+
+func extract(text string, project projectNames, attachments []string) *extraction {
+	e := &extraction{project: project, own: map[string]bool{}, unchecked: map[[2]string]bool{}, seen: map[[2]string]int{}, counts: map[string]int{}}
+	for _, name := range attachments {
+		e.own[name] = true
+	}
 	var trace tracer
-	fenced, blocks := false, 1
-	for line := range strings.Lines(text) {
-		text = text[len(line):]
-		trimmed := strings.TrimSpace(strings.TrimLeft(line, "> "))
-		if strings.HasPrefix(trimmed, "```") || strings.HasPrefix(trimmed, "~~~") {
-			fenced = !fenced
-			blocks++
-			continue
+	lines := layout(text)
+	for i, line := range lines {
+		next := ""
+		if i+1 < len(lines) {
+			next = lines[i+1].text
 		}
-		if function, ok := trace.read(trimmed); ok || opensFrame(trimmed, text) {
-			prose.WriteString(function + "\n")
-			continue
+		if function, ok := trace.read(line.text, next); ok {
+			e.prose.WriteString(function)
+		} else if line.block > 0 {
+			e.readBlock(line)
+		} else {
+			e.readProse(place{reportLine: line, title: i == 0})
 		}
-		block := fenced || strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t")
-		if block {
-			e.addCode(trimmed, blocks)
-		} else if trimmed != "" {
-			blocks++
-		}
-		// Odd pieces are between backticks.
-		for i, piece := range strings.Split(trimmed, "`") {
-			quoted := i%2 == 1 && !block
-			if quoted {
-				e.addCode(piece, 0)
-			}
-			fields := strings.FieldsFunc(piece, separatesTokens)
-			for j, field := range fields {
-				at := place{code: block || quoted && len(fields) > 1, quoted: quoted && len(fields) == 1}
-				if j > 0 {
-					at.previous = fields[j-1]
-				}
-				if j+1 < len(fields) {
-					at.next = fields[j+1]
-				}
-				prose.WriteString(e.addToken(field, at) + " ")
-			}
-		}
-		prose.WriteString("\n")
+		e.prose.WriteString("\n")
 	}
-	for _, frame := range trace.found {
-		e.add(frame)
+	for _, frame := range trace.frames() {
+		e.add(frame, place{})
 	}
-	e.prose = prose.String()
-	project := strings.ToLower(strings.Join(strings.FieldsFunc(e.project, notIdent), " "))
 	e.clues = slices.DeleteFunc(e.clues, func(c clue) bool {
-		isProject := c.bare && strings.Contains(" "+project+" ", " "+strings.ToLower(c.text)+" ")
-		if isProject {
-			e.project += " " + c.text
-		}
-		return isProject
+		return c.kind == KindSymbol && (c.bare || c.qualifier) && e.project.has(c.text)
 	})
+	for i := range e.clues {
+		switch c := &e.clues[i]; {
+		case c.kind == KindSymbol && e.own[c.names[0]]:
+			c.doubt = "the report's own code defines it"
+		case c.kind != KindSymbol && c.path != "" && e.own[path.Base(c.path)]:
+			c.guess = true
+		}
+	}
 	return e
+}
+
+func (e *extraction) readBlock(line reportLine) {
+	at := place{reportLine: line, code: true}
+	e.sentence = nil
+	added := strings.HasPrefix(line.text, "+")
+	code := strings.TrimLeft(line.text, "+->0123456789:| \t")
+	d, defines := define([]byte(code))
+	switch {
+	case line.voice == voiceOwn || added:
+		if target, _, assigns := strings.Cut(code, "="); !defines && assigns && !strings.ContainsAny(target, "(.\"'") {
+			d.name, defines = lastIdent(target), true
+		}
+		e.own[d.name] = e.own[d.name] || defines
+	case defines && line.voice == voiceSource && isCompound(d.name):
+		e.add(clue{kind: KindSymbol, text: d.name, names: []string{d.name}, stress: 1}, at)
+		fallthrough
+	default:
+		e.addCode(code, at)
+	}
+	e.readTokens(line.text, at)
+}
+
+// markup is replaced in prose, in this order.
+var markup = sync.OnceValue(func() (rules []struct {
+	*regexp.Regexp
+	with string
+}) {
+	for pair := range slices.Chunk([]string{
+		`\\([_*\[\]()<>#.-])`, "$1", // Markdown's escapes
+		`!\[[^\[\]]*\]\([^()]*\)|\[[^\[\]]*\]\([^()]*(/uploads/|attachments/)[^()]*\)`, " ",
+		`\]\((\w+://[^() ]*)[^()]*\)`, " $1 ",
+		`\]\([/#.][^() ]*\)`, " ",
+		`/<\w+>`, "/:value",
+		`(?i)</?[a-z][a-z\d:]*(\s[^<>]*)?/?>|&#?\w+;`, " ",
+		`"[\w$@.-]+"\s*:`, " ", // JSON's keys
+		`(^|\s)_(\w*[^\W_])_(\W|$)`, "$1$2$3",
+	}, 2) {
+		rules = append(rules, struct {
+			*regexp.Regexp
+			with string
+		}{regexp.MustCompile(pair[0]), pair[1]})
+	}
+	return rules
+})
+
+func (e *extraction) readProse(at place) {
+	line := strings.NewReplacer("<code>", "`", "</code>", "`", "<tt>", "`", "</tt>", "`", "```", "`", "``", "`").Replace(at.text)
+	if label, rest := cutIdent(strings.TrimPrefix(line, "- ")); !at.title && label != "" && isLower(label[0]) && strings.HasPrefix(rest+" ", ": ") {
+		line = rest // a key, in data that was written out as text
+	}
+	if line == "" {
+		e.sentence = nil
+	}
+	// Odd pieces are between backticks.
+	pieces := strings.Split(line, "`")
+	for i, piece := range pieces {
+		at.next = ""
+		if i%2 == 1 && i+1 < len(pieces) {
+			at.next, _, _ = strings.Cut(strings.TrimLeft(pieces[i+1], " "), " ")
+			e.readQuoted(strings.TrimSpace(piece), at)
+			continue
+		}
+		if strings.ContainsAny(piece, `\]<&"_`) {
+			for _, rule := range markup() {
+				piece = rule.ReplaceAllString(piece, rule.with)
+			}
+		}
+		e.readTokens(piece, at)
+	}
+}
+
+// readQuoted reads what stands between backticks.
+func (e *extraction) readQuoted(piece string, at place) {
+	at.before = e.sentence
+	name, _ := cutLine(piece)
+	if isOddPath(name) {
+		at.code = strings.Contains(name, " ") // or it is a command
+		e.prose.WriteString(e.addFile(piece, at) + " ")
+		if !at.code {
+			return
+		}
+	}
+	e.addCode(piece, at)
+	// "check(a, b)" and "int check(int a)" name a function. The rest may be the reporter's words.
+	if head, _, ok := strings.Cut(piece, "("); ok && strings.HasSuffix(strings.TrimRight(piece, "; "), ")") && !strings.ContainsAny(head, "=/<\"'{;") {
+		if fields := strings.Fields(head); len(fields) > 0 && len(fields) < 4 && !strings.HasSuffix(head, " ") {
+			at.quoted = true
+			e.addSymbols(fields[len(fields)-1]+"(", at)
+		}
+	}
+	at.code = len(strings.FieldsFunc(piece, separatesTokens)) > 1 || strings.ContainsAny(piece, "<{") || strings.Contains(piece, "(") && !strings.Contains(piece, "/")
+	at.quoted = !at.code
+	sentence := slices.Clone(e.sentence)
+	e.readTokens(piece, at)
+	e.sentence = append(sentence, "")
+}
+
+func (e *extraction) readTokens(text string, at place) {
+	var fields []string
+	for field := range strings.FieldsSeq(text) {
+		if name, _ := cutLine(trimToken(field)); isOddPath(name) && !strings.ContainsFunc(name, func(r rune) bool { return r > '~' }) {
+			fields = append(fields, field)
+		} else {
+			fields = append(fields, strings.FieldsFunc(field, separatesTokens)...)
+		}
+	}
+	last := at.next
+	for i, field := range fields {
+		if at.before, at.next = e.sentence, last; i+1 < len(fields) {
+			at.next = fields[i+1]
+		}
+		if words := e.addToken(field, at) + " "; at.voice == voiceOwn {
+			e.aside.WriteString(words)
+		} else {
+			e.prose.WriteString(words)
+		}
+		at.previous = field
+		e.sentence = append(e.sentence[max(0, len(e.sentence)-7):], strings.ToLower(strings.Trim(field, "(*:")))
+		if hasAnySuffix(field, ".", "!", "?") {
+			e.sentence = nil
+		}
+	}
 }
 
 func separatesTokens(r rune) bool {
 	return r <= ' ' || r > '~' || strings.ContainsRune(`"',;|[]`, r)
 }
 
-func (e *extraction) add(c clue) {
+func trimToken(field string) string {
+	return strings.TrimRight(strings.TrimLeft(field, `(<*"'`), `.,;:!?)>*"'`)
+}
+
+// add files a clue. Of several mentions of one thing, the firmest counts.
+func (e *extraction) add(c clue, at place) {
+	if c.doubt == "" && at.advises() {
+		c.doubt = "the report names it only as a remedy"
+	}
+	if at.title {
+		c.stress *= 3
+	}
 	key := [2]string{c.kind, c.text}
 	if i, ok := e.seen[key]; ok {
-		e.clues[i].guess = e.clues[i].guess && c.guess
-		e.clues[i].bare = e.clues[i].bare && c.bare
+		old := &e.clues[i]
+		if !c.guess && (old.guess || c.doubt == "") {
+			old.guess, old.doubt, old.qualifier = false, c.doubt, c.qualifier && (old.qualifier || old.guess)
+		}
+		old.bare, old.call, old.stress = old.bare && c.bare, old.call || c.call, old.stress+c.stress
 		return
 	}
 	// Guesses have their own allowance, so that they can't crowd out the rest.
-	allowance := c.kind + strconv.FormatBool(c.guess)
-	if len(c.text) > maxClueLength {
-		return
+	allowance, limit := c.kind, maxClaims
+	if c.guess {
+		allowance, limit = c.kind+"?", maxGuesses
 	}
-	if e.counts[allowance] >= maxClues {
-		e.dropped = e.dropped || !c.guess
+	if e.counts[allowance] >= limit || len(c.text) > maxClueLength {
+		if !c.guess && !c.qualifier && c.block == 0 {
+			e.unchecked[key] = true
+		}
 		return
 	}
 	e.counts[allowance]++
@@ -128,101 +284,9 @@ func (e *extraction) add(c clue) {
 	e.clues = append(e.clues, c)
 }
 
-// place is where a token stands.
-type place struct {
-	previous, next string
-	// code is set within a longer quotation, which may be the reporter's own program;
-	// quoted when the token stands alone between backticks.
-	code, quoted bool
-}
-
-// addToken files one token as a link, route, path or symbol, and returns the part that counts as prose.
-func (e *extraction) addToken(field string, at place) string {
-	token := strings.TrimRight(strings.TrimLeft(field, "(<*"), ".:!?)>*")
-	if _, link, ok := strings.Cut(token, "://"); ok {
-		return e.addLink(link)
-	}
-	token = strings.ReplaceAll(token, `\`, "/")
-	name, line := cutLine(token)
-	first, _, nested := strings.Cut(name, "/")
-	switch {
-	case isMethod(at.previous) && strings.HasPrefix(token, "/"):
-		return e.addRoute(token, false)
-	case isFileName(name) && !strings.Contains(name, "../") && !isSystemPath(name):
-		// "Node.js" and "req.json" are file names only if there is such a file.
-		guess := at.code || !nested && line == 0 && (isUpper(name[0]) && path.Ext(name) == ".js" || !isCodeExt(path.Ext(name)))
-		e.add(clue{kind: KindPath, text: token, path: name, line: line, guess: guess})
-		return strings.TrimSuffix(name, path.Ext(name))
-	case nested && first == "" && !isSystemPath(name):
-		return e.addRoute(token, at.code)
-	case nested && isPathLike(name):
-		// A package or a directory. Its host, owner and repository say nothing about where to look.
-		e.add(clue{kind: KindPath, text: name, path: name, guess: true})
-		e.addSymbols(path.Base(token), place{code: true})
-		if strings.Contains(first, ".") {
-			parts := strings.Split(name, "/")
-			if e.project == "" {
-				e.project = strings.Join(parts[1:min(3, len(parts))], " ")
-			}
-			return strings.Join(parts[min(3, len(parts)):], " ")
-		}
-	default:
-		e.addSymbols(field, at)
-	}
-	return field
-}
-
-// addLink reads a link to a file in a repository, or a request to the application.
-func (e *extraction) addLink(link string) string {
-	host, rest, _ := strings.Cut(link, "/")
-	if _, inRepo, ok := strings.Cut(rest, "/blob/"); ok {
-		_, file, _ := strings.Cut(inRepo, "/")
-		name, line := cutLine(file)
-		name, _, _ = strings.Cut(name, "?")
-		if isPathLike(name) {
-			e.add(clue{kind: KindPath, text: file, path: name, line: line})
-		}
-		return ""
-	}
-	if strings.ContainsAny(host, ":$") || host == "localhost" || strings.Contains(host, "example") || strings.Contains(host, "target") {
-		return e.addRoute("/"+rest, false)
-	}
-	e.addRoute("/"+rest, true)
-	return ""
-}
-
-// cutLine splits "a.go:12:3" and "a.go#L12-L20" into the name and the first number.
-func cutLine(token string) (string, int) {
-	if len(token) > 2 && token[1] == ':' && token[2] == '/' { // a drive letter
-		token = token[2:]
-	}
-	i := strings.IndexAny(token, ":#")
-	if i < 0 {
-		return token, 0
-	}
-	number := strings.TrimPrefix(token[i+1:], "L")
-	if end := strings.IndexFunc(number, func(r rune) bool { return r < '0' || r > '9' }); end >= 0 {
-		number = number[:end]
-	}
-	line, _ := strconv.Atoi(number)
-	return token[:i], line
-}
-
-func isPathLike(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool { return notIdent(r) && !strings.ContainsRune("./-@+~", r) })
-}
-
-func isFileName(name string) bool {
-	ext := path.Ext(name)
-	return isPathLike(name) && stemOf(name) != "" && (isCodeExt(ext) || isDataExt(ext) || ext == ".md")
-}
-
-// isSystemPath recognises the files that proofs of concept read and write.
-func isSystemPath(name string) bool {
-	return slices.ContainsFunc([]string{"/etc/", "/tmp/", "/proc/", "/dev/", "/sys/", "/bin/", "/usr/", "/var/", "/root/"},
-		func(prefix string) bool { return strings.HasPrefix(name+"/", prefix) })
-}
-
-func isMethod(word string) bool {
-	return slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"}, word)
+// advises reports whether the sentence asks for the thing, as in "should call", and doesn't say that it is there.
+func (at place) advises() bool {
+	asks := at.follows(3, "should recommend recommended consider suggest introduce introduces introduced") || at.follows(2, "add adding new") ||
+		strings.HasPrefix(at.next, "instead")
+	return at.voice == voiceAdvice || asks && !at.follows(1, "in inside within from of to by")
 }

@@ -20,6 +20,8 @@ type hit struct {
 type matcher struct {
 	// words holds the spellings of words in lower case, and names identifiers as written.
 	words, names map[string]termID
+	// anyCase holds identifiers in lower case.
+	anyCase map[string]termID
 	// keys holds the longest word of each name. Only there is a name looked for.
 	keys map[string]bool
 	// filter turns most other words away before a map has to hash them.
@@ -29,7 +31,7 @@ type matcher struct {
 }
 
 func newMatcher() *matcher {
-	m := &matcher{words: map[string]termID{}, names: map[string]termID{}, keys: map[string]bool{}}
+	m := &matcher{words: map[string]termID{}, names: map[string]termID{}, anyCase: map[string]termID{}, keys: map[string]bool{}}
 	for c := 'A'; c <= 'Z'; c++ {
 		m.cases[c], m.cases[c|0x20] = 1, 1<<8
 	}
@@ -41,14 +43,15 @@ func (m *matcher) addSpelling(word string, id termID) {
 	m.admit(word)
 }
 
-func (m *matcher) addName(name string, id termID) {
+// addKey makes the matcher look at the identifiers that may be the name.
+func (m *matcher) addKey(name string) {
 	var key string
 	for word := range words(name) {
 		if len(word) > len(key) && len(word) <= maxWordLength {
 			key = word
 		}
 	}
-	m.names[name], m.keys[key] = id, true
+	m.keys[key] = true
 	m.admit(key)
 }
 
@@ -135,6 +138,17 @@ func (s *search) visit(start, end, position int) {
 	}
 	s.named = end
 	if id, ok := s.names[string(s.data[start:end])]; ok {
+		s.hits = append(s.hits, hit{int32(start), int32(position), id})
+	}
+	if end-start > len(buffer) {
+		return
+	}
+	for i, c := range s.data[start:end] {
+		if buffer[i] = c; isUpper(c) {
+			buffer[i] |= 0x20
+		}
+	}
+	if id, ok := s.anyCase[string(buffer[:end-start])]; ok {
 		s.hits = append(s.hits, hit{int32(start), int32(position), id})
 	}
 }

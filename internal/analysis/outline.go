@@ -87,6 +87,9 @@ func defineByShape(line string) (definition, bool) {
 		d.owner = lastIdent(scope)
 	}
 	typed := strings.ContainsAny(head, " \t")
+	if parameters, _, ok := strings.Cut(tail, " throws "); ok && strings.HasSuffix(parameters, ")") {
+		return d, typed && !strings.HasSuffix(tail, ";")
+	}
 	opens := strings.HasSuffix(tail, "{") && strings.Contains(tail, ")")
 	return d, opens || typed && (tail == "" || hasAnySuffix(tail, ")", ",", "}", "const"))
 }
@@ -187,7 +190,7 @@ func continues(code []byte) bool {
 		name++
 	}
 	return strings.IndexByte("{})", code[0]) >= 0 || string(code[name:]) == ":" ||
-		slices.Contains([]string{"end", "rescue", "ensure", "where"}, string(code[:name]))
+		slices.Contains([]string{"end", "rescue", "ensure", "where", "throws"}, string(code[:name]))
 }
 
 // lineAround returns the line that holds the offset, looking only so far each way.

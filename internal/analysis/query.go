@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ const (
 
 	titleWeight   = 1.5
 	conceptWeight = 0.5
-	// vagueWeight scales vague words and the project's own name.
+	// vagueWeight scales vague words, and those of the project's name and of the reporter's own code.
 	vagueWeight = 0.3
 )
 
@@ -36,31 +37,49 @@ type query struct {
 	// pairs holds the words that are neighbours in the report.
 	pairs   map[[2]termID]bool
 	clues   []clue
-	notices []string
+	project projectNames
+	// unchecked counts the claims that a limit left out.
+	unchecked int
+	notices   []string
 }
 
-func newQuery(text string) *query {
-	q := &query{matcher: newMatcher(), pairs: map[[2]termID]bool{}}
+// newQuery prepares a report. Its words are needed only to rank.
+func newQuery(text string, attachments []string, project projectNames, ranks bool) *query {
+	q := &query{matcher: newMatcher(), pairs: map[[2]termID]bool{}, project: project}
 	if len(text) > maxText {
 		text = text[:maxText]
 		q.notices = append(q.notices, fmt.Sprintf("Only the first %d KiB of the report were analysed.", maxText>>10))
 	}
-	found := extract(text)
-	if found.dropped {
-		q.notices = append(q.notices, fmt.Sprintf("The report names more than was checked: the limit is %d of each kind.", maxClues))
+	found := extract(text, project, attachments)
+	q.clues, q.unchecked = found.clues, len(found.unchecked)
+	if ranks {
+		prose := withoutNames(found.prose.String(), project)
+		q.addProse(prose, withoutNames(found.aside.String(), project))
+		q.weaken(vague + " " + strings.Join(slices.Collect(maps.Values(project)), " "))
+		q.addConcepts(strings.ToLower(prose))
+		q.addAbbreviations()
 	}
-	q.addProse(found.prose)
-	q.weaken(vague + " " + found.project)
-	q.addConcepts(strings.ToLower(found.prose))
-	q.addAbbreviations()
-	q.clues = found.clues
 	for i := range q.clues {
 		q.addClue(&q.clues[i])
 	}
 	return q
 }
 
-func (q *query) addProse(prose string) {
+// withoutNames drops the project's names, which are no clue to a place in it.
+func withoutNames(prose string, project projectNames) string {
+	var kept strings.Builder
+	for line := range strings.Lines(prose) {
+		for field := range strings.FieldsSeq(line) {
+			if !project.has(field) {
+				kept.WriteString(field + " ")
+			}
+		}
+		kept.WriteString("\n")
+	}
+	return kept.String()
+}
+
+func (q *query) addProse(prose, aside string) {
 	skip := map[string]bool{}
 	for word := range strings.FieldsSeq(fillers) {
 		skip[word] = true
@@ -88,6 +107,14 @@ func (q *query) addProse(prose string) {
 	// Repeating a word adds less and less.
 	for i := range q.terms {
 		q.terms[i].weight = 1 + math.Log(q.terms[i].weight)
+	}
+	for word := range words(aside) {
+		if len(word) < 2 || skip[word] {
+			continue
+		}
+		if id, ok := q.addWord(word); ok && q.terms[id].weight == 0 {
+			q.terms[id].weight = vagueWeight
+		}
 	}
 }
 
@@ -154,15 +181,26 @@ func (q *query) addConcepts(prose string) {
 // addClue makes the scan look for the identifiers that a file must have to hold the clue.
 func (q *query) addClue(c *clue) {
 	for _, name := range c.names {
-		id, ok := q.names[name]
-		if !ok {
-			id = termID(len(q.terms))
-			q.terms = append(q.terms, term{text: name, exact: true})
-			q.addName(name, id)
-		}
-		if c.kind == KindSymbol {
+		id := q.addName(q.names, name, name)
+		if c.kind == KindSymbol && !c.qualifier {
 			q.terms[id].weight = 1
 		}
 		c.terms = append(c.terms, id)
 	}
+	if len(c.names) > 0 {
+		c.anyCase = c.terms[0]
+		if !c.guess && c.kind != KindCode {
+			c.anyCase = q.addName(q.anyCase, strings.ToLower(c.names[0]), c.names[0])
+		}
+	}
+}
+
+func (q *query) addName(table map[string]termID, key, name string) termID {
+	id, ok := table[key]
+	if !ok {
+		id = termID(len(q.terms))
+		q.terms, table[key] = append(q.terms, term{text: name, exact: true}), id
+	}
+	q.addKey(name)
+	return id
 }

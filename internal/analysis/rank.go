@@ -22,6 +22,7 @@ const (
 	signalDirName         // and in its directories' names
 	signalPackage         // it is in a directory that the report names
 	signalNamed           // the report gives its path, or has it in a stack trace
+	signalFault           // it has the first of the project's frames in a trace
 	signalQuoted          // it holds quoted code or a route
 	signalDefines         // it defines a symbol that the report names
 	signalUses            // it uses one that the project doesn't define
@@ -43,6 +44,7 @@ var weights = signals{
 	signalDirName:  0.3,
 	signalPackage:  0.6,
 	signalNamed:    2,
+	signalFault:    2,
 	signalQuoted:   1,
 	signalDefines:  0.55,
 	signalUses:     0.15,

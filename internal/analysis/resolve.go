@@ -14,10 +14,12 @@ const maxReasons = 4
 type holder struct {
 	*file
 	line, grade int
+	// fits says that the file's path is the one that the clue gives.
+	fits bool
 }
 
-// resolve says which clues exist, and credits the files that hold them.
-func (x *index) resolve() []Mention {
+// resolve returns the files that fit each clue best, and credits them.
+func (x *index) resolve() [][]holder {
 	holders := make([][]holder, len(x.clues))
 	byName := map[string][]int{}
 	for i, c := range x.clues {
@@ -28,48 +30,24 @@ func (x *index) resolve() []Mention {
 	for i := range x.files {
 		f := &x.files[i]
 		for _, s := range f.sights {
-			if x.clues[s.clue].path == "" {
-				holders[s.clue] = keepBest(holders[s.clue], holder{f, int(s.line), int(s.grade)})
+			if c := &x.clues[s.clue]; c.path == "" || c.kind == KindRoute {
+				holders[s.clue] = keepBest(holders[s.clue], holder{file: f, line: int(s.line), grade: int(s.grade)})
 			}
 		}
 		for _, c := range byName[path.Base(f.path)] {
 			holders[c] = keepBest(holders[c], x.fitPath(c, f))
 		}
 	}
-
-	// A block of which no line exists is one finding, and often the reporter's own program.
-	lines, matched := map[int]int{}, map[int]bool{}
-	for i, c := range x.clues {
-		lines[c.block]++
-		matched[c.block] = matched[c.block] || len(holders[i]) > 0
-	}
-
-	var mentions []Mention
+	faulted := false
 	for i := range x.clues {
-		c := &x.clues[i]
-		m := Mention{Kind: c.kind, Text: c.text}
-		if len(holders[i]) > 0 {
-			best := slices.MinFunc(holders[i], func(a, b holder) int { return compareFiles(a.file, b.file) })
-			m.Where, m.Exists = best.where(), best.grade > gradeElsewhere
-			if m.Exists && best.isText && c.line > best.lines {
-				m.Note = fmt.Sprintf("the file ends at line %d", best.lines)
+		if c := &x.clues[i]; len(holders[i]) > 0 && !c.qualifier {
+			x.credit(c, holders[i], holders[i][0].grade > gradeElsewhere)
+			if h := holders[i][0]; c.kind == KindFrame && !faulted && len(holders[i]) == 1 && h.grade > gradeElsewhere {
+				h.signals[signalFault], faulted = 1, true
 			}
-			x.credit(c, holders[i], m.Exists)
-		} else if c.kind == KindPath && !isFileName(c.path) {
-			m.Where, m.Exists = x.creditDirectory(c.path)
-		}
-		if c.block > 0 && !matched[c.block] {
-			if lines[c.block] == 0 {
-				continue
-			}
-			m.Note, lines[c.block] = "nor any line of its block, which may be the reporter's own code", 0
-		}
-		// A guess at a symbol is worth listing only where something defines it.
-		if !c.guess || m.Exists && (c.kind != KindSymbol || holders[i][0].grade == gradeDefined && !c.isAcronym()) {
-			mentions = append(mentions, m)
 		}
 	}
-	return mentions
+	return holders
 }
 
 // keepBest keeps only the holders of the highest grade. A definition in a test or
@@ -101,14 +79,20 @@ func (h holder) where() string {
 // path may start on the reporter's machine, or leave out the first directories.
 func (x *index) fitPath(i int, f *file) holder {
 	c := &x.clues[i]
-	named := strings.TrimPrefix(path.Clean(c.path), "/")
+	named := strings.TrimPrefix(path.Clean("/"+strings.TrimPrefix(c.path, ".../")), "/")
 	shared := sharedTail(named, f.path)
-	fits := shared > 1 || !strings.Contains(named, "/") || !strings.Contains(f.path, "/") && (c.kind == KindFrame || strings.Count(named, "/") > 1)
-	function := slices.IndexFunc(f.sights, func(s sight) bool { return int(s.clue) == i })
-	if !fits || len(c.terms) > 0 && function < 0 {
-		return holder{file: f, grade: gradeElsewhere}
+	whole, ours := strings.Count(named, "/")+1, strings.Count(f.path, "/")+1
+	// A path from another machine, or an address, starts with directories that the repository doesn't have.
+	foreign := c.kind != KindPath || path.IsAbs(c.path) || strings.Contains(c.text, ":/") || c.repository != ""
+	first, _, _ := strings.Cut(named, "/")
+	fits := shared == whole || shared > 1 && (foreign || shared == ours) ||
+		shared == ours && (foreign || whole == 2 && (x.project.has(first) || first == "a" || first == "b")) ||
+		c.kind == KindRoute && among(path.Dir(f.path), "public www web htdocs html src")
+	function := slices.IndexFunc(f.sights, func(s sight) bool { return int(s.clue) == i && s.grade > gradeComment })
+	if !fits || c.kind == KindFrame && len(c.terms) > 0 && function < 0 && c.caller == "" {
+		return holder{file: f, grade: gradeElsewhere, fits: fits}
 	}
-	h := holder{file: f, grade: gradeElsewhere + shared}
+	h := holder{file: f, grade: gradeElsewhere + shared, fits: true}
 	if c.line <= f.lines {
 		h.line = c.line
 	} else if function >= 0 {
@@ -145,6 +129,8 @@ func (x *index) credit(c *clue, holders []holder, exists bool) {
 		signal, why = signalDefines, "defines "+c.text
 	case c.kind == KindSymbol:
 		signal, why = signalUses, "uses "+c.names[0]
+	case c.kind == KindRoute && holders[0].fits:
+		why = "serves " + c.text
 	case c.kind == KindRoute:
 		signal, why = signalQuoted, "has the route "+c.text
 	case c.kind == KindCode:
@@ -178,7 +164,7 @@ func (h holder) point(c *clue, strength float64) {
 		return
 	}
 	h.focus.line, h.focus.strength, h.focus.function = h.line, strength, ""
-	if c.kind == KindFrame && len(c.names) > 0 {
+	if c.kind == KindFrame && len(c.names) > 0 && !c.callee {
 		h.focus.function = c.names[0]
 	}
 }

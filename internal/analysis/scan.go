@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 const (
@@ -26,6 +28,14 @@ type index struct {
 	// rarity is each term's inverse document frequency.
 	rarity     []float64
 	meanLength float64
+	// seen says of each term whether any file has it.
+	seen []atomic.Bool
+	// outlined is the file that a frame was last checked against.
+	outlined struct {
+		path     string
+		data     []byte
+		sections []section
+	}
 }
 
 type file struct {
@@ -62,15 +72,17 @@ type sight struct {
 
 // Grades of a symbol. Paths and routes go on from gradeUsed, by how much of them was found.
 const (
-	gradeElsewhere = iota + 1 // a near miss, such as the name without its qualifier
+	gradeOtherCase = iota + 1
+	gradeComment
+	gradeElsewhere // a near miss, such as the name without its qualifier
 	gradeUsed
 	gradeDefined
 )
 
 func scan(ctx context.Context, t *tree, q *query) (*index, error) {
-	x := &index{query: q, tree: t, files: make([]file, len(t.paths))}
+	x := &index{query: q, tree: t, files: make([]file, len(t.paths)), seen: make([]atomic.Bool, len(q.terms))}
 	err := inParallel(ctx, len(t.paths), func() func(int) {
-		s := &scanner{query: q, reader: reader{tree: t}, counts: make([]int, len(q.terms)), places: make([][]int32, len(q.terms))}
+		s := &scanner{query: q, seen: x.seen, reader: reader{tree: t}, counts: make([]int, len(q.terms)), places: make([][]int32, len(q.terms))}
 		return func(i int) { x.files[i] = s.scanFile(t.paths[i]) }
 	})
 	if err != nil {
@@ -111,6 +123,10 @@ type scanner struct {
 	// places holds the first offsets of each exact term.
 	places  [][]int32
 	scratch []byte
+	seen    []atomic.Bool
+	// comments holds the edges of the comments in the file commentsOf.
+	comments   []int
+	commentsOf string
 }
 
 func (s *scanner) scanFile(name string) file {
@@ -128,6 +144,9 @@ func (s *scanner) scanFile(name string) file {
 	for _, h := range s.hits {
 		if s.counts[h.term]++; s.counts[h.term] == 1 {
 			distinct++
+			if !s.seen[h.term].Load() {
+				s.seen[h.term].Store(true)
+			}
 		}
 		if s.terms[h.term].exact && s.counts[h.term] <= maxLooks {
 			s.places[h.term] = append(s.places[h.term], h.offset)
@@ -154,28 +173,51 @@ func (s *scanner) look(c *clue, name string, data []byte) (offset int, grade uin
 	case len(c.terms) == 0:
 		return 0, 0
 	case c.kind == KindRoute:
-		return s.lookForRoute(c, data)
+		return s.lookForRoute(c, name, data)
+	case len(s.places[c.terms[0]]) == 0 && len(s.places[c.anyCase]) > 0:
+		return int(s.places[c.anyCase][0]), gradeOtherCase
 	case len(s.places[c.terms[0]]) == 0:
 		return 0, 0
 	case c.kind == KindCode:
-		return s.lookForCode(c, data)
+		offset, grade = s.lookForCode(c, data)
+		if grade > 0 && s.inComment(name, data, offset) {
+			grade = gradeComment
+		}
+		return offset, grade
 	}
 	return s.lookForSymbol(c, name, data)
 }
 
-func (s *scanner) lookForSymbol(c *clue, name string, data []byte) (int, uint8) {
-	places := s.places[c.terms[0]]
-	if len(c.terms) > 1 && s.counts[c.terms[1]] == 0 && !strings.Contains(name, c.names[1]) {
-		return int(places[0]), gradeElsewhere
-	}
-	for _, offset := range places {
-		d, ok := define(lineAround(data, int(offset), maxHeading))
+func (s *scanner) lookForSymbol(c *clue, name string, data []byte) (offset int, grade uint8) {
+	qualified := len(c.terms) == 1 || s.counts[c.terms[1]] > 0 || strings.Contains(strings.ToLower(name), strings.ToLower(c.names[1])) ||
+		among(c.names[1], "self this")
+	// A plain word may be anything, so "system()" must stand as a function, in the languages that show it.
+	mustCall := c.call && !isCompound(c.names[0]) && !among(path.Ext(name), ".rb .erb .pl .pm .sh .ex")
+	for _, place := range s.places[c.terms[0]] {
+		at, fit := int(place), uint8(gradeUsed)
+		d, ok := define(lineAround(data, at, maxHeading))
+		after := bytes.TrimLeft(data[min(len(data), at+len(c.names[0])):], " ")
+		switch {
+		case !qualified:
+			fit = gradeElsewhere
 		// A capital marks the qualifier as a type, which a method of another type doesn't fit.
-		if ok && d.name == c.names[0] && (len(c.names) == 1 || d.owner == "" || d.owner == c.names[1] || !isUpper(c.names[1][0])) {
-			return int(offset), gradeDefined
+		case ok && d.name == c.names[0] && (len(c.names) == 1 || d.owner == "" || d.owner == c.names[1] || !isUpper(c.names[1][0])):
+			fit = gradeDefined
+		case mustCall && (len(after) == 0 || !strings.ContainsRune("(<!", rune(after[0]))):
+			fit = gradeElsewhere
+		}
+		// Where a guess is only used, it is never listed, and a comment ranks a file as well as code does.
+		if fit > grade && (!c.guess || fit == gradeDefined) && s.inComment(name, data, at) {
+			fit = gradeComment
+		}
+		if fit > grade {
+			offset, grade = at, fit
+		}
+		if grade == gradeDefined || grade == gradeElsewhere && !qualified {
+			break
 		}
 	}
-	return int(places[0]), gradeUsed
+	return offset, grade
 }
 
 func (s *scanner) lookForCode(c *clue, data []byte) (int, uint8) {
@@ -185,7 +227,7 @@ func (s *scanner) lookForCode(c *clue, data []byte) (int, uint8) {
 		reach := 2 * len(c.text)
 		before := squeeze(s.scratch[:0], data[max(0, int(offset)-reach):offset])
 		s.scratch = squeeze(before, data[offset:min(len(data), int(offset)+reach)])
-		needle := c.needles[0]
+		needle := c.needle
 		window := s.scratch[max(0, len(before)-len(needle)+1):min(len(s.scratch), len(before)+len(needle))]
 		if bytes.Contains(window, []byte(needle)) {
 			return int(offset), gradeUsed

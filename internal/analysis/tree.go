@@ -2,9 +2,9 @@ package analysis
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -21,6 +21,7 @@ import (
 
 const (
 	maxFileSize  = 2 << 20
+	maxHugeSize  = 32 << 20 // of a file that is searched only for missing names
 	maxEntries   = 500_000
 	maxPathBytes = 64 << 20 // of all paths together
 	maxWorkers   = 8
@@ -29,19 +30,20 @@ const (
 
 // tree is the regular files under a directory, which must not change meanwhile.
 type tree struct {
-	root     int
+	top      *os.File
+	root     int      // its descriptor
 	paths    []string // sorted
 	dirs     []string // sorted
 	unlisted int      // directories that could not be read
-	notices  []string
+	cut      bool     // a limit ended the listing
 }
 
-func openTree(ctx context.Context, dir string) (*tree, error) {
-	root, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+func openTree(ctx context.Context, dir *os.Root) (*tree, error) {
+	top, err := dir.Open(".")
 	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: dir, Err: err}
+		return nil, err
 	}
-	t := &tree{root: root, dirs: []string{"."}}
+	t := &tree{top: top, root: int(top.Fd()), dirs: []string{"."}}
 	room := maxPathBytes
 	// Breadth first, so that a tree over the limit loses its deepest files.
 	for i := 0; i < len(t.dirs); i++ {
@@ -50,7 +52,7 @@ func openTree(ctx context.Context, dir string) (*tree, error) {
 			return nil, err
 		}
 		if err := t.list(t.dirs[i], &room); errors.Is(err, errTreeSize) {
-			t.notices = append(t.notices, fmt.Sprintf("The tree is too large: only its first %d files were listed.", len(t.paths)))
+			t.cut = true
 			break
 		} else if err != nil {
 			t.unlisted++
@@ -61,7 +63,7 @@ func openTree(ctx context.Context, dir string) (*tree, error) {
 	return t, nil
 }
 
-func (t *tree) close() { _ = unix.Close(t.root) }
+func (t *tree) close() { _ = t.top.Close() }
 
 var errTreeSize = errors.New("the tree is too large")
 
@@ -114,6 +116,8 @@ func (t *tree) open(name string, flags int) (int, error) {
 type reader struct {
 	tree *tree
 	buf  []byte
+	// limit replaces maxFileSize, if set.
+	limit int
 }
 
 // read returns a file's text, valid until the next call, or false for a binary,
@@ -127,7 +131,7 @@ func (r *reader) read(name string) ([]byte, bool) {
 	if r.buf == nil {
 		r.buf = make([]byte, firstRead)
 	}
-	size, limit := 0, firstRead
+	size, limit, largest := 0, firstRead, cmp.Or(r.limit, maxFileSize)
 	for {
 		n, err := unix.Read(fd, r.buf[size:limit])
 		switch {
@@ -139,10 +143,10 @@ func (r *reader) read(name string) ([]byte, bool) {
 			return asText(r.buf[:size])
 		}
 		if size += n; size == limit {
-			if size > maxFileSize || isBinary(r.buf[:size]) && !isUTF16(r.buf) {
+			if size > largest || isBinary(r.buf[:size]) && !isUTF16(r.buf) {
 				return nil, false
 			}
-			limit = min(limit*4, maxFileSize+1)
+			limit = min(limit*4, largest+1)
 			r.buf = append(r.buf, make([]byte, max(0, limit-len(r.buf)))...)
 		}
 	}

@@ -22,7 +22,7 @@ func FuzzMatch(f *testing.F) {
 		}
 		for _, name := range strings.FieldsFunc(source, notIdent) {
 			if hasLetter(name) && len(name) <= maxWordLength {
-				learn(q.addName, name, true)
+				learn(func(name string, id termID) { q.names[name] = id; q.addKey(name) }, name, true)
 			}
 		}
 		total := 0

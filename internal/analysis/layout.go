@@ -1,0 +1,192 @@
+package analysis
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// voice says what a line of a report speaks of. Only what it says of the project can be missing there.
+type voice uint8
+
+const (
+	voiceProse  voice = iota
+	voiceAdvice       // prose on how to mend the flaw, which may name what doesn't exist yet
+	voiceSource       // a block that is presented as the project's code
+	voiceBlock        // a block that may be anyone's
+	voiceOwn          // the reporter's program, commands, output, data or fix
+)
+
+// reportLine is a line without its indentation and its marks of quotation.
+type reportLine struct {
+	text  string
+	voice voice
+	// block numbers the line's block, from 1. It is 0 in prose.
+	block int
+}
+
+// cues are the patterns by which a report's parts are told apart.
+var cues = sync.OnceValue(func() (c struct{ own, source, advice, heading, statement, program, pre *regexp.Regexp }) {
+	c.own = regexp.MustCompile(`(?i)\b(poc|proof.of.concept|exploit|reproduc|repro\b|steps|script\b|payload|harness|my\b|run\b|running|save|` +
+		`create|compile|build\b|setup|install|output|logs?\b|request|response|config|test\b|program\b|example|usage|` +
+		`fix\b|fixed|patch|mitigat|remediat|recommend|suggest|workaround|instead|should)`)
+	c.source = regexp.MustCompile(`(?i)\b((vulnerable|affected|relevant|offending|problematic|flawed|buggy|current|original) (code|function|line|method|snippet)|` +
+		`source\b|root cause|implementation|defined|lines? \d|\w\.(c|h|cc|cpp|cs|go|py|rb|js|ts|tsx|java|kt|php|rs)\b)`)
+	c.advice = regexp.MustCompile(`(?i)^[#*_\d. ]*((suggested|proposed|recommended|possible|potential|the|how to) )?` +
+		`(fix(es)?|patch(es)?|mitigations?|remediations?|recommendations?|workarounds?|solutions?)\b[\w /]{0,24}[*_]*(:|$)`)
+	c.heading = regexp.MustCompile(`^(#{1,6} |\*\*[^*]{1,60}\*\*:?$|\p{Lu}[\w ]{1,40}:$)`)
+	c.statement = regexp.MustCompile(`^(#\s*(include|define|ifn?def|endif)\b|#!/|<\?php|\$ |>>> |\(gdb\)|\./\w|==\d+==|(import|package|require) \S+( as \w+)?$|` +
+		`from \S+ import |(def|class) \w+.*:$|((const|let|var) )?[\w.$\[\]]+ [:+]?= \S|` +
+		`(curl|wget|gcc|clang|g\+\+|python3?|node|php|ruby|java|cargo|npm|pip3?|git|docker|sudo|export|cd|make|go) [^A-Z]*[-./=]\w|` +
+		`(Host|Cookie|Accept(-\w+)?|Content-\w+|User-Agent|Authorization|Origin|Referer|X-[\w-]+): )|[{}]$|[(=].*;$|^[\w *\[\]]+;$`)
+	c.program = regexp.MustCompile(`^(#!/|\$ |>>> |\(gdb\)|==\d+==|package main|if __name__|(int|void|func|fn) main\(|public static void main|` +
+		`import (requests|socket)|from pwn |(curl|wget|gcc|clang|git clone|docker|sudo) |(GET|POST|PUT|DELETE|PATCH) /|HTTP/\d|[{\[]$|\{?"[^"]+":)`)
+	c.pre = regexp.MustCompile(`(?i)(</code>)?</pre>|<pre( [^<>]*)?>(<code( [^<>]*)?>)?`)
+	return c
+})
+
+// layout gives each line of a report its voice.
+func layout(text string) []reportLine {
+	raw := strings.Split(cues().pre.ReplaceAllString(text, "\n```\n"), "\n")
+	var lines []reportLine
+	var heading, intro string
+	section, paragraph, blocks := voiceProse, voiceProse, 0
+	unclosed := map[byte]bool{}
+	for len(raw) > 0 {
+		if body, language, used := cutBlock(raw, unclosed); used > 0 && (len(lines) > 0 || used > len(body)) {
+			blocks++
+			v := voiceOfBlock(body, language, intro, heading)
+			for _, line := range body {
+				lines = append(lines, reportLine{trimLine(line), v, blocks})
+			}
+			raw, intro = raw[used:], ""
+			continue
+		}
+		line := trimLine(raw[0])
+		raw = raw[1:]
+		advises := len(lines) > 0 && cues().advice.MatchString(line)
+		switch {
+		case line == "":
+			paragraph = section
+		case cues().heading.MatchString(line) && !advises:
+			heading, section, paragraph = line, voiceProse, voiceProse
+		case advises && cues().heading.MatchString(line):
+			heading, section, paragraph = line, voiceAdvice, voiceAdvice
+		case advises:
+			paragraph = voiceAdvice
+		}
+		if line != "" {
+			intro = line
+		}
+		lines = append(lines, reportLine{text: line, voice: paragraph})
+	}
+	return lines
+}
+
+func trimLine(line string) string {
+	if strings.HasPrefix(line, ">>> ") {
+		return strings.TrimSpace(line)
+	}
+	return strings.TrimSpace(strings.TrimLeft(line, "> "))
+}
+
+// cutBlock returns the block that the lines start with, if any, and how many lines it takes. Reporters
+// often leave out the fence. One that is never closed opens nothing, or it would hide the rest.
+func cutBlock(lines []string, unclosed map[byte]bool) (body []string, language string, used int) {
+	first := trimLine(lines[0])
+	if isFence(first) && !unclosed[first[0]] {
+		language = strings.TrimLeft(first, first[:1])
+		end := slices.IndexFunc(lines[1:], func(line string) bool {
+			line = trimLine(line)
+			return isFence(line) && line[0] == first[0]
+		})
+		if end >= 0 {
+			return lines[1 : 1+end], strings.ToLower(strings.TrimSpace(language)), end + 2
+		}
+		unclosed[first[0]] = true
+	}
+	for i, line := range lines {
+		text := trimLine(line)
+		if text == "" && i > 0 {
+			continue
+		}
+		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t") || i > 0 && strings.HasPrefix(line, " ")
+		call := i > 0 && strings.HasSuffix(text, ")") && !strings.Contains(text[:max(0, strings.IndexByte(text, '('))], " ")
+		if text == "" || isFence(text) || isSentence(text) || !indented && !call && !cues().statement.MatchString(text) {
+			break
+		}
+		used = i + 1
+	}
+	return lines[:used], "", used
+}
+
+func isFence(line string) bool {
+	return strings.HasPrefix(line, "~~~") || strings.HasPrefix(line, "```") && !strings.Contains(strings.TrimLeft(line, "`"), "`")
+}
+
+// isSentence tells prose, and the items of a list, from code.
+func isSentence(line string) bool {
+	if hasAnySuffix(line, "{", ");") || strings.HasPrefix(line, "//") || strings.HasPrefix(line, "/*") {
+		return false
+	}
+	grammar := 0
+	before, _, _ := strings.Cut(line, `"`)
+	for word := range strings.FieldsSeq(strings.ToLower(before)) {
+		if among(word, "the an of to that which when are was be by has does it this can will calls") {
+			grammar++
+		}
+	}
+	return grammar > 1 || strings.Count(line, "`") > 1 || strings.HasPrefix(line, "- ") && !strings.HasSuffix(line, ";")
+}
+
+// among reports whether a list of words with single spaces has the word.
+func among(word, list string) bool {
+	for item := range strings.SplitSeq(list, " ") {
+		if item == word {
+			return true
+		}
+	}
+	return false
+}
+
+// voiceOfBlock goes by a block's content, then by the line before it, then by the heading above it.
+func voiceOfBlock(body []string, language, intro, heading string) voice {
+	has := func(test func(string) bool) bool {
+		return slices.ContainsFunc(body, func(line string) bool { return test(strings.TrimRight(line, " \r")) })
+	}
+	switch {
+	case language == "diff" || language == "patch" || has(func(line string) bool { return strings.HasPrefix(line, "@@ ") }):
+		return voiceBlock
+	case among(language, "bash sh shell zsh console shell-session powershell http json yaml xml log output"):
+		return voiceOwn
+	}
+	// A brace alone opens JSON only at the start.
+	program := has(func(line string) bool {
+		return (line != "{" || strings.TrimSpace(body[0]) == "{") && cues().program.MatchString(line)
+	})
+	for _, said := range []string{intro, heading} {
+		said = said[max(0, len(said)-200):]
+		own, source := lastMatch(cues().own, said), lastMatch(cues().source, said)
+		// "Save this as a.py" ends in a file's name, and is the reporter's all the same.
+		if own > source || own >= 0 && (program || among(strings.ToLower(said[own:min(len(said), own+3)]), "sav cre run poc fix sug")) {
+			return voiceOwn
+		}
+		if source >= 0 && !program {
+			return voiceSource
+		}
+	}
+	if program {
+		return voiceOwn
+	}
+	return voiceBlock
+}
+
+// lastMatch returns where the pattern's last match starts, or -1.
+func lastMatch(pattern *regexp.Regexp, s string) int {
+	all := pattern.FindAllStringIndex(s, -1)
+	if len(all) == 0 {
+		return -1
+	}
+	return all[len(all)-1][0]
+}

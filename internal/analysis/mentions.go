@@ -1,0 +1,230 @@
+package analysis
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// finding is a mention with what decides its place in the list.
+type finding struct {
+	Mention
+	clue *clue
+}
+
+// mentions judges each clue, given the files that fit it best. Missing names come first, the most stressed at the top.
+func (x *index) mentions(holders [][]holder) []Mention {
+	var all []finding
+	blocks := map[int][]finding{}
+	for i := range x.clues {
+		c := &x.clues[i]
+		f := finding{x.judge(c, holders[i]), c}
+		if c.block > 0 {
+			blocks[c.block] = append(blocks[c.block], f)
+		}
+		// A guess at a symbol is worth listing only where the project defines it.
+		telling := f.Status == Found && (c.kind != KindSymbol || holders[i][0].grade == gradeDefined && !c.isAcronym() && (isCompound(c.text) || len(c.names) > 1))
+		if c.qualifier && f.Status == Missing || !c.qualifier && (!c.guess || telling) && (c.block == 0 || len(blocks[c.block]) == 1) {
+			all = append(all, f)
+		}
+	}
+	for i, f := range all {
+		if f.clue.block > 0 {
+			all[i] = judgeBlock(blocks[f.clue.block])
+		}
+	}
+	x.secondThoughts(all)
+	order := []Status{Missing, Unclear, Found}
+	slices.SortStableFunc(all, func(a, b finding) int {
+		return cmp.Or(slices.Index(order, a.Status)-slices.Index(order, b.Status), cmp.Compare(b.clue.stress, a.clue.stress))
+	})
+	mentions := make([]Mention, len(all))
+	for i, f := range all {
+		mentions[i] = f.Mention
+	}
+	return mentions
+}
+
+// judge decides one clue's status.
+func (x *index) judge(c *clue, holders []holder) Mention {
+	m := Mention{Kind: c.kind, Text: c.text, Status: Missing}
+	if len(holders) > 0 {
+		best := slices.MinFunc(holders, func(a, b holder) int { return compareFiles(a.file, b.file) })
+		m.Status, m.Where = Unclear, best.where()
+		switch m.Note = x.misfit(c, best); {
+		case m.Note == "":
+			m.Status = Found
+		case (c.kind == KindFrame || c.kind == KindRoute && c.path == "") && len(c.terms) > 0 && !x.seen[c.terms[0]].Load() && !x.seen[c.anyCase].Load():
+			m.Status, m.Note = Missing, "no file has "+c.names[0]
+		}
+	} else if c.kind == KindPath && !hasKnownExt(c.path) {
+		if dir, ok := x.creditDirectory(c.path); ok {
+			m.Status, m.Where = Found, dir
+		}
+	} else if c.kind == KindRoute && !c.guess && (x.seen[c.anyCase].Load()) {
+		m.Status, m.Note = Unclear, "no route is spelt so, but the source has its last word"
+	}
+	if m.Status != Found && c.path != "" && !c.guess && (x.isDependency(c) || c.repository != "" && len(x.project) > 0 && !x.project.has(c.repository) && m.Status != Missing) {
+		c.guess = true
+	}
+	if c.repository != "" && !x.project.has(c.repository) {
+		c.doubt = "the link may be to another project"
+	}
+	if m.Status == Missing && c.doubt != "" {
+		m.Status, m.Note = Unclear, "not in the source, but "+c.doubt
+	}
+	return m
+}
+
+// misfit says why the best file for a clue doesn't settle it, or returns "" if it does.
+func (x *index) misfit(c *clue, h holder) string {
+	switch {
+	case h.grade == gradeOtherCase:
+		return "only in another spelling"
+	case h.grade == gradeComment:
+		return "only in a comment or a document"
+	case h.grade == gradeElsewhere && c.path != "" && h.fits:
+		return "that file doesn't have " + c.names[0]
+	case h.grade == gradeElsewhere && c.path != "":
+		return "a file of that name is in another directory"
+	case h.grade == gradeElsewhere && c.kind == KindRoute:
+		return "only a part of it is a route"
+	case h.grade == gradeElsewhere && len(c.names) > 1:
+		return "the name is there, but not with " + c.names[1]
+	case h.grade == gradeElsewhere:
+		return "the word is there, but nothing calls or defines it"
+	case h.isText && c.line > h.lines:
+		return fmt.Sprintf("the file ends at line %d", h.lines)
+	case c.kind == KindFrame && len(c.names) > 0 && h.isText:
+		return x.misplaced(c, h.path)
+	}
+	return ""
+}
+
+// misplaced says so if a frame's line lies outside its function.
+func (x *index) misplaced(c *clue, name string) string {
+	if x.outlined.path != name {
+		data, _ := (&reader{tree: x.tree}).read(name)
+		x.outlined.path, x.outlined.data, x.outlined.sections = name, data, outline(data)
+	}
+	data, sections := x.outlined.data, x.outlined.sections
+	offset := offsetOfLine(data, c.line)
+	s := sections[sort.Search(len(sections), func(i int) bool { return sections[i].start > offset })-1]
+	if s.name == c.names[0] || s.function && s.name == c.caller {
+		return ""
+	}
+	// The outline leaves out the functions within a function, and doesn't know every way to define one.
+	end := offset + len(lineAround(data, offset, maxHeading))
+	for line := range bytes.Lines(data[s.start:min(end, len(data))]) {
+		d, ok := define(line)
+		if ok && d.name == c.names[0] || (c.callee || !s.function) && !isComment(bytes.TrimSpace(line)) && slices.Contains(strings.FieldsFunc(string(line), notIdent), c.names[0]) {
+			return ""
+		}
+	}
+	if s.function {
+		return fmt.Sprintf("line %d lies in %s", c.line, s.name)
+	}
+	return fmt.Sprintf("line %d lies outside that function", c.line)
+}
+
+// judgeBlock makes one finding of a block's lines. Quotations are often shortened, so most lines are enough.
+func judgeBlock(lines []finding) finding {
+	isFound := func(f finding) bool { return f.Status == Found }
+	absent := slices.DeleteFunc(slices.Clone(lines), isFound)
+	found := len(lines) - len(absent)
+	if found == 0 {
+		if len(lines) > 1 && lines[0].Status == Missing {
+			lines[0].Note = fmt.Sprintf("none of the block's %d lines is in the source", len(lines))
+		}
+		if i := slices.IndexFunc(lines, func(f finding) bool { return f.Status == Unclear }); i >= 0 {
+			return lines[i]
+		}
+		return lines[0]
+	}
+	f := lines[slices.IndexFunc(lines, isFound)]
+	if 4*found < 3*len(lines) {
+		f.Text, f.Status = absent[0].Text, Unclear
+	}
+	if len(absent) > 0 {
+		f.Note = fmt.Sprintf("%d of the block's %d lines are in the source", found, len(lines))
+	}
+	return f
+}
+
+// secondThoughts turns missing into unclear where the name may be there in a way that the scan doesn't see.
+func (x *index) secondThoughts(all []finding) {
+	sought := map[string][]*finding{}
+	var roots []string // where the project lay on the reporter's machine
+	for i := range all {
+		switch f, c := &all[i], all[i].clue; {
+		case f.Status == Found && c.kind == KindFrame:
+			file, _ := cutLine(f.Where)
+			if root, ok := strings.CutSuffix(c.path, file); ok && len(root) > 1 {
+				roots = append(roots, root)
+			}
+		case f.Status != Missing || c.kind == KindCode || f.Where != "":
+		case c.path != "":
+			sought[strings.ToLower(stemOf(c.path))] = append(sought[strings.ToLower(stemOf(c.path))], f)
+		default:
+			sought[strings.ToLower(c.names[0])] = append(sought[strings.ToLower(c.names[0])], f)
+		}
+	}
+	for i := 0; i < len(x.tree.paths) && len(sought) > 0; i++ {
+		name := x.tree.paths[i]
+		for part := range strings.SplitSeq(strings.ToLower(name), "/") {
+			stem, _, _ := strings.Cut(part, ".")
+			for _, f := range sought[stem] {
+				// A file may be built from one of the same name: a.js from a.ts, a.h from a.h.in.
+				if f.Status == Missing && (f.clue.path == "" || isMadeFrom(f.clue.path, name)) {
+					f.Status, f.Where, f.Note = Unclear, name, "only a file's name is like it"
+				}
+			}
+		}
+	}
+	for i := range all {
+		f, c := &all[i], all[i].clue
+		if f.Status != Missing {
+			continue
+		}
+		inside := slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(c.path, root) })
+		if c.kind == KindFrame && len(roots) > 0 && !inside && path.IsAbs(c.path) {
+			f.Status, f.Note = Unclear, "not in the source, but it lay outside the project's directory"
+		} else if x.tree.cut {
+			f.Status, f.Note = Unclear, "not in the part of the source that was searched"
+		}
+	}
+	x.searchHuge(all)
+}
+
+func isMadeFrom(named, name string) bool {
+	base, ext := path.Base(name), path.Ext(named)
+	return strings.HasPrefix(strings.ToLower(base), strings.ToLower(path.Base(named))) ||
+		among(ext, ".js .mjs .cjs") && among(path.Ext(base), ".js .ts .tsx .jsx .mjs .mts .coffee .vue") && stemOf(base) == stemOf(named) ||
+		ext == ".c" && among(path.Ext(base), ".y .l .rl .re .pyx") && stemOf(base) == stemOf(named)
+}
+
+// searchHuge looks for missing symbols in the text files that are too large for the scan.
+func (x *index) searchHuge(all []finding) {
+	const maxSearches = 1 << 30 // bytes
+	room, r := maxSearches, reader{tree: x.tree, limit: maxHugeSize}
+	isOpen := func(f finding) bool { return f.Status == Missing && f.Kind == KindSymbol }
+	for i := range x.files {
+		file := &x.files[i]
+		if file.isText || !isCodeExt(path.Ext(file.path)) || room < 0 || !slices.ContainsFunc(all, isOpen) {
+			continue
+		}
+		data, ok := r.read(file.path)
+		for j, f := range all {
+			if !ok || !isOpen(f) {
+				continue
+			}
+			if room -= len(data); room >= 0 && bytes.Contains(data, []byte(f.clue.names[0])) {
+				all[j].Status, all[j].Where, all[j].Note = Unclear, file.path, "only in a file too large to read closely"
+			}
+		}
+	}
+}
