@@ -64,7 +64,8 @@ type Advisory struct {
 	Duplicates []Duplicate `json:"duplicates,omitzero" doc:"Earlier reports that are, or may be, about this flaw."`
 	Comparison *Comparison `json:"comparison,omitzero"`
 
-	Mentions []Mention `json:"mentions,omitzero" doc:"What the report names, and whether the source has it."`
+	Mentions    []Mention `json:"mentions,omitzero" doc:"What the report names, and whether the source has it. The missing come first, the weightiest at the top."`
+	MentionsCut int       `json:"mentions_cut,omitzero" doc:"How many more it names, which a limit left out."`
 
 	Unread     []report.Unread `json:"unread,omitzero" doc:"Attachments that the agent could not read."`
 	NothingRan string          `json:"nothing_ran,omitzero" doc:"Why nothing could be run: the policy's fetch or build failed."`

@@ -13,6 +13,7 @@ package analysis
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -85,15 +86,15 @@ func Analyze(ctx context.Context, dir, text string, attachments ...string) (*Res
 		return nil, fmt.Errorf("read the source: %w", err)
 	}
 	defer root.Close()
-	return compare(ctx, root, text, attachments, true)
+	return compare(ctx, root.FS(), text, attachments, true)
 }
 
-// Mentions is Analyze without the leads. It reads no file if the report names nothing.
-func Mentions(ctx context.Context, root *os.Root, text string, attachments ...string) (*Result, error) {
+// Mentions is Analyze without the leads. The tree must be a directory on a disk, as os.Root gives one.
+func Mentions(ctx context.Context, root fs.FS, text string, attachments ...string) (*Result, error) {
 	return compare(ctx, root, text, attachments, false)
 }
 
-func compare(ctx context.Context, root *os.Root, text string, attachments []string, ranks bool) (*Result, error) {
+func compare(ctx context.Context, root fs.FS, text string, attachments []string, ranks bool) (*Result, error) {
 	t, err := openTree(ctx, root)
 	if err != nil {
 		return nil, fmt.Errorf("read the source: %w", err)

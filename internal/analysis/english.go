@@ -12,7 +12,7 @@ else etc even ever every for from further had has have having he hello hence her
 including instead into is it its itself just least less like likely many may me might more most much must my neither
 no nor not now of off on once one only onto or other others otherwise our out over own per please rather same several
 shall she should since so some such than thank thanks that the their them then there thereby therefore these they this
-those though through thus to too two under unless until up upon us use used uses using very via was we well were what
+those though through thus to too two under unless until up upon us use used uses using very via show shows repository additionally note known available exists discovered due was we well were what
 when whenever where whereby whether which while who whose why will with within without would yet you your
 ability able abuse actor advisory affect affected affects allow allowed allowing allows application applications
 arbitrary attack attacker attackers attacks bug carefully case cases cause caused causes causing certain com
@@ -64,6 +64,7 @@ var concepts = [...]struct{ cues, code string }{
 	{"infinite loop", "parse read next"},
 	{"random|predictable|entropy", "rand generate seed"},
 	{"authenticat|authoriz|authoris", "auth verify token permission"},
+	{"smuggling|response splitting|crlf|header injection", "header parse chunked length newline"},
 	{"signature|forge", "verify signature validate"},
 	{"xxe|external entit", "xml parser entity"},
 	{"deserializ|deserialis", "unmarshal decode load"},

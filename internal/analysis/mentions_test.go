@@ -34,7 +34,7 @@ func TestMentions(t *testing.T) {
 				if got.String() != want {
 					t.Fatalf("got:\n%swant:\n%s", &got, want)
 				}
-				alone, err := Mentions(t.Context(), root, text)
+				alone, err := Mentions(t.Context(), root.FS(), text)
 				if err != nil || !slices.Equal(alone.Mentions, result.Mentions) {
 					t.Errorf("without the ranking: %+v, %v", alone, err)
 				}

@@ -10,8 +10,8 @@ import (
 
 // nameSources says where a project states its name, by the ending of a file at its top.
 var nameSources = sync.OnceValue(func() map[string]*regexp.Regexp {
-	assigned, member := regexp.MustCompile(`\bname\s*=\s*["']?([\w.-]+)`), regexp.MustCompile(`"name"\s*:\s*"([^"]+)"`)
-	heading := regexp.MustCompile(`(?m)\A(?:\s*[\[<!=].*\n)*\s*(?:#+ *|<h1[^>]*>)?(\pL[\w.-]*(?: [\w.-]+)?)(?: *$|\r|:| - | \[|</h1>)`)
+	assigned, member := regexp.MustCompile(`(?m)(?:^\s*|\(|\.)name\s*=\s*["']?([\w.-]+)`), regexp.MustCompile(`"name"\s*:\s*"([^"]+)"`)
+	heading := regexp.MustCompile(`(?m)\A(?:\s*[\[<!=].*\n)*?\s*(?:# *|<h1[^>]*>\s*)?(\pL[\w.-]*(?: [\w.-]+)?)(?: *$|\r|:| - | is | \[|</h1>)`)
 	return map[string]*regexp.Regexp{
 		"go.mod": regexp.MustCompile(`(?m)^module [^/\s]+/(\S+)`), "package.json": member, "composer.json": member,
 		"cargo.toml": assigned, "pyproject.toml": assigned, "setup.py": assigned, "setup.cfg": assigned, ".gemspec": assigned, "settings.gradle": assigned,

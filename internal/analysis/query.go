@@ -13,17 +13,19 @@ const (
 	maxWords = 400
 
 	titleWeight   = 1.5
-	conceptWeight = 0.5
+	conceptWeight = 0.35
 	// vagueWeight scales vague words, and those of the project's name and of the reporter's own code.
 	vagueWeight = 0.3
+	// asideWeight scales the sentences that aren't about the flaw.
+	asideWeight = 0.25
 )
 
 type termID uint16
 
 // term is a word in any of its forms, or one exact identifier.
 type term struct {
-	text  string
-	exact bool
+	text, root string
+	exact      bool
 	// weight is the term's importance in the report. Identifiers that only anchor a quotation have none.
 	weight float64
 	// implied marks a word that comes from the class of flaw, not from the report.
@@ -53,7 +55,7 @@ func newQuery(text string, attachments []string, project projectNames, ranks boo
 	found := extract(text, project, attachments)
 	q.clues, q.unchecked = found.clues, len(found.unchecked)
 	if ranks {
-		prose := withoutNames(found.prose.String(), project)
+		prose := found.prose.String()
 		q.addProse(prose, withoutNames(found.aside.String(), project))
 		q.weaken(vague + " " + strings.Join(slices.Collect(maps.Values(project)), " "))
 		q.addConcepts(strings.ToLower(prose))
@@ -68,13 +70,10 @@ func newQuery(text string, attachments []string, project projectNames, ranks boo
 // withoutNames drops the project's names, which are no clue to a place in it.
 func withoutNames(prose string, project projectNames) string {
 	var kept strings.Builder
-	for line := range strings.Lines(prose) {
-		for field := range strings.FieldsSeq(line) {
-			if !project.has(field) {
-				kept.WriteString(field + " ")
-			}
+	for field := range strings.FieldsSeq(prose) {
+		if !project.has(field) {
+			kept.WriteString(field + " ")
 		}
-		kept.WriteString("\n")
 	}
 	return kept.String()
 }
@@ -84,10 +83,9 @@ func (q *query) addProse(prose, aside string) {
 	for word := range strings.FieldsSeq(fillers) {
 		skip[word] = true
 	}
-	weight := titleWeight
-	for line := range strings.Lines(strings.TrimSpace(prose)) {
-		previous := -1
-		for _, word := range withoutJargon(slices.Collect(words(line))) {
+	for i, sentence := range sentences(prose) {
+		weight, previous := q.weightOf(sentence, i), -1
+		for _, word := range append(withoutJargon(slices.Collect(words(withoutNames(sentence, q.project)))), acronyms(sentence)...) {
 			if len(word) < 2 || skip[word] {
 				continue
 			}
@@ -96,17 +94,18 @@ func (q *query) addProse(prose, aside string) {
 				continue
 			}
 			q.terms[id].weight += weight
-			if previous >= 0 && termID(previous) != id {
+			if previous >= 0 && termID(previous) != id && weight >= 1 {
 				q.pairs[[2]termID{termID(previous), id}] = true
 				q.pairs[[2]termID{id, termID(previous)}] = true
 			}
 			previous = int(id)
 		}
-		weight = 1
 	}
 	// Repeating a word adds less and less.
 	for i := range q.terms {
-		q.terms[i].weight = 1 + math.Log(q.terms[i].weight)
+		if w := q.terms[i].weight; w > 1 {
+			q.terms[i].weight = 1 + math.Log(w)
+		}
 	}
 	for word := range words(aside) {
 		if len(word) < 2 || skip[word] {
@@ -157,7 +156,7 @@ func (q *query) addWord(word string) (termID, bool) {
 		return 0, false
 	}
 	id := termID(len(q.terms))
-	q.terms = append(q.terms, term{text: word})
+	q.terms = append(q.terms, term{text: word, root: stem(word)})
 	for _, spelling := range spellings(stem(word)) {
 		q.addSpelling(spelling, id)
 	}
@@ -167,7 +166,7 @@ func (q *query) addWord(word string) (termID, bool) {
 
 func (q *query) addConcepts(prose string) {
 	for _, concept := range concepts {
-		if !slices.ContainsFunc(strings.Split(concept.cues, "|"), func(cue string) bool { return strings.Contains(prose, cue) }) {
+		if !containsAny(prose, concept.cues) {
 			continue
 		}
 		for word := range strings.FieldsSeq(concept.code) {

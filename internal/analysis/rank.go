@@ -19,6 +19,7 @@ const (
 const (
 	signalText     = iota // BM25 of the whole file
 	signalFileName        // the report's words in the file's name
+	signalInName          // or run together there, as in emailutils
 	signalDirName         // and in its directories' names
 	signalPackage         // it is in a directory that the report names
 	signalNamed           // the report gives its path, or has it in a stack trace
@@ -40,16 +41,17 @@ type signals [signalCount]float64
 // weights of paths, frames and quotations are a judgement.
 var weights = signals{
 	signalText:     1,
-	signalFileName: 0.12,
+	signalFileName: 0.15,
+	signalInName:   0.12,
 	signalDirName:  0.3,
 	signalPackage:  0.6,
 	signalNamed:    2,
 	signalFault:    2,
 	signalQuoted:   1,
-	signalDefines:  0.55,
-	signalUses:     0.15,
-	signalFunction: 0.12,
-	signalHeadings: 0.1,
+	signalDefines:  0.5,
+	signalUses:     0.22,
+	signalFunction: 0.22,
+	signalHeadings: 0.07,
 	signalPhrases:  0.25,
 	signalBranches: 0.5,
 	signalLanguage: 0.25,
@@ -73,7 +75,7 @@ func compareFiles(a, b *file) int {
 
 // bm25 is one term's share of a score. relativeLength is 1 for a text of average length.
 func (x *index) bm25(id termID, count int, relativeLength float64) float64 {
-	const saturation, lengthEffect = 1.6, 0.5
+	const saturation, lengthEffect = 1.6, 0.65
 	n := float64(count)
 	return x.worth(id) * n / (n + saturation*(1-lengthEffect+lengthEffect*relativeLength))
 }
@@ -97,10 +99,13 @@ func (x *index) scoreText() {
 		}
 		f.signals[signalDirName] = dirScore
 		f.signals[signalFileName] = x.scoreName(stemOf(f.path))
+		if f.role == roleCode {
+			f.signals[signalInName] = x.scoreRoots(squash(stemOf(f.path)))
+		}
 		all = append(all, f)
 	}
 	scoreLanguages(all)
-	normalise(all, signalText, signalFileName, signalDirName, signalLanguage)
+	normalise(all, signalText, signalFileName, signalInName, signalDirName, signalLanguage)
 }
 
 // scoreLanguages favours the project's main language over its scripts and bundled libraries.
@@ -138,6 +143,16 @@ func (x *index) scoreName(name string) float64 {
 		}
 	}
 	return sum * math.Sqrt(min(1, float64(len(seen))/max(total, 1)))
+}
+
+// scoreRoots values the report's words within a name that has no marks between its words.
+func (x *index) scoreRoots(name string) (sum float64) {
+	for _, t := range x.terms {
+		if !t.implied && len(t.root) > 2 && (strings.HasPrefix(name, t.root) || len(t.root) > 3 && strings.Contains(name, t.root)) {
+			sum += t.weight * float64(len(t.root)) / float64(len(name))
+		}
+	}
+	return sum
 }
 
 // normalise scales signals so that the best file has 1, after allowing for its role.

@@ -51,13 +51,15 @@ func roleOf(name string) role {
 func roleOfDir(dir string) role {
 	switch strings.Trim(dir, "_") {
 	case "t", "test", "tests", "testdata", "testlib", "testhelpers", "testing", "testutil", "testutils", "testsuite", "e2e", "fixtures",
-		"mock", "mocks", "fuzz", "fuzzing", "integrationtests", "benchmarks", "snapshots":
+		"mock", "mocks", "fuzz", "fuzzing", "integrationtests", "benchmarks", "benchmark", "bench", "benches", "perf", "cypress", "systests", "snapshots":
 		return roleTest
 	case "vendor", "vendored", "node_modules", "third_party", "thirdparty", "third-party", "3rdparty",
-		"godeps", "site-packages", "bower_components", "deps":
+		"godeps", "site-packages", "bower_components", "deps", "external", "extern":
 		return roleVendored
 	case "example", "examples", "sample", "samples", "demo", "demos", "doc", "docs", "hack", "scripts", "spec", "integration":
 		return roleExample
+	case "locale", "locales", "translations", "i18n", "lng", "langs", "languages", "migrations", "migrate":
+		return roleData
 	case "dist", "generated":
 		return roleGenerated
 	}
@@ -106,7 +108,7 @@ func isCodeExt(ext string) bool {
 	case ".go", ".py", ".rb", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".java", ".kt", ".scala", ".groovy",
 		".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".mm", ".cs", ".rs", ".php", ".pl", ".pm", ".swift",
 		".ex", ".exs", ".erl", ".hs", ".ml", ".lua", ".dart", ".clj", ".zig", ".sol", ".sh", ".bash", ".ps1",
-		".vue", ".svelte", ".erb", ".jsp", ".aspx", ".twig", ".haml":
+		".vue", ".svelte", ".erb", ".jsp", ".aspx", ".twig", ".haml", ".phtml", ".inc", ".coffee", ".cshtml", ".vb":
 		return true
 	}
 	return false

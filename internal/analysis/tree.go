@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"runtime"
@@ -38,10 +39,14 @@ type tree struct {
 	cut      bool     // a limit ended the listing
 }
 
-func openTree(ctx context.Context, dir *os.Root) (*tree, error) {
-	top, err := dir.Open(".")
+func openTree(ctx context.Context, dir fs.FS) (*tree, error) {
+	opened, err := dir.Open(".")
 	if err != nil {
 		return nil, err
+	}
+	top, ok := opened.(*os.File)
+	if !ok {
+		return nil, errors.Join(errors.New("it is no directory on a disk"), opened.Close())
 	}
 	t := &tree{top: top, root: int(top.Fd()), dirs: []string{"."}}
 	room := maxPathBytes

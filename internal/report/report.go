@@ -83,6 +83,14 @@ type Report struct {
 	Unread []Unread `json:"unread,omitempty"`
 }
 
+// AttachmentNames returns the names of the files that came with the report.
+func (r *Report) AttachmentNames() (names []string) {
+	for _, a := range r.Attachments {
+		names = append(names, a.Name)
+	}
+	return names
+}
+
 // Text returns what the reporter and commenters wrote: title, body, comments and attached documents.
 func (r *Report) Text() string {
 	var parts []string

@@ -65,6 +65,7 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 	a.Commit, a.Repository, a.JobURL, a.Time = job.Commit, job.WebURL, job.URL, time.Now().UTC().Truncate(time.Second)
 	a.Ref = job.Ref
 	a.Notices = slices.Concat(observed.Notices, a.Notices)
+	s.lookup.addTo(a)
 	a.Refused, a.RefusedTotal = compose.Attempts(observed.Refused)
 	a.RefusedTotal += observed.Unlisted
 	if s.used.Requests > 0 || s.askedModel.Load() {

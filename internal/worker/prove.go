@@ -22,6 +22,7 @@ func (s *server) receiving(ctx context.Context, config tools.Config) tools.Confi
 	if config.Probe { // the isolation checks have no source and no advisory
 		return config
 	}
+	s.lookup = startLookup(ctx, s.source, s.permit.Report)
 	s.receiver.Dependency = func(commit, name string) ([]byte, error) {
 		if t := s.permit.Job.Target; !path.IsAbs(name) && t.Fetch+t.Build+t.Setup == "" { // nothing adds to /work or $HOME
 			return nil, fs.ErrNotExist

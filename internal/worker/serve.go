@@ -107,6 +107,7 @@ type server struct {
 	lease    *proxy.Lease
 	gate     *tools.Handler
 	receiver *submission.Receiver
+	lookup   *lookup
 	used     workermsg.Used
 	held     []tracker.Call
 	// replayOnce is replay for proofs: it makes no run twice.

@@ -46,7 +46,7 @@ func run(ctx context.Context, c config, stdout io.Writer) error {
 		return err
 	}
 	t.say("Report %s: %s", t.report.ID, t.report.Title)
-	if t.found, err = analysis.Analyze(ctx, c.source, t.report.Text()); err != nil {
+	if t.found, err = analysis.Analyze(ctx, c.source, t.report.Text(), t.report.AttachmentNames()...); err != nil {
 		return fmt.Errorf("analysing the source: %w", err)
 	}
 	t.say("%s", t.findings())

@@ -46,7 +46,7 @@ func TestWithoutAModel(t *testing.T) {
 				t.Error("the advisory quotes a credential's file")
 			}
 			if name == "false-xss.md" {
-				contains(t, fmt.Sprint(s.Claims), "`renderResults` is in the source. unknown")
+				contains(t, fmt.Sprint(s.Claims), "`renderResults`, which is missing from the source. unknown")
 			}
 			if len(j.denied()) > 0 || len(j.model.Requests()) > 0 {
 				t.Errorf("refused: %v", j.denied())

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"triagebox/internal/advisory"
+	"triagebox/internal/analysis"
 	"triagebox/internal/inside"
 	"triagebox/internal/text"
 )
@@ -26,7 +27,7 @@ func (t *triage) findings() string {
 	if len(t.found.Mentions) > 0 {
 		exist := 0
 		for _, m := range t.found.Mentions {
-			if m.Exists {
+			if m.Status == analysis.Found {
 				exist++
 			}
 		}
@@ -59,31 +60,36 @@ func (t *triage) fromAnalysis(why string) *advisory.Submission {
 		}
 		s.Locations = append(s.Locations, advisory.Location{Path: lead.Path, Line: max(lead.Line, 1), Note: text.Line(note, 900)})
 	}
-	var present, absent []advisory.Claim
-	for _, m := range t.found.Mentions {
-		claim := advisory.Claim{Claim: fmt.Sprintf("The %s `%s` is in the source.", m.Kind, text.Line(m.Text, 200))}
-		note := ""
-		if m.Note != "" {
-			note = " (" + m.Note + ")"
-		}
-		if m.Exists {
-			claim.Status, claim.For = "holds", []advisory.Point{{Text: text.Line(strings.TrimSpace("Found: "+m.Where)+note, 900)}}
-			present = append(present, claim)
-		} else {
-			finding := "Not found at this commit" + note + "."
-			if m.Where != "" {
-				finding += " The nearest is `" + text.Line(m.Where, 800) + "`."
-			}
-			claim.Status, claim.Against = "unknown", []advisory.Point{{Text: finding}}
-			absent = append(absent, claim)
-		}
+	// The host lists every name itself. These are the first of them.
+	for _, m := range t.found.Mentions[:min(len(t.found.Mentions), maxItems)] {
+		s.Claims = append(s.Claims, claimOf(m))
 	}
-	s.Claims = slices.Concat(absent[:min(len(absent), maxItems/2)], present[:min(len(present), maxItems/2)])
+	if cut := len(t.found.Mentions) - len(s.Claims) + t.found.Unchecked; cut > 0 {
+		s.Summary += fmt.Sprintf(" The claims leave out %d of the report's names.", cut)
+	}
 	s.OpenQuestions = []string{"Does an attacker's input reach these places unchecked? They were ranked by matching the report's text, and no path was traced."}
-	if len(absent) > 0 {
+	if len(s.Claims) > 0 && t.found.Mentions[0].Status == analysis.Missing {
 		s.OpenQuestions = append(s.OpenQuestions, "Is the report about another version? A missing name does not refute it, since real reports misquote too.")
 	}
 	return s
+}
+
+func claimOf(m analysis.Mention) advisory.Claim {
+	name, point := fmt.Sprintf("The %s `%s`", m.Kind, text.Line(m.Text, 200)), ""
+	if m.Note != "" {
+		point = " (" + text.Line(m.Note, 300) + ")"
+	}
+	if m.Status == analysis.Found {
+		return advisory.Claim{Claim: name + " is in the source.", Status: "holds", For: []advisory.Point{{Text: "Found: " + text.Line(m.Where, 500) + point}}}
+	}
+	if point = "Not found at this commit" + point + "."; m.Where != "" {
+		point += " The nearest is `" + text.Line(m.Where, 500) + "`."
+	}
+	claim := advisory.Claim{Claim: name + ", which is missing from the source.", Status: "unknown", Against: []advisory.Point{{Text: point}}}
+	if m.Status == analysis.Unclear {
+		claim.Claim = name + ", which may not be in the source."
+	}
+	return claim
 }
 
 // holdsCredential judges a file by its name. The host quotes each cited line, and a bare credential has

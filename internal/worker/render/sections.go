@@ -23,5 +23,5 @@ func (p *page) topLines() []func() string {
 
 // verifiedItems lists what adds items to the list under "Verified by the host".
 func (p *page) verifiedItems() []func() []string {
-	return []func() []string{p.comparisonItems}
+	return []func() []string{p.mentionItems, p.comparisonItems}
 }
