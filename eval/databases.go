@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -13,7 +14,7 @@ import (
 	"triagebox/internal/text"
 )
 
-const goDatabase = "golang/vulndb"
+const goDatabase, exploitedDatabase = "golang/vulndb", "cisagov/kev-data"
 
 // database is a repository of advisories.
 type database struct {
@@ -29,17 +30,15 @@ var databases = map[string]database{
 	"rubysec/ruby-advisory-db": {"8cfcc07caea7a1931af181e1c98553e164060da1", "the Ruby Advisory Database, public domain but for parts from OSVDB", readYAML},
 	"rustsec/advisory-db":      {"bf5c0d245a92671908518d7e765914d437954ed6", "the RustSec Advisory Database, CC0-1.0 and CC-BY-4.0", readRustSec},
 	"cisagov/vulnrichment":     {"b0ed758328f47f66438cb04396547b293a18511d", "CISA's Vulnrichment, CC0-1.0", readCVE},
+	"victims/victims-cve-db":   {"d30383598c0fbef580ea70d892349752e7897a05", "the Victims CVE Database, CC-BY-SA-4.0", readYAML},
+	exploitedDatabase:          {"eacf03ec6637cc7be6d3d4ed50785493da5126a2", "CISA's Known Exploited Vulnerabilities, CC0-1.0", nil},
 	"SAP/project-kb":           {"730d2192bfa9b909246e02bc051e4fad2958a6d9", "SAP's project KB, Apache-2.0", readYAML},
 }
 
-// credit names the databases that the cases come from.
-func credit(cases []testCase, out io.Writer) {
-	done := map[string]bool{}
-	for _, c := range cases {
-		if !done[c.database] {
-			fmt.Fprintf(out, "Advisories from github.com/%s: %s.\n", c.database, databases[c.database].credit)
-		}
-		done[c.database] = true
+// credit names the databases that were used.
+func credit(names []string, out io.Writer) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		fmt.Fprintf(out, "Advisories from github.com/%s: %s.\n", name, databases[name].credit)
 	}
 }
 

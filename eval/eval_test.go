@@ -148,15 +148,13 @@ func TestCommittedCases(t *testing.T) {
 	if err != nil || len(cases) < 300 {
 		t.Fatalf("%d cases, %v", len(cases), err)
 	}
-	reserved := strings.Fields(`curl freerdp redis jackson-databind shiro xstream katex anything-llm node-mysql2 grav mantisbt
-		phpmyfaq waitress rdiffweb vyper camaleon-cms publify rack nostr rust-postgres`)
 	seen, parts := map[string]bool{}, map[string]string{}
 	for _, c := range cases {
 		if seen[c.id] {
 			t.Errorf("%s is repeated", c.id)
 		}
 		odd := c.database == goDatabase && strings.ContainsAny(c.id[len(c.id)-1:], "13579")
-		if odd || slices.Contains(reserved, strings.ToLower(filepath.Base(c.repository))) {
+		if odd || reserved.MatchString(c.repository) {
 			t.Errorf("%s is kept for independent checks", c.id)
 		}
 		if part, ok := parts[c.repository]; ok && part != c.part {

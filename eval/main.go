@@ -8,12 +8,14 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
 )
 
 type options struct {
+	duplicates        bool
 	cases, part       string
 	limit             int
 	store             store
@@ -42,8 +44,17 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.StringVar(&o.store.database, "database", "", "the commit of "+goDatabase+" to read, instead of the usual one")
 	flags.StringVar(&o.policy, "policy", "", "measure the verdicts of this policy's model, instead of ranking")
 	flags.StringVar(&o.triagebox, "triagebox", "bin/triagebox", "the binary that -policy runs")
+	flags.BoolVar(&o.duplicates, "duplicates", false, "measure the candidates for duplicates, instead of ranking")
 	if err := flags.Parse(args); err != nil {
 		return err
+	}
+	if o.duplicates {
+		credit(append(slices.Collect(maps.Keys(queueSources)), cveDatabases...), out)
+		pairs, err := o.store.pairs(ctx)
+		if err != nil {
+			return err
+		}
+		return measureDuplicates(slices.DeleteFunc(pairs, func(p pair) bool { return o.part != "" && p.part != o.part }), out)
 	}
 	cases, err := readCases(o.cases)
 	if err != nil {
@@ -56,7 +67,11 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if len(cases) == 0 {
 		return fmt.Errorf("no case is selected: %s must list some, and -part must be %q or %q", o.cases, partTuning, partUnseen)
 	}
-	credit(cases, out)
+	var used []string
+	for _, c := range cases {
+		used = append(used, c.database)
+	}
+	credit(used, out)
 	if o.policy != "" {
 		return measureVerdicts(ctx, &o, cases, out)
 	}
