@@ -8,5 +8,5 @@ EVAL = bin/eval $(if $(CLONES),-clones '$(CLONES)') $(if $(CASES),-cases '$(CASE
 
 eval: $(if $(POLICY),packages build)
 	go build -o bin/eval ./eval
-	$(if $(POLICY),-)$(EVAL)
+	$(if $(POLICY),-)$(EVAL); ranking=$$?; $(if $(CASES)$(LIMIT),true,$(EVAL) -duplicates) && exit $$ranking
 	$(if $(POLICY),$(SUDO) $(EVAL) -policy '$(POLICY)')
