@@ -76,6 +76,8 @@ type Mention struct {
 	Where string `json:"where,omitempty"`
 	// Note qualifies the finding.
 	Note string `json:"note,omitempty"`
+	// Remnant marks an unclear mention of which little is left: a word in a comment, or a file's name elsewhere.
+	Remnant bool `json:"-"`
 }
 
 // Analyze compares the report's text, whose first line is its title, with the tree at dir.

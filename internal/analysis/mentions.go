@@ -55,6 +55,7 @@ func (x *index) judge(c *clue, holders []holder) Mention {
 	if len(holders) > 0 {
 		best := slices.MinFunc(holders, func(a, b holder) int { return compareFiles(a.file, b.file) })
 		m.Status, m.Where = Unclear, best.where()
+		m.Remnant = c.doubt == "" && (best.grade <= gradeComment || best.grade == gradeElsewhere && !best.fits)
 		switch m.Note = x.misfit(c, best); {
 		case m.Note == "":
 			m.Status = Found

@@ -37,24 +37,24 @@ const (
 
 type signals [signalCount]float64
 
-// weights were set on the cases of docs/evaluation.md. Those are prose, so the
+// weights were set on the tuning cases of docs/evaluation.md. Those are prose, so the
 // weights of paths, frames and quotations are a judgement.
 var weights = signals{
 	signalText:     1,
-	signalFileName: 0.15,
-	signalInName:   0.12,
+	signalFileName: 0.17,
+	signalInName:   0.14,
 	signalDirName:  0.3,
-	signalPackage:  0.6,
+	signalPackage:  0.65,
 	signalNamed:    2,
 	signalFault:    2,
 	signalQuoted:   1,
-	signalDefines:  0.5,
-	signalUses:     0.22,
-	signalFunction: 0.22,
-	signalHeadings: 0.07,
-	signalPhrases:  0.25,
+	signalDefines:  0.45,
+	signalUses:     0.28,
+	signalFunction: 0.25,
+	signalHeadings: 0.05,
+	signalPhrases:  0.24,
 	signalBranches: 0.5,
-	signalLanguage: 0.25,
+	signalLanguage: 0.28,
 }
 
 func (f *file) score() float64 {
@@ -75,7 +75,7 @@ func compareFiles(a, b *file) int {
 
 // bm25 is one term's share of a score. relativeLength is 1 for a text of average length.
 func (x *index) bm25(id termID, count int, relativeLength float64) float64 {
-	const saturation, lengthEffect = 1.6, 0.65
+	const saturation, lengthEffect = 1.6, 0.55
 	n := float64(count)
 	return x.worth(id) * n / (n + saturation*(1-lengthEffect+lengthEffect*relativeLength))
 }

@@ -22,7 +22,7 @@ var errOutOfTime = errors.New("the job's time ran out")
 // steps add to the advisory once its verdict is set, in this order. Each gets it unredacted, and says
 // "not run" once ctx has ended.
 func (s *server) steps() []func(context.Context, *advisory.Advisory) {
-	return []func(context.Context, *advisory.Advisory){s.judgeReleases}
+	return []func(context.Context, *advisory.Advisory){s.judgeReleases, s.findRemoved}
 }
 
 // advise turns the agent's submission into the host's advisory. Its runs end by the given time.
