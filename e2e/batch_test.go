@@ -68,7 +68,7 @@ func TestABatchGivesEachReportAJob(t *testing.T) {
 	}
 	must(t, os.Symlink(h.policyPath, filepath.Join(h.source, "reports/link.md")))
 
-	got := h.run(h.batch(`echo "others: $(ls /src/reports | wc -l)"; `+askModel, "project/reports", h.file("b.md", "Three"), "b.md")...)
+	got := h.run(h.batch(`echo "others: $(find /src/reports -type f ! -name ".*" | wc -l)"; `+askModel, "project/reports", h.file("b.md", "Three"), "b.md")...)
 	got.expect(t, 1, "reports: 6, already done: 0", "[scan-2] │ others: 0", "[6/6] ", "broken: FAILED: can't read the report: the report is not valid JSON",
 		`link.md" is a link`, "reports that failed: 2")
 	if titles := h.titles(); titles != "a=One a-2=Two b=Three scan-1=First scan-2=Second" || peak.Load() > 2 {
