@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"triagebox/e2e/testmodel"
 	"triagebox/internal/audit"
 	sample "triagebox/internal/document/documenttest"
 	"triagebox/internal/report"
@@ -96,5 +98,30 @@ func TestADismissalStandsOnlyIfEveryAttachmentWasRead(t *testing.T) {
 				contains(t, got.read("advisory.md"), u.Name)
 			}
 		})
+	}
+}
+
+func TestTheAgentReadsAttachments(t *testing.T) {
+	t.Parallel()
+	read := func(name string) testmodel.Turn { return testmodel.Use("read_attachment", table{"name": name}) }
+	for _, api := range []string{"anthropic", "openai"} {
+		for images, verdict := range map[bool]string{true: "not_applicable", false: "needs_review"} {
+			t.Run(fmt.Sprint(api, " with images ", images), func(t *testing.T) {
+				t.Parallel()
+				model := testmodel.Start(t, read("poc.zip"), read("/tmp/unpacked/poc.zip/inner.pdf"), read("shot.png"), testmodel.Use("submit_advisory", dismissal()))
+				h := newHost(t, model.Policy(api)+fmt.Sprint("images = ", images), "agent.second_look = false")
+				h.useFlawedProject()
+				h.attach(report.File{Name: "notes.docx", Data: sample.DOCX("words of the notes")}, report.File{Name: "shot.png", Data: sample.PNG()},
+					report.File{Name: "poc.zip", Data: sample.Zip("inner.pdf", string(sample.PDF("words inside")))})
+				got := h.triage()
+				got.expect(t, 0)
+				last := model.Requests()[3]
+				contains(t, last.Text, "words of the notes")
+				contains(t, fmt.Sprint(last.Results), "inner.pdf (", "words inside")
+				if sent := strings.Contains(string(last.Body), base64.StdEncoding.EncodeToString(sample.PNG())); sent != images || string(got.advisory().Verdict) != verdict {
+					t.Errorf("the picture was sent: %v; the verdict is %s", sent, got.advisory().Verdict)
+				}
+			})
+		}
 	}
 }

@@ -71,6 +71,7 @@ const (
 	EnvReportID      = "TRIAGE_REPORT_ID"
 	EnvAPI           = "TRIAGE_API"      // anthropic or openai; unset when there is no model
 	EnvModel         = "TRIAGE_MODEL"    // the policy's default model
+	EnvImages        = "TRIAGE_IMAGES"   // true if the model takes pictures
 	EnvDeadline      = "TRIAGE_DEADLINE" // RFC 3339
 	EnvMaxTurns      = "TRIAGE_MAX_TURNS"
 	EnvContextWindow = "TRIAGE_CONTEXT_WINDOW"

@@ -84,6 +84,9 @@ func (m *messages) request(c *conversation) anthropic.MessageNewParams {
 		for i, result := range e.results {
 			answer = append(answer, anthropic.NewToolResultBlock(e.calls[i].id, result.text, result.failed))
 		}
+		for _, p := range e.pictures() {
+			answer = append(answer, anthropic.NewImageBlockBase64(p.mediaType, p.data))
+		}
 		if e.notice != "" {
 			answer = append(answer, anthropic.NewTextBlock(e.notice))
 		}

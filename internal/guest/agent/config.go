@@ -27,7 +27,7 @@ type config struct {
 	gateOutput int
 	// commit, build, test and replayTimeout are for the model to know. Each may be empty.
 	commit, build, test, replayTimeout string
-	secondLook                         bool
+	secondLook, images                 bool
 	// deadline is zero when there is none.
 	deadline     time.Time
 	source, work string
@@ -41,7 +41,7 @@ func configure(getenv func(string) string) (config, error) {
 		model: getenv(inside.EnvModel), instructions: getenv(inside.EnvInstructions),
 		commit: getenv(inside.EnvCommit), build: getenv(inside.EnvBuild), test: getenv(inside.EnvTest),
 		replayTimeout: getenv(inside.EnvReplayTimeout), secondLook: getenv(inside.EnvSecondLook) != "false",
-		maxTurns: 60, window: 128_000,
+		images: getenv(inside.EnvImages) == "true", maxTurns: 60, window: 128_000,
 		source: inside.Source, work: inside.Work, backoff: 500 * time.Millisecond,
 	}
 	if c.token == "" || c.mcpURL == "" {

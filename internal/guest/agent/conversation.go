@@ -36,8 +36,9 @@ type exchange struct {
 
 // result is what a tool returned.
 type result struct {
-	text   string
-	failed bool
+	text    string
+	failed  bool
+	picture *picture
 }
 
 func newConversation(system string, tools []tool, task func(int) string, window int) *conversation {
@@ -67,7 +68,7 @@ func (c *conversation) used() int {
 	const framing = 100
 	n := len(c.first) + len(c.record)
 	for _, e := range c.history {
-		n += framing + len(e.text) + len(e.notice)
+		n += framing + len(e.text) + len(e.notice) + pictureSize*len(e.pictures())
 		for _, t := range e.thoughts {
 			n += len(t.text)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +83,7 @@ func (v *investigation) prepare(job context.Context) error {
 			return out, err
 		}
 	}
-	v.talk = newConversation(v.systemPrompt("prompt.md"), append(v.localTools(), tools...), v.task(), v.window-v.maxOutput())
+	v.talk = newConversation(v.systemPrompt("prompt.md"), slices.Concat(v.localTools(), v.attachmentTools(), tools), v.task(), v.window-v.maxOutput())
 	return nil
 }
 

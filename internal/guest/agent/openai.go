@@ -142,11 +142,24 @@ func (m *chat) request(c *conversation) openai.ChatCompletionNewParams {
 		for i, result := range e.results {
 			p.Messages = append(p.Messages, openai.ToolMessage(result.text, e.calls[i].id))
 		}
-		if e.notice != "" {
+		if parts := pictureParts(e); parts != nil {
+			p.Messages = append(p.Messages, openai.UserMessage(parts))
+		} else if e.notice != "" {
 			p.Messages = append(p.Messages, openai.UserMessage(e.notice))
 		}
 	}
 	return p
+}
+
+// pictureParts holds a turn's pictures, which a tool's message can't, and then its notice.
+func pictureParts(e exchange) (parts []openai.ChatCompletionContentPartUnionParam) {
+	for _, p := range e.pictures() {
+		parts = append(parts, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: p.url()}))
+	}
+	if parts != nil && e.notice != "" {
+		parts = append(parts, openai.TextContentPart(e.notice))
+	}
+	return parts
 }
 
 func assistantMessage(r *reply) *openai.ChatCompletionAssistantMessageParam {

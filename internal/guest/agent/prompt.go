@@ -48,6 +48,11 @@ func (t *triage) quoteReport(size int) string {
 	for _, c := range t.report.Comments {
 		fmt.Fprintf(&r, "\n\nComment by %s:\n%s", c.Author, c.Body)
 	}
+	for _, a := range t.report.Attachments {
+		if a.Text != "" {
+			fmt.Fprintf(&r, "\n\nThe text of %s:\n%s", a.Name, a.Text)
+		}
+	}
 	return enclose("report", shorten(r.String(), size))
 }
 

@@ -88,7 +88,7 @@ func (t *triage) lookAgain(ctx context.Context, draft json.RawMessage) opinion {
 	s := &session{
 		triage: t, label: "second look ", lastTool: toolGiveOpinion, maxTurns: inside.SecondLookTurns,
 		finishNow: "Your turns or budget are nearly used up. Call " + toolGiveOpinion + " now.",
-		talk:      newConversation(t.systemPrompt("second-look.md"), append(t.readingTools(), conclude), task, t.window-t.maxOutput()),
+		talk:      newConversation(t.systemPrompt("second-look.md"), append(append(t.readingTools(), t.attachmentTools()...), conclude), task, t.window-t.maxOutput()),
 	}
 	switch err := s.run(ctx); {
 	case err == nil:

@@ -3,6 +3,7 @@ package job
 import (
 	"path"
 	"slices"
+	"strconv"
 	"time"
 
 	"triagebox/internal/guest/guestmsg"
@@ -46,6 +47,7 @@ func (p *planned) hostEnv(g workermsg.Permit) []string {
 	}
 	model := inference.Models[0]
 	env = slices.Concat(env, []string{inside.EnvAPI + "=" + string(inference.API), inside.EnvModel + "=" + model}, p.policy.AgentVariables())
+	env = append(env, inside.EnvImages+"="+strconv.FormatBool(inference.Images))
 	if inference.API == policy.Anthropic {
 		return append(env, "ANTHROPIC_BASE_URL="+inside.GateURL, "ANTHROPIC_AUTH_TOKEN="+g.Token, "ANTHROPIC_MODEL="+model)
 	}
