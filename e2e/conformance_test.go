@@ -29,7 +29,7 @@ func TestConformanceOnRunc(t *testing.T) {
 func conformance(t *testing.T, r runtimeUnderTest) {
 	t.Parallel()
 	for name, scenario := range map[string]func(*testing.T, *site, runtimeUnderTest){
-		"a whole job": conformWholeJob, "a replay": conformReplay, "the drill": conformDrill,
+		"a whole job": conformWholeJob, "a replay": conformReplay, "layers": conformLayers, "the drill": conformDrill,
 		"limits": conformLimits, "the time limit": conformTimeLimit, "cancel": conformCancel, "a missing runtime": conformMissing,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -16,6 +16,7 @@ func errands() []errand {
 		row(couriermsg.Upload, upload),
 		row(couriermsg.Download, download),
 		row(couriermsg.UnpackImage, unpackImage),
+		row(couriermsg.UnpackLayer, unpackLayer),
 
 		row(couriermsg.ReadEvent, readEvent),
 		row(couriermsg.AdmitAccess, admitAccess),

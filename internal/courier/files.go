@@ -12,6 +12,7 @@ import (
 	"triagebox/internal/courier/layers"
 	"triagebox/internal/courier/source"
 	"triagebox/internal/gitref"
+	"triagebox/internal/policy"
 )
 
 // opener is the socket over which root opens a local repository's files.
@@ -60,4 +61,8 @@ func unpackImage(ctx context.Context, s *session, request couriermsg.ImageReques
 			s.log(string(line))
 		}
 	})
+}
+
+func unpackLayer(_ context.Context, s *session, request couriermsg.LayerRequest) (policy.Size, error) {
+	return layers.UnpackWritten(s.in, request)
 }

@@ -49,7 +49,7 @@ func (r Registry) Variable() string {
 func (e *Environment) complete(c *checker, table string, base Environment) {
 	if c.has(table + ".toolchain") {
 		if e.Toolchain != "" {
-			c.oneOf(table+".toolchain", e.Toolchain, toolchainNames()...)
+			c.oneOf(table+".toolchain", e.Toolchain, ToolchainNames()...)
 		}
 		base = FindToolchain(e.Toolchain).Environment
 	}
@@ -76,7 +76,7 @@ func (r *Registry) complete(c *checker, table string, earlier []Registry) {
 	case slices.ContainsFunc(earlier, func(other Registry) bool { return other.Variable() == r.Variable() }):
 		c.fail(table+".name", "gives %s a second time: give each registry its own name", r.Variable())
 	}
-	c.oneOf(table+".kind", r.Kind, append(toolchainNames(), RegistryHTTP)...)
+	c.oneOf(table+".kind", r.Kind, append(ToolchainNames(), RegistryHTTP)...)
 	c.url(table+".url", &r.URL)
 	c.file(table+".token_file", &r.TokenFile)
 	if r.Username != "" {

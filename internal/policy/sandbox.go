@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -134,4 +135,14 @@ func Overlap(name string, others ...string) string {
 		}
 	}
 	return ""
+}
+
+// AllImages lists each image that the policy names, once.
+func (p *Policy) AllImages() []string {
+	names := append([]string{p.Sandbox.Image}, p.Sandbox.Images...)
+	for _, t := range p.Targets {
+		names = append(names, t.Image)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -13,6 +13,7 @@ var toolchainTable string
 type Toolchain struct {
 	Environment
 	Signs, Variables []string
+	Program, Image   string
 	Client, Warm     string
 }
 
@@ -36,7 +37,8 @@ func FindToolchain(name string) Toolchain {
 	return Toolchain{}
 }
 
-func toolchainNames() (names []string) {
+// ToolchainNames lists the presets.
+func ToolchainNames() (names []string) {
 	for _, t := range Toolchains() {
 		names = append(names, t.Toolchain)
 	}

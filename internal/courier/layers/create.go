@@ -86,8 +86,12 @@ func (u *unpacker) write(name string, h *tar.Header, content io.Reader) error {
 }
 
 func tooLarge(limit int64) error {
-	return fmt.Errorf("the image unpacks to more than %s: raise --max-size if that is expected", policy.Size(limit))
+	return overLimit(fmt.Sprintf("the image unpacks to more than %s: raise --max-size if that is expected", policy.Size(limit)))
 }
+
+type overLimit string
+
+func (e overLimit) Error() string { return string(e) }
 
 func (u *unpacker) link(name, target string) (*node, error) {
 	target, err := cleanName(target)

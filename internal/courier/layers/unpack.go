@@ -31,6 +31,8 @@ type unpacker struct {
 	dirs  *dirstack.Stack
 	top   *node
 	layer int
+	// written is set for what a sandbox wrote, which is not merged with what lies under it.
+	written bool
 
 	maxSize, maxFiles int64
 	size, files       int64
@@ -47,7 +49,7 @@ type node struct {
 }
 
 func newUnpacker(dir string, maxSize policy.Size, maxFiles int64) (*unpacker, error) {
-	if err := errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
@@ -94,6 +96,9 @@ func (u *unpacker) entry(h *tar.Header, content io.Reader) error {
 	if err != nil {
 		return err
 	}
+	if hidden, ok := strings.CutPrefix(base, whiteoutPrefix); ok && u.written {
+		return u.markDeleted(dir, dirPath, hidden)
+	}
 	if base == opaqueMarker {
 		return u.hideChildren(dir, dirPath)
 	}
@@ -135,7 +140,7 @@ func cleanName(name string) (string, error) {
 
 func (u *unpacker) count() error {
 	if u.files++; u.files > u.maxFiles {
-		return fmt.Errorf("the image has more than %d files: raise --max-files if that is expected", u.maxFiles)
+		return overLimit(fmt.Sprintf("the image has more than %d files: raise --max-files if that is expected", u.maxFiles))
 	}
 	return nil
 }

@@ -12,7 +12,8 @@ const (
 // The step runs the command, and writes what that changed as a tar stream in the form of an image's layer.
 // If it fails, its first line of errors says why, and the end of the command's output follows.
 type Layer struct {
-	Fetch                     bool
+	// NoSource excuses a setup that fails. Discard leaves out the stream.
+	Fetch, NoSource, Discard  bool
 	Setup, Toolchain, Command string
 	Registries                []Registry
 }

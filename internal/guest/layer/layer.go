@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -42,19 +43,26 @@ func makeLayer(stdin io.Reader, stdout io.Writer) error {
 		}
 	}
 	dirs := map[string]string{guestmsg.LayerWork: inside.Work, guestmsg.LayerHome: inside.Home}
+	if step.Discard {
+		return run(script(step), func() {})
+	}
 	var before listing
 	// Setup runs again in every sandbox, so what it writes is no part of the layer.
 	if err := run(script(step), func() { before = list(dirs) }); err != nil {
 		return err
 	}
-	return pack(stdout, before, list(dirs))
+	after := list(dirs)
+	if step.Fetch { // nothing lies under its layer
+		maps.DeleteFunc(before, func(name string, _ state) bool { return after[name] == state{} })
+	}
+	return pack(stdout, before, after)
 }
 
 // script is one shell, so that the setup's exports and servers last. After the setup, it says so on
 // descriptor 3 and waits for descriptor 4 to close.
 func script(step guestmsg.Layer) string {
 	setup := "{ :\n" + step.Setup + "\n} 3>&- 4<&-"
-	if step.Fetch { // it finds no source here, but its exports may still be needed
+	if step.NoSource { // it may fail, but its exports may still be needed
 		setup += " >/dev/null 2>&1 || true"
 	}
 	lines := []string{

@@ -18,8 +18,8 @@ const CheckID = "persistence.layers"
 
 const sawRegistries = "the registries"
 
-// Check names each layer so far, and judges what its sandbox saw. It reports false if there is none.
-func (m *Maker) Check() (dossier.Check, bool) {
+// Check names each layer so far, and judges what its sandbox saw.
+func (m *Maker) Check() dossier.Check {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := dossier.Check{ID: CheckID, Boundary: audit.Persistence, Title: "What jobs share was made without a report", Status: dossier.Passed}
@@ -36,7 +36,7 @@ func (m *Maker) Check() (dossier.Check, bool) {
 			c.Status, c.Fix = dossier.Failed, fmt.Sprintf("The %s step that made %s saw %s: remove that layer.", l.Step, l.dir, l.Saw[at])
 		}
 		c.Facts = append(c.Facts, dossier.Fact{Name: l.Step, Value: fmt.Sprintf("%s, %s, made by job %s at %s in a sandbox with only %s",
-			l.Digest, l.Size, l.Job, l.Made.Format(time.RFC3339), strings.Join(l.Saw, ", "))})
+			l.Digest, l.room(), l.Job, l.Made.Format(time.RFC3339), strings.Join(l.Saw, ", "))})
 	}
-	return c, len(m.layers) > 0
+	return c
 }

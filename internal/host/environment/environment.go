@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/flock"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/host/sandbox/rootfs"
@@ -38,11 +39,11 @@ type Maker struct {
 	Target policy.Target
 	Host   *sandbox.Host
 	Image  sandbox.Image
-	// Job names the job. No step gets more than half of the time until Deadline.
-	Job      string
-	Deadline time.Time
-	Record   audit.Sink
-	Log      func(format string, args ...any)
+	Job    string
+	// Limit says how long a step that starts now may take.
+	Limit  func() time.Duration
+	Record audit.Sink
+	Log    func(format string, args ...any)
 
 	mu sync.Mutex
 	// mounts is the fingerprint of the policy's, once it is needed.
@@ -98,9 +99,16 @@ func (m *Maker) Spec(ctx context.Context, tree Tree, skipBuild bool) (spec sandb
 	if err == nil {
 		spec.Built, spec.SkipBuild = built.dir, skipBuild
 	} else if skipBuild {
-		err = ctx.Err()
+		err = context.Cause(ctx)
 	}
 	return spec, err
+}
+
+// Release lets gc have the layers, before the process ends.
+func (m *Maker) Release() {
+	for _, l := range m.layers {
+		flock.Release(l.held)
+	}
 }
 
 // commonInputs digests what goes into both a fetch and a build.
@@ -124,7 +132,7 @@ func (m *Maker) fetch(ctx context.Context, tree Tree, common string) (*layer, er
 	if err != nil {
 		return nil, err
 	}
-	step := guestmsg.Layer{Fetch: true, Setup: m.Target.Setup, Toolchain: m.Target.Toolchain, Command: m.Target.Fetch}
+	step := guestmsg.Layer{Fetch: true, NoSource: true, Setup: m.Target.Setup, Toolchain: m.Target.Toolchain, Command: m.Target.Fetch}
 	for _, r := range m.Policy.Registries {
 		step.Registries = append(step.Registries, guestmsg.Registry{Kind: r.Kind, URL: r.URL, Variable: r.Variable(), Gate: inside.GateURL + workermsg.RegistryPath + r.Name})
 	}
@@ -160,8 +168,8 @@ func (m *Maker) layer(ctx context.Context, step, key string, fill func(ctx conte
 		return nil, err
 	}
 	began, how := time.Now(), "cached"
-	limit := time.Until(m.Deadline) / 2
-	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %v, half of the job's time that was left: raise sandbox.timeout", limit.Round(time.Second)))
+	limit := m.Limit()
+	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %v, its share of the job's time: raise sandbox.timeout", limit.Round(time.Second)))
 	defer cancel()
 	l, err := use(timed, dir, func(dir string) (label, error) {
 		if step != stepLocks {
@@ -173,7 +181,7 @@ func (m *Maker) layer(ctx context.Context, step, key string, fill func(ctx conte
 	})
 	if err == nil {
 		if m.layers = append(m.layers, l); step != stepLocks {
-			m.Log("%s: %s, %s", step, how, l.Size)
+			m.Log("%s: %s, %s", step, how, l.room())
 		}
 		return l, m.Record(audit.Record{Origin: audit.Host, Boundary: audit.Persistence, Decision: audit.Allow, Target: "layer " + step, Reason: how, Digest: l.Digest})
 	}

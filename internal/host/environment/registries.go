@@ -62,7 +62,11 @@ func (m *Maker) withRegistries(ctx context.Context, fetch func(ctx context.Conte
 	}()
 	err = fetch(ctx, g.Sandbox())
 	_ = sockets.Control(worker.Socket, func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
-	_ = worker.Socket.SetDeadline(time.Now().Add(workerPatience))
+	patience := workerPatience
+	if ctx.Err() != nil {
+		patience = 2 * time.Second
+	}
+	_ = worker.Socket.SetDeadline(time.Now().Add(patience))
 	if err := <-recorded; err != nil {
 		return worker.Explain(fmt.Errorf("the worker that serves the registries stopped (%w)", err))
 	}

@@ -76,7 +76,24 @@ func (m *Maker) unpack(ctx context.Context, dir string, spec sandbox.Spec, input
 		err = fmt.Errorf("what it wrote can't be kept: %w", refusal)
 	}
 	made.Size = size
-	return made, err
+	return made, cmp.Or(err, checkParts(files))
+}
+
+// checkParts looks at the only two names that root will use. A mount would follow a link there.
+func checkParts(files string) error {
+	for _, part := range []string{guestmsg.LayerWork, guestmsg.LayerHome} {
+		if info, err := os.Lstat(filepath.Join(files, part)); err != nil || !info.IsDir() {
+			return fmt.Errorf("what it wrote can't be kept: %s is not a directory", part)
+		}
+	}
+	return nil
+}
+
+// Try runs a command as a build is run, and keeps nothing.
+func (m *Maker) Try(ctx context.Context, spec sandbox.Spec, step guestmsg.Layer) error {
+	step.Discard = true
+	_, err := m.run(ctx, spec, "layer", asJSON(step), io.Discard)
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // run runs one of the guest's steps in a sandbox of its own.

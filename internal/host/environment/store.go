@@ -38,6 +38,8 @@ type label struct {
 	Saw []string `json:"saw"`
 }
 
+func (l label) room() string { return fmt.Sprintf("%.1f MiB", float64(l.Size)/float64(policy.MiB)) }
+
 type layer struct {
 	label
 	dir  string
@@ -53,7 +55,7 @@ func key(step string, inputs ...any) string {
 // use returns a whole layer. If there is none, one of the jobs that ask calls fill, and the others wait.
 func use(ctx context.Context, dir string, fill func(dir string) (label, error)) (*layer, error) {
 	for l := (&layer{dir: dir}); ; {
-		err := errors.Join(ctx.Err(), os.MkdirAll(dir, 0o700))
+		err := errors.Join(context.Cause(ctx), os.MkdirAll(dir, 0o700))
 		if err == nil {
 			l.held, err = current(flock.Wait(ctx, dir, flock.Shared))
 		}

@@ -95,7 +95,7 @@ func TestTheCheckFailsForALayerThatSawTooMuch(t *testing.T) {
 		{stepFetch, inside.Source, dossier.Failed}, {stepBuild, sawRegistries, dossier.Failed}, {stepBuild, inside.Report, dossier.Failed},
 	} {
 		m.layers = []*layer{{label: label{Step: c.step, Saw: []string{inside.Work, c.saw}}}}
-		if got, _ := m.Check(); got.Status != c.want {
+		if got := m.Check(); got.Status != c.want {
 			t.Errorf("%+v: %+v", c, got)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/environment"
 	"triagebox/internal/host/errand"
 	"triagebox/internal/host/gate"
 	"triagebox/internal/host/image"
@@ -46,6 +47,7 @@ type isolated struct {
 	// imageInUse keeps the image from being removed.
 	imageInUse *image.Lease
 	repository *snapshot.Repository
+	layers     *environment.Maker
 }
 
 // isolate builds the isolation and proves it.
@@ -77,6 +79,7 @@ func (p *planned) isolate(ctx context.Context) (*isolated, error) {
 		err = i.worker.attach(i.gate.Sockets())
 	}
 	if err == nil {
+		i.layers = i.newMaker()
 		repository.Prepare()
 		if p.tracker != nil {
 			p.tracker.Prepare() // the probes leave a processor idle
@@ -146,7 +149,7 @@ func (i *isolated) prove(ctx context.Context) error {
 	defer courier.Close()
 	dummy := i.dir.Path(dummyDir)
 	checks, err := isolation.Run(ctx, isolation.Subject{
-		Policy: i.policy, Host: i.host, Config: i.sandboxConfig(), Spec: i.scriptSpec(i.treeSpec(dummy), dummy, dummy),
+		Policy: i.policy, Host: i.host, Config: i.sandboxConfig(), Spec: i.scriptSpec(i.layers.Bare(dummy), dummy, dummy),
 		Dummy: dummy, Scratch: i.dir.Path(scratchDir), Rules: i.gate.Loaded,
 		Env: i.hostEnv(permit), JobEnv: i.jobEnv(), Token: permit.Token, Expires: permit.Expires,
 		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), Worker: i.worker.process, Courier: courier.Confined,

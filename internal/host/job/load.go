@@ -29,6 +29,8 @@ type loaded struct {
 	snapshot snapshot.Info
 	notices  []string
 	box      *sandbox.Sandbox
+	// noEnvironment says why the policy's fetch or build failed, if one did.
+	noEnvironment string
 }
 
 // load brings in the report and the source.
@@ -40,7 +42,7 @@ func (i *isolated) load(ctx context.Context) (*loaded, error) {
 	if err := l.loadSource(ctx); err != nil {
 		return nil, err
 	}
-	spec, err := l.specFor(ctx, "", false)
+	spec, err := l.loadEnvironment(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,9 @@ func (s *service) replay(ctx context.Context, run workermsg.Run, output io.Write
 
 	var end workermsg.RunEnd
 	spec, err := s.specFor(ctx, run.Commit, run.SkipBuild)
+	s.writing.Lock()
+	err = errors.Join(err, s.checkLayers())
+	s.writing.Unlock()
 	if end.NoEnvironment = err != nil; err == nil {
 		end.ExitCode, err = s.runAlone(ctx, spec, run.Input, output)
 	}
@@ -47,15 +50,6 @@ func (s *service) replay(ctx context.Context, run workermsg.Run, output io.Write
 	}
 	s.records.host(audit.Results, audit.Allow, "replay on "+text.Line(run.Purpose, 200), finding)
 	return end, nil
-}
-
-// specFor is the sandbox of one tree, for the script and for every replay. An empty commit is the source
-// under triage.
-func (l *loaded) specFor(_ context.Context, commit string, _ bool) (sandbox.Spec, error) {
-	if commit != "" {
-		return sandbox.Spec{}, errors.New("this job has only the source under triage")
-	}
-	return l.treeSpec(l.dir.Path(sourceDir)), nil
 }
 
 // runAlone fails if the step ran into a limit that could have changed its result.

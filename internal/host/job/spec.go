@@ -14,19 +14,6 @@ func (p *planned) ownProject() bool {
 	return p.desc.Project.Dir != "" || p.target.Name == "" && p.desc.Ref == ""
 }
 
-// treeSpec is a sandbox with one tree and the toolchain, and no network, report or project.
-func (i *isolated) treeSpec(source string) sandbox.Spec {
-	spec := sandbox.Spec{
-		Image:    i.image,
-		ReadOnly: []sandbox.Mount{{Source: source, Target: inside.Source}},
-		Overlays: []sandbox.Mount{{Source: source, Target: inside.Work}},
-	}
-	for _, m := range i.policy.Sandbox.Mounts {
-		spec.ReadOnly = append(spec.ReadOnly, sandbox.Mount{Source: m.Source, Target: m.Target})
-	}
-	return spec
-}
-
 // scriptSpec adds to a tree's sandbox what only the script gets.
 func (i *isolated) scriptSpec(spec sandbox.Spec, project, report string) sandbox.Spec {
 	spec.Network = i.gate.Sandbox()

@@ -11,6 +11,7 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/isolation"
+	"triagebox/internal/inside"
 	"triagebox/internal/secret"
 	"triagebox/internal/worker/workermsg"
 )
@@ -43,7 +44,7 @@ func (l *loaded) runScript(ctx context.Context, step Step) (used workermsg.Used,
 	timed, cancel := context.WithDeadlineCause(ctx, l.deadline, l.timedOut())
 	defer cancel()
 	permit := l.permit()
-	script, err := l.shell(step, l.hostEnv(permit))
+	script, err := l.shell(step, append(l.hostEnv(permit), inside.EnvNoEnvironment+"="+l.noEnvironment))
 	if err != nil {
 		return used, nil, err
 	}
@@ -86,7 +87,7 @@ func (l *loaded) permit() workermsg.Permit {
 	permit.Token, permit.Expires, permit.ReportID, permit.Report = secret.NewToken(), l.deadline, l.predicate().Report.ID, l.report
 	permit.Job = workermsg.Job{
 		ReportTitle: l.predicate().Report.Title, Commit: l.snapshot.Commit, WebURL: l.snapshot.WebURL, URL: l.url(),
-		Reviewer: l.predicate().Reviewer, Target: l.target, Agent: l.policy.Agent, Secrets: secret.NewSet(secret.Short, l.secrets...),
+		Reviewer: l.predicate().Reviewer, Target: l.target, NoEnvironment: l.noEnvironment, Agent: l.policy.Agent, Secrets: secret.NewSet(secret.Short, l.secrets...),
 	}
 	return permit
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,10 +118,7 @@ func Check(config Config) (err error) {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	config.Name = fmt.Sprintf("check-%d-%d", os.Getpid(), time.Now().UnixNano())
-	if config.HostUID == 0 {
-		config.HostUID = checkUID
-	}
+	config = config.Alone()
 	if config.Limits == (policy.Limits{}) {
 		config.Limits = policy.Limits{Memory: 512 * policy.MiB, CPUs: 1, PIDs: 64, Disk: 16 * policy.MiB, Inodes: 1024}
 	}
@@ -142,5 +140,9 @@ func Check(config Config) (err error) {
 	return err
 }
 
-// checkUID serves a Check that is given no uid. It lies beyond the ranges that distributions hand out.
-const checkUID = 2_100_000_000
+// Alone completes a Config for sandboxes that belong to no job.
+func (c Config) Alone() Config {
+	const uid = 2_100_000_000 // beyond the ranges that distributions hand out
+	c.Name, c.HostUID = fmt.Sprintf("check-%d-%d", os.Getpid(), time.Now().UnixNano()), cmp.Or(c.HostUID, uid)
+	return c
+}

@@ -27,6 +27,12 @@ type Config struct {
 	HostUID int
 }
 
+// ConfigFor has all that the policy says. It lacks Name and HostUID.
+func ConfigFor(p *policy.Policy, limits policy.Limits) Config {
+	s := p.Sandbox
+	return Config{Runtime: s.Runtime, RuntimePath: s.RuntimePath, Emulate: s.Emulate, StateDir: p.StateDir, Limits: limits}
+}
+
 // Host holds a job's runtime and sandboxes.
 type Host struct {
 	config  Config
