@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -42,7 +43,12 @@ func (a *Answers) nextSteps() (steps []string) {
 		add("In %s, create a runner with the tag triagebox (Settings > CI/CD > Runners), and register it with its token:\n"+
 			"sudo gitlab-runner register --url %s --executor custom --template-config %s", a.Project, shellWord(a.GitLabURL), shellWord(a.beside(runnerFile)))
 	}
-	add("Check this host, and prove its isolation:\n%s\n%s", command("doctor"), command("drill"))
+	steps = append(steps, a.toolchainSteps(command)...)
+	doctor := "doctor"
+	if len(a.suggested()) > 0 {
+		doctor += " --source " + shellWord(absolute(cmp.Or(a.Checkout, ".")))
+	}
+	add("Check this host, and prove its isolation:\n%s\n%s", command(doctor), command("drill"))
 	if !a.hasGitLab() {
 		add("Triage a report:\n%s", command("triage --report REPORT.md --source DIRECTORY --out results"))
 		return steps

@@ -59,6 +59,12 @@ func (a *Answers) Questions() []Question {
 		{Flag: "model", Usage: "the model's `name`", Value: &a.Model, key: "inference.models", needs: model,
 			fallback: a.provider().model, required: true, prompt: "The model's name"},
 		{Flag: "runtime", Usage: "the sandbox's `runtime`: runc, gvisor or microvm (default runc)", Value: &a.Runtime, key: "sandbox.runtime", tidy: strings.ToLower},
+		{Flag: "source", Usage: "suggest a toolchain for the checkout in this `directory` (default: the working one)", Value: &a.Checkout, tidy: absolute},
+		{Flag: "toolchain", Usage: "the `preset` that fetches, builds and tests the code: " + strings.Join(policy.ToolchainNames(), ", "),
+			Value: &a.Toolchain, key: "sandbox.toolchain", tidy: strings.ToLower},
+		{Flag: "image", Usage: "the `image` that has the toolchain", Value: &a.Image},
+		{Flag: "registry-url", Usage: "the `address` of the toolchain's registry, or of your mirror of it", Value: &a.Registry, key: "registries[0].url",
+			needs: unless(a.Toolchain != "", "--toolchain"), tidy: address},
 		{Flag: "state-dir", Usage: "the `directory` for jobs and results (default /var/lib/triagebox)", Value: &a.StateDir, key: "state_dir", tidy: absolute},
 		{Flag: "ca-file", Usage: "a `file` with your private CA's certificate", Value: &a.CAFile, key: "network.ca_file", tidy: absolute},
 		{Flag: "proxy", Usage: "the outbound HTTP proxy's `address`", Value: &a.Proxy, key: "network.proxy"},
@@ -107,6 +113,8 @@ func (a *Answers) accept(q Question, answer string) error {
 		return nil
 	case q.Value == &a.Ref:
 		return gitref.Check(answer)
+	case q.Value == &a.Checkout && answer != "" && !exists(answer+"/."):
+		return errors.New("name the directory that holds a checkout of the code")
 	case q.key == "":
 		return nil
 	}

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"path"
 	"path/filepath"
@@ -34,6 +35,7 @@ func (a *Answers) policyText() string {
 	for key, value := range map[string]string{
 		"state_dir": a.StateDir, "network.proxy": a.Proxy, "network.ca_file": a.CAFile, "sandbox.runtime": a.Runtime,
 		"gitlab.url": a.GitLabURL, "tracker.project": a.Reports, "tracker.token_file": a.beside(tokenFile), "tracker.require_label": a.Label,
+		"sandbox.toolchain": cmp.Or(a.Toolchain, a.toolchain().Toolchain), "sandbox.image": a.Image, "registries.kind": a.toolchain().Toolchain, "registries.url": a.Registry,
 		"targets.repository": a.Repository, "targets.ref": a.Ref,
 		"inference.api": string(a.provider().api), "inference.url": a.ModelURL, "inference.key_file": a.beside(keyFile),
 		"inference.output_limit_field": a.provider().limitField,
@@ -55,6 +57,7 @@ func (a *Answers) policyText() string {
 	}
 	return fill(string(templates.Must("policy.toml")), values, map[string]bool{
 		"gitlab": !a.hasGitLab(), "tracker": !a.hasGitLab(), "targets": a.Repository == "",
+		"sandbox.toolchain": a.Toolchain == "", "registries": a.Registry == "",
 		"inference": !a.hasModel(), "inference.key_file": !a.hasKey(),
 	})
 }

@@ -27,6 +27,9 @@ type Answers struct {
 	GitLabURL, Project, Reports, Label, Repository, Ref string
 	Provider, ModelURL, Model                           string
 	Runtime, StateDir, CAFile, Proxy                    string
+	Toolchain, Image, Registry                          string
+	// Checkout is where to look for a toolchain to suggest. Empty is the working directory.
+	Checkout string
 
 	// TokenFrom and KeyFrom name files to copy the credentials from, or "-" for standard input.
 	TokenFrom, KeyFrom string
