@@ -13,7 +13,7 @@ import (
 
 func newDoctor(o *options) *cobra.Command {
 	var asJSON bool
-	var runnerConfig string
+	var runnerConfig, source, target string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this host, the policy and every upstream",
@@ -27,7 +27,7 @@ func newDoctor(o *options) *cobra.Command {
 			}
 			out := cmd.OutOrStdout()
 			report, err := doctor.Run(cmd.Context(), doctor.Options{
-				PolicyPath: o.policyPath, RunnerConfig: runnerConfig, Getenv: os.Getenv,
+				PolicyPath: o.policyPath, RunnerConfig: runnerConfig, Source: source, Target: target, Getenv: os.Getenv,
 				Found: func(c doctor.Check) {
 					if !asJSON {
 						fmt.Fprint(out, c)
@@ -53,5 +53,7 @@ func newDoctor(o *options) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().StringVar(&runnerConfig, "runner-config", "", "the runner's configuration `file` (default "+doctor.DefaultRunnerConfig+")")
+	cmd.Flags().StringVar(&source, "source", "", "build and test the checkout in this `directory`, as a job would")
+	cmd.Flags().StringVar(&target, "target", "", "the `target` of the policy whose code --source holds")
 	return cmd
 }

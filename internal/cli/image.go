@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -143,14 +144,30 @@ func newImageRemove(o *options) *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: withState(o, func(cmd *cobra.Command, p *policy.Policy, names []string) error {
 			for _, name := range names {
+				before := presentImages(p)
 				if err := image.NewStore(p.StateDir).Remove(name); err != nil {
 					return err
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), "Removed", name)
+				after := presentImages(p)
+				for _, used := range slices.DeleteFunc(before, func(used string) bool { return slices.Contains(after, used) }) {
+					fmt.Fprintf(cmd.ErrOrStderr(), "Warning: the policy uses the image %q, so its jobs will fail until you import it again or change %s\n", used, p.Path)
+				}
 			}
 			return pruneImageDisks(p.StateDir)
 		}),
 	}
+}
+
+// presentImages lists the policy's images that this host has, under whatever name or digest it gives them.
+func presentImages(p *policy.Policy) []string {
+	return slices.DeleteFunc(p.AllImages(), func(name string) bool {
+		lease, err := image.NewStore(p.StateDir).Use(name)
+		if err == nil {
+			lease.Close()
+		}
+		return err != nil
+	})
 }
 
 // pruneImageDisks drops the microVM's copies of images that were removed or replaced.

@@ -51,6 +51,8 @@ func (r Report) Summary() string {
 type Options struct {
 	// A file that is named must exist. An empty name means the usual file, which need not.
 	PolicyPath, RunnerConfig string
+	// Source is a checkout to build and test, as the code of Target, or with [sandbox]'s settings.
+	Source, Target string
 	// Getenv gives the URL and token of a run of an MCP tracker.
 	Getenv func(string) string
 	// Found is told of each check as it ends.
@@ -78,7 +80,7 @@ func Run(ctx context.Context, o Options) (Report, error) {
 	e.self, _ = os.Executable() // without it, the runner's programs are reported as other binaries
 	for _, check := range []func(context.Context){
 		e.loadPolicy, e.process, e.kernel, e.cgroups, e.git, e.images, e.runtime, e.firewall,
-		e.files, e.stateDir, e.runner, e.gitLab, e.tracker, e.jobLogs, e.targets, e.models, e.servers, e.outbox,
+		e.files, e.stateDir, e.runner, e.gitLab, e.tracker, e.jobLogs, e.targets, e.environments, e.models, e.servers, e.outbox,
 	} {
 		if check(ctx); ctx.Err() != nil {
 			return e.report, errors.New("interrupted")

@@ -95,12 +95,7 @@ func (e *exam) images(context.Context) {
 		e.ok("busybox", "a static one is installed")
 	}
 	s := e.policy.Sandbox
-	names := append([]string{s.Image}, s.Images...)
-	for _, t := range e.policy.Targets {
-		names = append(names, t.Image)
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range e.policy.AllImages() {
 		if name == policy.BuiltinImage {
 			continue
 		}
@@ -118,7 +113,7 @@ func (e *exam) images(context.Context) {
 func (e *exam) runtime(context.Context) {
 	const id = "runtime"
 	s := e.policy.Sandbox
-	err := sandbox.Check(sandbox.Config{Runtime: s.Runtime, RuntimePath: s.RuntimePath, Emulate: s.Emulate, StateDir: e.policy.StateDir, Limits: s.Limits})
+	err := sandbox.Check(sandbox.ConfigFor(e.policy, s.Limits))
 	switch {
 	case e.failed(id, err, "install or mend "+string(s.Runtime)+", or choose another sandbox.runtime: jobs never fall back to one"):
 	case e.root:
