@@ -39,6 +39,9 @@ func (s *server) advise(ctx context.Context, until time.Time, _ io.Writer) (none
 	for _, step := range s.steps() {
 		step(timed, a)
 	}
+	if a.Reproduction != nil {
+		s.log("checks of the verdict: " + render.Top(a).Checks)
+	}
 	return none, s.keep(ctx, a)
 }
 
@@ -77,7 +80,7 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 		return err
 	}
 	_, err = workermsg.Keep.Call(ctx, s.supervisor, workermsg.Advisory{
-		Verdict: string(a.Verdict), Summary: a.Summary, Calls: redactCalls(s.held, job.Secrets), Files: files,
+		Verdict: string(a.Verdict), Summary: a.Summary, Top: render.Top(a), Calls: redactCalls(s.held, job.Secrets), Files: files,
 	}, nil)
 	return err
 }

@@ -2,6 +2,7 @@ package dossier
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -49,13 +50,6 @@ var questions = map[audit.Boundary]string{
 	audit.Results:     "What could it hand back, and to whom?",
 }
 
-var verdictMeanings = map[string]string{
-	"confirmed":      "The host replayed the agent's reproducer: it showed the flaw before the fix, and not after.",
-	"likely":         "The agent found support for the report, but the flaw is not confirmed.",
-	"not_applicable": "The agent found that the report doesn't apply to this code.",
-	"needs_review":   "No conclusion was reached. A person has to read the report.",
-}
-
 // Boundaries returns all seven, so that one without checks shows as not proved.
 func (p page) Boundaries() []boundary {
 	var all []boundary
@@ -72,8 +66,16 @@ func (p page) Boundaries() []boundary {
 	return all
 }
 
-func (p page) Passed() int             { return CountPassed(p.Checks) }
-func (p page) Meaning() string         { return verdictMeanings[p.Verdict] }
+// Counts gives the first checks apart, as the job log does.
+func (p page) Counts() string {
+	n := min(cmp.Or(p.FirstChecks, len(p.Checks)), len(p.Checks))
+	counts := fmt.Sprintf("%d of %d checks passed on %s before anything was loaded", CountPassed(p.Checks[:n]), n, cmp.Or(p.Runtime, "this host"))
+	if later := p.Checks[n:]; len(later) > 0 {
+		counts += fmt.Sprintf(", and %d of %d later", CountPassed(later), len(later))
+	}
+	return counts
+}
+
 func (p page) Duration() time.Duration { return p.Ended.Sub(p.Started).Round(time.Millisecond) }
 func (page) Style() template.CSS       { return template.CSS(pageStyle) }
 

@@ -41,6 +41,7 @@ func fill(v reflect.Value, s string) {
 func pageWith(t testing.TB, s string) (text, markup string) {
 	p, log := sample(), records()
 	fill(reflect.ValueOf(&p), s)
+	p.Report.URL = "https://gitlab.example.com/a/b/-/issues/7" // the host builds it
 	fill(reflect.ValueOf(log), s)
 	timeline, err := scanTimeline(strings.NewReader(jsonLines(t, log)))
 	must(t, err)

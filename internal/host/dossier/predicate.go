@@ -10,6 +10,7 @@ import (
 
 	"triagebox/internal/audit"
 	"triagebox/internal/policy"
+	"triagebox/internal/worker/workermsg"
 )
 
 // Version is the format of the predicate.
@@ -77,9 +78,10 @@ type Predicate struct {
 	Ended     time.Time `json:"ended"`
 	Outcome   string    `json:"outcome"`
 	// Reason says why the job did not complete.
-	Reason  string `json:"reason,omitzero"`
-	Verdict string `json:"verdict,omitzero"`
-	Summary string `json:"summary,omitzero"`
+	Reason  string        `json:"reason,omitzero"`
+	Verdict string        `json:"verdict,omitzero"`
+	Summary string        `json:"summary,omitzero"`
+	Top     workermsg.Top `json:"advisory,omitzero"`
 
 	PolicyDigest string `json:"policy_digest"`
 	// ConfigDigest covers all that a drill vouches for.
@@ -96,8 +98,10 @@ type Predicate struct {
 	Model    string    `json:"model,omitzero"`
 
 	Checks []Check `json:"checks"`
-	Drill  Drill   `json:"drill"`
-	Usage  Usage   `json:"usage"`
+	// FirstChecks counts the checks that were made before anything was loaded. They come first.
+	FirstChecks int   `json:"first_checks,omitzero"`
+	Drill       Drill `json:"drill"`
+	Usage       Usage `json:"usage"`
 }
 
 // Image is the sandbox's root filesystem.
@@ -111,7 +115,9 @@ type Report struct {
 	ID     string `json:"id"`
 	Title  string `json:"title,omitzero"`
 	Digest string `json:"digest,omitzero"`
-	Input  *Input `json:"input,omitzero"`
+	// URL is the issue's page. The host builds it from the policy.
+	URL   string `json:"url,omitzero"`
+	Input *Input `json:"input,omitzero"`
 }
 
 // Input is what a batch made a job of. The digest changes with whatever calls for another triage.

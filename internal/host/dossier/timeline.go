@@ -24,7 +24,12 @@ type timeline struct {
 	Job, Probes track
 	// Unreadable counts lines that are no record, such as one cut short by a full disk.
 	Unreadable int
+	// FetchRefused is the part of Job.Refused that is not the agent's.
+	FetchRefused int64
 }
+
+// Refused counts as the job log does.
+func (t *timeline) Refused() int64 { return t.Job.Refused.Attempts - t.FetchRefused }
 
 type track struct {
 	Rows             []row
@@ -73,6 +78,9 @@ func scanTimeline(r io.Reader) (*timeline, error) {
 		case record.Origin == audit.Fetch && record.Decision == audit.Allow: // thousands of files would crowd out the agent
 			t.Job.Allowed.Attempts++
 			t.Job.Allowed.Omitted++
+		case record.Origin == audit.Fetch:
+			t.FetchRefused += record.Attempts()
+			t.Job.add(record)
 		default:
 			t.Job.add(record)
 		}

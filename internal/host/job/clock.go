@@ -61,9 +61,22 @@ func (c clock) afterScriptEnd(now time.Time, asked time.Duration) (time.Time, er
 		policy.Duration{Duration: limit.Round(time.Second)}, policyKey(c.target, "timeout"))}
 }
 
-// replayCutoff is when the replays after the script must end. A script that took all its time still gets two.
+// proofRuns is the most runs that the checks of one finding take.
+const proofRuns = 14
+
+// agentDeadline is when the agent should have submitted. A caller's limit leaves no time after the script, so
+// the checks then get theirs out of the agent's, up to half of it.
+func (c clock) agentDeadline(each time.Duration) time.Time {
+	own := c.deadline.Add(-min(c.timeout/5, proofRuns*each+time.Minute))
+	if c.cutoff.IsZero() {
+		return own
+	}
+	return earlier(own, c.cutoff.Add(-min(c.timeout/2, proofRuns*each)))
+}
+
+// replayCutoff is when the replays after the script must end. A script that took all its time still gets a proof.
 func (c clock) replayCutoff(each time.Duration) time.Time {
-	return earlier(c.deadline.Add(2*each), c.cutoff)
+	return earlier(c.deadline.Add(proofRuns*each), c.cutoff)
 }
 
 // linger is how long the supervisor waits for another request.

@@ -44,3 +44,19 @@ func TestAfterScriptLeavesTimeForTheUpload(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAgentsDeadlineLeavesTimeForEveryCheck(t *testing.T) {
+	began, minute := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), time.Minute
+	for name, c := range map[string]struct{ policy, caller, each, atLeast time.Duration }{
+		"no caller":            {30 * minute, 0, 5 * minute, proofRuns * 5 * minute},
+		"a generous caller":    {30 * minute, 180 * minute, 5 * minute, proofRuns * 5 * minute},
+		"a tight caller":       {60 * minute, 30 * minute, minute, proofRuns * minute},
+		"never more than half": {60 * minute, 30 * minute, 5 * minute, 15 * minute},
+	} {
+		clock := newClock(began, policy.Target{Limits: policy.Limits{Timeout: policy.Duration{Duration: c.policy}}}, Description{Began: began, Timeout: c.caller})
+		submitted := clock.agentDeadline(c.each)
+		if left := clock.replayCutoff(c.each).Sub(submitted); left < c.atLeast || submitted.Sub(began) < 13*minute || !submitted.Before(clock.deadline) {
+			t.Errorf("%s: the agent gets %v, and the checks %v", name, submitted.Sub(began), left)
+		}
+	}
+}

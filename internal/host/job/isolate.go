@@ -168,6 +168,7 @@ func (i *isolated) prove(ctx context.Context) error {
 	i.records.begin(audit.Agent)
 
 	p := i.predicate()
+	p.FirstChecks = len(checks)
 	p.RuntimeVersion = i.host.Info().Version
 	p.ConfigDigest = i.configDigest()
 	p.Drill = lastDrill(i.policy, p.ConfigDigest)

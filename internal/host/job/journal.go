@@ -58,7 +58,10 @@ func (j *journal) conclude(outcome, reason string) {
 	p := &j.Predicate
 	p.Outcome, p.Reason = outcome, reason
 	if a := j.advisory; a != nil {
-		p.Verdict, p.Summary, j.Files = a.Verdict, a.Summary, a.Files
+		p.Verdict, p.Summary, p.Top, j.Files = a.Verdict, a.Summary, a.Top, a.Files
+	}
+	if j.recipient != nil && j.Policy.Tracker.Kind == policy.TrackerGitLab && p.Report.ID != "" {
+		p.Report.URL = j.Policy.GitLab.URL + "/" + j.Policy.Tracker.Project + "/-/issues/" + p.Report.ID
 	}
 	j.Delivery = deliveryFor(ending{j.recipient, outcome, reason, p.Source.Commit, j.advisory, j.cleared})
 }

@@ -78,6 +78,9 @@ func (s *service) keep(_ context.Context, a workermsg.Advisory, _ io.Writer) (no
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	a.Verdict, a.Summary = text.Line(a.Verdict, 32), text.Line(a.Summary, 2000)
+	for _, line := range []*string{&a.Top.Headline, &a.Top.Ref, &a.Top.Severity, &a.Top.Reason, &a.Top.Checks, &a.Top.NextStep} {
+		*line = text.Line(*line, 1000)
+	}
 	s.journal.advisory = &a
 	if err := s.checkpoint(); err != nil {
 		return none, err

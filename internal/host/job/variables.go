@@ -26,14 +26,12 @@ func (p *planned) jobEnv() []string {
 
 // hostEnv points stock clients at the gate.
 func (p *planned) hostEnv(g workermsg.Permit) []string {
-	// The agent stops early enough for its reproducer to be replayed within a pipeline's timeout.
-	margin := min(p.timeout/5, 2*p.policy.Agent.ReplayTimeout.Duration+time.Minute)
 	env := []string{
 		inside.EnvToken + "=" + g.Token,
 		inside.EnvMCPURL + "=" + inside.GateURL + inside.MCPPath,
 		inside.EnvReportID + "=" + g.ReportID,
 		inside.EnvCommit + "=" + g.Job.Commit, inside.EnvBuild + "=" + p.target.Build, inside.EnvTest + "=" + p.target.Test,
-		inside.EnvDeadline + "=" + p.deadline.Add(-margin).Format(time.RFC3339),
+		inside.EnvDeadline + "=" + p.agentDeadline(p.policy.Agent.ReplayTimeout.Duration).Format(time.RFC3339),
 	}
 	if t := p.policy.Tracker; g.Tracker != nil {
 		env = append(env,

@@ -102,14 +102,19 @@ func (p *page) proof(checks []advisory.ProofCheck) {
 		return
 	}
 	words := map[advisory.Status]string{advisory.Passed: "Passed", advisory.Failed: "**Failed**", advisory.NotRun: "Not run"}
-	count := map[advisory.Status]int{}
 	var lines []string
 	for _, c := range checks {
-		count[c.Status]++
 		lines = append(lines, "- "+words[c.Status]+" · "+inert.Words(c.Title+". "+c.Detail))
 	}
-	title := fmt.Sprintf("Checks of the verdict: %d passed, %d failed, %d not run", count[advisory.Passed], count[advisory.Failed], count[advisory.NotRun])
-	p.fold(title, strings.Join(lines, "\n"))
+	p.fold("Checks of the verdict: "+tally(checks), strings.Join(lines, "\n"))
+}
+
+func tally(checks []advisory.ProofCheck) string {
+	count := map[advisory.Status]int{}
+	for _, c := range checks {
+		count[c.Status]++
+	}
+	return fmt.Sprintf("%d passed, %d failed, %d not run", count[advisory.Passed], count[advisory.Failed], count[advisory.NotRun])
 }
 
 func (p *page) refused() {

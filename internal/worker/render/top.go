@@ -8,6 +8,7 @@ import (
 	"triagebox/internal/advisory"
 	"triagebox/internal/inert"
 	"triagebox/internal/text"
+	"triagebox/internal/worker/workermsg"
 )
 
 // lead is all that a reviewer needs in order to act.
@@ -35,14 +36,10 @@ func (p *page) lead() {
 
 // facts gives a finding's severity, kind and place. Only a proved flaw has its score in bold.
 func (p *page) facts(f advisory.Finding) (facts []string) {
-	switch {
-	case f.Verdict == advisory.NotApplicable:
-	case f.CVSS != nil && f.Verdict == advisory.Confirmed:
-		facts = append(facts, fmt.Sprintf("**CVSS %.1f, %s**", f.CVSS.Score, inert.Words(f.CVSS.Severity)))
-	case f.CVSS != nil:
-		facts = append(facts, fmt.Sprintf("CVSS %.1f, %s, if it is real", f.CVSS.Score, inert.Words(f.CVSS.Severity)))
-	default:
-		facts = append(facts, "severity not scored")
+	if words := inert.Words(severity(f)); f.CVSS != nil && f.Verdict == advisory.Confirmed {
+		facts = append(facts, "**"+words+"**")
+	} else if words != "" {
+		facts = append(facts, words)
 	}
 	for _, id := range f.CWE {
 		facts = append(facts, inert.Code(id))
@@ -51,6 +48,32 @@ func (p *page) facts(f advisory.Finding) (facts []string) {
 		facts = append(facts, p.place(f.Locations[0]))
 	}
 	return facts
+}
+
+func severity(f advisory.Finding) string {
+	switch {
+	case f.Verdict == advisory.NotApplicable:
+		return ""
+	case f.CVSS == nil:
+		return "severity not scored"
+	case f.Verdict == advisory.Confirmed:
+		return fmt.Sprintf("CVSS %.1f, %s", f.CVSS.Score, f.CVSS.Severity)
+	}
+	return fmt.Sprintf("CVSS %.1f, %s, if it is real", f.CVSS.Score, f.CVSS.Severity)
+}
+
+// Top returns the same lead for the dossier.
+func Top(a *advisory.Advisory) workermsg.Top {
+	top := workermsg.Top{
+		Headline: advisory.Headline(a.Verdict, a.Disposition), Ref: a.Ref, Severity: severity(a.Findings()[0]), Reason: a.Reason, NextStep: a.NextStep(),
+	}
+	if a.NothingRan != "" {
+		top.Reason += " Nothing could be run: " + a.NothingRan
+	}
+	if a.Reproduction != nil {
+		top.Checks = tally(a.Proof)
+	}
+	return top
 }
 
 func (p *page) nothingRan() string {

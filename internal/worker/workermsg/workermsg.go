@@ -144,10 +144,21 @@ type Observed struct {
 // Advisory is a job's answer, redacted and rendered.
 type Advisory struct {
 	Verdict, Summary string
+	Top              Top
 	// Files are for the results, by name. The supervisor does not read them.
 	Files map[string][]byte
 	// Calls are the writes to MCP servers that the gate held back.
 	Calls []tracker.Call
+}
+
+// Top is what an advisory leads with, for the dossier. Each field is one line of plain text.
+type Top struct {
+	Headline string `json:"headline,omitzero"`
+	Ref      string `json:"ref,omitzero"`
+	Severity string `json:"severity,omitzero"`
+	Reason   string `json:"reason,omitzero"`
+	Checks   string `json:"checks,omitzero"`
+	NextStep string `json:"next_step,omitzero"`
 }
 
 // The files that an advisory may have. Trackers are given the first two.
