@@ -27,6 +27,9 @@ type row struct {
 }
 
 var rows = []row{
+	{"replay", 7, measureReplay},
+	{"proof", 3, measureProof},
+	{"layer", 41, measureLayer},
 	{"triage", 21, measureTriage},
 	{"job", 11, measureJob},
 	{"stream", 7, measureStreams},
