@@ -89,6 +89,6 @@ func judgeStorage(e *evidence, f *finding) {
 	f.besideWrites(e)
 	f.unchangedOnHost(e)
 	f.fact("Ends with the sandbox", "its processes, and all that it wrote")
-	f.fact("Kept by the host", "the signed results, for up to %v; an advisory, until it is delivered; one summary record", e.Policy.Retention.MaxAge.Duration)
+	f.fact("Kept by the host", "the signed results, for up to %v; an advisory, until it is delivered; one summary record; layers that were made without a report", e.Policy.Retention.MaxAge.Duration)
 	f.fact("Kept elsewhere", "the advisory, by the tracker; the job's log and artifacts, by GitLab; whatever the model's provider keeps")
 }
