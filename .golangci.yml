@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [racejobs, runner, runtimes, agents, load, replay, install]
+  build-tags: [racejobs, runner, runtimes, agents, load, replay, toolchains, install]
 
 linters:
   default: standard

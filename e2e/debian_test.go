@@ -1,4 +1,4 @@
-//go:build runtimes || replay
+//go:build runtimes || replay || toolchains
 
 package e2e
 
@@ -27,11 +27,15 @@ import (
 
 // importDebian imports what scripts/debian-image built, from a registry that is gone before any job runs.
 func (h *host) importDebian(env ...string) (reference, digest string) {
+	return h.importRoot("debian.tar", env...)
+}
+
+func (h *host) importRoot(archive string, env ...string) (reference, digest string) {
 	t := h.t
 	t.Helper()
-	layer, err := tarball.LayerFromFile(filepath.Join(testenv.Dir(), ".cache", "debian.tar"), tarball.WithCompressionLevel(gzip.NoCompression))
+	layer, err := tarball.LayerFromFile(filepath.Join(testenv.Dir(), ".cache", archive), tarball.WithCompressionLevel(gzip.NoCompression))
 	if err != nil {
-		t.Fatalf("%v: run `make .cache/debian.tar`", err)
+		t.Fatalf("%v: run `make .cache/%s`", err, archive)
 	}
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Env: env}})
 	must(t, err)
