@@ -31,12 +31,30 @@ func admitAccess(_ context.Context, _ *session, to bare) (none couriermsg.None, 
 	return none, err
 }
 
-func readLabels(ctx context.Context, s *session, to couriermsg.To[string]) ([]string, error) {
+func readHints(ctx context.Context, s *session, to couriermsg.To[tracker.Request]) (tracker.Hints, error) {
 	t, err := openTracker(to.Upstream)
+	if err != nil {
+		return tracker.Hints{}, err
+	}
+	to.Request.Log = s.log
+	return t.Hints(ctx, to.Request)
+}
+
+func listOutcomes(ctx context.Context, s *session, to bare) ([]tracker.Outcome, error) {
+	t, err := gitlab.New(to.Upstream)
 	if err != nil {
 		return nil, err
 	}
-	return t.Labels(ctx, tracker.Request{ID: to.Request, Log: s.log})
+	return t.Outcomes(ctx, s.log)
+}
+
+func readOriginal(ctx context.Context, s *session, to couriermsg.To[tracker.Request]) (tracker.Original, error) {
+	t, err := gitlab.New(to.Upstream)
+	if err != nil {
+		return tracker.Original{}, err
+	}
+	to.Request.Log = s.log
+	return t.Original(ctx, to.Request)
 }
 
 func fetchReport(ctx context.Context, s *session, to couriermsg.To[tracker.Request]) (tracker.Fetched, error) {

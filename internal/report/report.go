@@ -79,6 +79,8 @@ type Report struct {
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Notices are the host's remarks, such as text that a reader wouldn't see.
 	Notices []string `json:"notices,omitempty"`
+	// Review is set once a reviewer has asked for another look.
+	Review *Review `json:"review,omitempty"`
 	// Unread lists what no agent will be able to read.
 	Unread []Unread `json:"unread,omitempty"`
 }

@@ -8,21 +8,32 @@ import (
 	"errors"
 	"time"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/report"
 )
 
 // ErrNoReport marks an id that names no report in the tracker: a mistake of whoever gave it.
 var ErrNoReport = errors.New("no such report")
 
+// ErrNoProof marks a retest of a report that has no saved reproducer.
+var ErrNoProof = errors.New("there is nothing to retest")
+
 // Tracker reads one report and takes its advisory. It has no way to change a report's status,
 // severity, labels or assignee.
 type Tracker interface {
-	// Labels returns the report's labels and nothing of its text, so it may run before the checks.
-	Labels(ctx context.Context, req Request) ([]string, error)
+	// Hints returns nothing of the report's text, so it may run before the checks.
+	Hints(ctx context.Context, req Request) (Hints, error)
 	// Fetch returns the report unparsed, or a *Skip when it needs no triage now.
 	Fetch(ctx context.Context, req Request) (*Fetched, error)
 	// Deliver makes one attempt, and is safe to repeat. A *retry.Transient error is worth another.
 	Deliver(ctx context.Context, d *Delivery) error
+}
+
+// Hints is what can pick a report's target.
+type Hints struct {
+	Labels []string
+	// Target is the one that someone asked for in an earlier triage.
+	Target string
 }
 
 // Access is what a job was given to reach an MCP tracker.
@@ -36,8 +47,12 @@ type Request struct {
 	ID string
 	// Job is the job's random name, and JobURL its page.
 	Job, JobURL string
-	// Subject names the target and ref. A report is triaged again when it changes.
-	Subject string
+	// Target is the job's, and Ref the one that it was asked for. A report is triaged again when either changes.
+	// What was asked for sticks to the report.
+	Target, Ref string
+	TargetAsked bool
+	// Retest, if set, asks for no triage but for a replay of the saved reproducer on that ref.
+	Retest string
 	// Force asks for a triage even if nothing changed.
 	Force bool
 	// Deadline is when the job ends at the latest. Its claim on the report lapses then.
@@ -53,6 +68,41 @@ type Request struct {
 type Fetched struct {
 	Raw         report.Raw
 	Fingerprint string
+	// Ref is the one to work on: the job's own, a reviewer's, or an earlier job's. Empty means the default.
+	Ref string
+	// Review is set once a reviewer has asked for another look.
+	Review *report.Review
+	// Retest makes the job a retest, which its own request or a reviewer has asked for.
+	Retest *Retest
+}
+
+// Retest is a saved proof to replay. An empty Ref means the default.
+type Retest struct {
+	Ref string
+	// Advisory is advisory.json as the tracker kept it, and so is hostile.
+	Advisory []byte
+}
+
+// RetestResult is what a retest showed: "affected", "not_affected" or "unknown".
+type RetestResult struct {
+	Ref    string `json:"ref,omitzero"`
+	Status string `json:"status,omitzero"`
+}
+
+// Outcome is what a reviewer says a report turned out to be.
+type Outcome struct {
+	ReportID, URL string
+	Valid         bool
+	Created       time.Time
+	Hints
+}
+
+// Original is a report as it arrived. Its labels came later, and so are only for picking its target.
+type Original struct {
+	Raw     report.Raw
+	Created time.Time
+	URL     string
+	Labels  []string
 }
 
 // Delivery is the outcome of a job, as the outbox stores it.
@@ -65,11 +115,16 @@ type Delivery struct {
 	Time        time.Time `json:"time"`
 	Access      Access    `json:"access,omitzero"`
 
+	// Commit is set once the job has its source, and Cost if the policy has prices.
+	Commit string      `json:"commit,omitzero"`
+	Cost   *audit.Cost `json:"cost,omitzero"`
+	// Retest is set for a retest. Its Markdown is then a reply, and it has no verdict.
+	Retest *RetestResult `json:"retest,omitzero"`
+
 	// Failure is the host's reason why the report was not triaged. When it is set, nothing below is.
 	Failure string `json:"failure,omitzero"`
 
 	Verdict  string          `json:"verdict,omitzero"`
-	Commit   string          `json:"commit,omitzero"`
 	Markdown string          `json:"markdown,omitzero"`
 	Advisory json.RawMessage `json:"advisory,omitzero"`
 	Calls    []Call          `json:"calls,omitzero"`

@@ -78,7 +78,7 @@ func TestBacklog(t *testing.T) {
 	}
 	issues := trackers.Open(w.policy, trackers.Job{})
 	for _, issue := range all[:3] {
-		fetched, err := issues.Fetch(t.Context(), tracker.Request{ID: issue.ID, Job: "job", Subject: "app@main"})
+		fetched, err := issues.Fetch(t.Context(), tracker.Request{ID: issue.ID, Job: "job", Target: "app", Ref: "main"})
 		if err == nil && issue.ID != "3" {
 			err = issues.Deliver(t.Context(), &tracker.Delivery{Job: "job", ReportID: issue.ID, Fingerprint: fetched.Fingerprint, Verdict: "likely", Markdown: "x"})
 		}

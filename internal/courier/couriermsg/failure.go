@@ -18,7 +18,7 @@ var ErrNoRef = errors.New("can't tell which commit is meant")
 // causes lists the errors that errors.Is still finds on root's side.
 func causes() []error {
 	return []error{
-		tracker.ErrNoReport, ErrNoRef,
+		tracker.ErrNoReport, tracker.ErrNoProof, ErrNoRef,
 		context.Canceled, context.DeadlineExceeded, fs.ErrNotExist, fs.ErrPermission, syscall.ENOSPC,
 	}
 }

@@ -35,12 +35,18 @@ const (
 	// AdmitAccess judges a job's URL and token for an MCP tracker, and sends nothing.
 	AdmitAccess Errand[To[None], None] = "admit-access"
 
-	ReadLabels  Errand[To[string], []string]                 = "read-labels"
+	ReadHints   Errand[To[tracker.Request], tracker.Hints]   = "read-hints"
 	FetchReport Errand[To[tracker.Request], tracker.Fetched] = "fetch-report"
 	RelayReads  Errand[To[Relay], None]                      = "relay-reads"
 	Deliver     Errand[To[tracker.Delivery], *Progress]      = "deliver"
 	// SendCalls sends the writes that were held for one [[mcp]] server, and says how many it took.
 	SendCalls Errand[To[tracker.Delivery], int] = "send-calls"
+)
+
+// The errands of `backtest`. Neither writes.
+const (
+	ListOutcomes Errand[To[None], []tracker.Outcome]           = "list-outcomes"
+	ReadOriginal Errand[To[tracker.Request], tracker.Original] = "read-original"
 )
 
 // The errands of `doctor` and `drill`. None of them writes.

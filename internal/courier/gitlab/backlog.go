@@ -2,6 +2,7 @@ package gitlab
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,13 +18,18 @@ type Issue struct {
 
 // Backlog lists the open issues that have the label, and tracker.require_label too, oldest first.
 func (t *Tracker) Backlog(ctx context.Context, label string, log func(string)) ([]Issue, error) {
-	labels := api.LabelOptions{label}
-	if required := t.policy.Tracker.RequireLabel; required != "" && required != label {
-		labels = append(labels, required)
-	}
+	return t.list(ctx, "opened", label, log)
+}
+
+// list takes an empty label for any.
+func (t *Tracker) list(ctx context.Context, state, label string, log func(string)) ([]Issue, error) {
+	labels := api.LabelOptions(slices.DeleteFunc(slices.Compact([]string{label, t.policy.Tracker.RequireLabel}), func(l string) bool { return l == "" }))
 	options := &api.ListProjectIssuesOptions{
 		ListOptions: api.ListOptions{PerPage: pageSize, Page: 1},
-		State:       new("opened"), Labels: &labels, OrderBy: new("created_at"), Sort: new("asc"),
+		State:       &state, OrderBy: new("created_at"), Sort: new("asc"),
+	}
+	if len(labels) > 0 {
+		options.Labels = &labels
 	}
 	var backlog []Issue
 	seen := map[int64]bool{} // pages shift when an issue changes meanwhile
@@ -54,11 +60,15 @@ func (t *Tracker) Settled(ctx context.Context, i Issue, log func(string)) (strin
 	if err != nil {
 		return "", err
 	}
+	commands, err := retrying(ctx, t.policy, log, func() ([]command, error) { return t.newCommands(ctx, i.issue, th, "") })
+	if err != nil || len(commands) > 0 {
+		return "", err
+	}
 	content := contentDigest(i.issue, th)
 	if latest := th.ledger.last(run.hadReport); latest.running(time.Now()) && strings.HasPrefix(latest.Fingerprint, content) {
 		return "a job is triaging it", nil
 	}
-	if current := th.ledger.last(run.hasVerdict); strings.HasPrefix(current.Fingerprint, content) {
+	if strings.HasPrefix(th.ledger.current(), content) {
 		return "its advisory is current", nil
 	}
 	return "", nil

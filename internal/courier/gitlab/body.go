@@ -1,6 +1,8 @@
 package gitlab
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -11,11 +13,14 @@ import (
 	"triagebox/internal/text"
 )
 
-// The note's first line is the ledger. Text that an agent wrote lies between the first advisoryStart
-// and the last advisoryEnd, both of which the host writes, so it can imitate neither to any effect.
+// The note's first line is the ledger, and a line follows for each advisory.json. Text that an agent wrote lies
+// between the first advisoryStart and the last advisoryEnd, both of which the host writes, so it can imitate
+// neither to any effect. An advisory that has another below it ends at a marker with its own digest, which it
+// can't contain.
 const (
 	markerPrefix  = "<!-- triagebox:"
 	ledgerPrefix  = markerPrefix + "ledger "
+	savedPrefix   = markerPrefix + "saved "
 	markerSuffix  = " -->"
 	advisoryStart = "\n" + markerPrefix + "advisory" + markerSuffix + "\n\n"
 	advisoryEnd   = "\n\n" + markerPrefix + "end" + markerSuffix
@@ -24,6 +29,8 @@ const (
 
 	ledgerVersion = 1
 	maxReason     = 600
+	// maxNote is a little under GitLab's limit, since later jobs add lines.
+	maxNote = 985_000
 )
 
 // parseLedger reads a note that is known to be by our user, and internal.
@@ -34,12 +41,33 @@ func parseLedger(body string) (*ledger, error) {
 	if err != nil || json.Unmarshal(data, &l) != nil || l.Version != ledgerVersion {
 		return nil, fmt.Errorf("triagebox's note was edited by hand, or written by a newer version (this one reads version %d): delete the note, or upgrade", ledgerVersion)
 	}
-	_, rest, _ = strings.Cut(rest, advisoryStart)
-	if end := strings.LastIndex(rest, advisoryEnd); end >= 0 {
-		l.advisory = rest[:end]
+	head, rest, _ := strings.Cut(rest, advisoryStart)
+	rest = rest[:max(strings.LastIndex(rest, advisoryEnd), 0)]
+	for line := range strings.Lines(head) {
+		if fields := strings.Split(line, " "); strings.HasPrefix(line, savedPrefix) && len(fields) == 6 {
+			job, _ := base64.StdEncoding.DecodeString(fields[2])
+			k := kept{job: string(job), packed: fields[4]}
+			k.markdown, rest, _ = strings.Cut(rest, "\n\n"+partMarker(fields[3])+"\n")
+			_, rest, _ = strings.Cut(rest, advisoryStart)
+			if k.markdown == leftOutText {
+				k.markdown = ""
+			}
+			l.kept = append(l.kept, k)
+		}
+	}
+	if current := l.last(run.hasVerdict); l.kept == nil && current.hasVerdict() { // an earlier version wrote the note
+		l.kept = []kept{{job: current.Job, markdown: rest}}
 	}
 	return &l, nil
 }
+
+const leftOutText = "This advisory is too long for the note. It is in its job's artifacts."
+
+func (k kept) text() string { return cmp.Or(k.markdown, leftOutText) }
+
+func (k kept) digest() string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(k.text()))) }
+
+func partMarker(digest string) string { return markerPrefix + "part " + digest + markerSuffix }
 
 func (l *ledger) marker() string {
 	data, _ := json.Marshal(l) // strings, numbers, and times that a clock or JSON gave
@@ -52,7 +80,7 @@ func (l *ledger) placeholder() string {
 	bare := ledger{Version: ledgerVersion}
 	for _, r := range l.Runs {
 		if !r.hasVerdict() && r.Failure == "" {
-			r.URL = ""
+			r.URL, r.Target, r.Ref = "", "", ""
 			bare.Runs = append(bare.Runs, r)
 		}
 	}
@@ -62,21 +90,52 @@ func (l *ledger) placeholder() string {
 func (l *ledger) body() string {
 	var b strings.Builder
 	b.WriteString(l.marker())
-	current := l.last(run.hasVerdict)
 	if len(l.Runs) > 0 {
-		b.WriteString(status(l.Runs[len(l.Runs)-1], current.hasVerdict()))
+		b.WriteString(status(l.Runs[len(l.Runs)-1], len(l.kept) > 0))
 	}
-	if current.hasVerdict() {
-		b.WriteString(advisoryStart + strings.TrimSpace(strings.ReplaceAll(l.advisory, "\r", "")) + advisoryEnd)
+	if o := l.Outcome; o != nil {
+		fmt.Fprintf(&b, "\n**Outcome:** %s, recorded by %s.\n", code(o.Value, 40), code(o.By, 100))
 	}
-	heading := "\n\n**Earlier verdicts**\n"
-	for _, r := range slices.Backward(l.Runs) {
-		if r.hasVerdict() && r.Job != current.Job {
-			fmt.Fprintf(&b, "%s\n- %s on %s, at %s%s", heading, code(r.Verdict, 40), stamp(r.Started), code(shortCommit(r.Commit), 40), jobLink(r.URL))
+	if len(l.kept) > 1 {
+		latest := l.last(run.hasVerdict)
+		fmt.Fprintf(&b, "\n**This finding was proved, and stays until a retest shows that it is gone.** A later triage, further down, says %s at %s.\n",
+			code(latest.Verdict, 40), latest.place())
+	}
+	for _, k := range l.kept {
+		fmt.Fprintf(&b, "\n%s%s %s %s%s\n", savedPrefix, base64.StdEncoding.EncodeToString([]byte(k.job)), k.digest(), k.packed, markerSuffix)
+	}
+	for i, k := range l.kept {
+		if r := l.runOf(k); i > 0 {
+			fmt.Fprintf(&b, "\n\n%s\n\n---\n\n**A later triage**, on %s, at %s%s\n", partMarker(l.kept[i-1].digest()), stamp(r.Started), r.place(), jobLink(r.URL))
+		}
+		b.WriteString(advisoryStart + k.text())
+	}
+	if len(l.kept) > 0 {
+		b.WriteString(advisoryEnd)
+	}
+	list(&b, "Retests", l.Followups, func(r run) string { return r.Status })
+	current := l.last(run.hasVerdict).Job
+	list(&b, "Earlier verdicts", slices.DeleteFunc(slices.Clone(l.Runs), func(r run) bool { return r.Job == current }), func(r run) string { return r.Verdict })
+	return strings.TrimSpace(b.String())
+}
+
+// list names the runs that have a result, newest first.
+func list(b *strings.Builder, title string, runs []run, result func(run) string) {
+	heading := "\n\n**" + title + "**\n"
+	for _, r := range slices.Backward(runs) {
+		if result(r) != "" {
+			fmt.Fprintf(b, "%s\n- %s on %s, at %s%s", heading, code(result(r), 40), stamp(r.Started), r.place(), jobLink(r.URL))
 			heading = ""
 		}
 	}
-	return strings.TrimSpace(b.String())
+}
+
+// place names the code that a run was about.
+func (r run) place() string {
+	if r.Ref == "" {
+		return code(shortCommit(r.Commit), 40)
+	}
+	return code(r.Ref, 100) + " (" + code(shortCommit(r.Commit), 40) + ")"
 }
 
 // status says what became of the latest job, unless it made the advisory.
@@ -98,10 +157,6 @@ func status(latest run, hasAdvisory bool) string {
 
 func replyMarker(job string) string {
 	return markerPrefix + "reply " + base64.StdEncoding.EncodeToString([]byte(job)) + markerSuffix
-}
-
-func replyBody(r run) string {
-	return fmt.Sprintf("%s\n\nThe verdict changed from %s to %s%s.", replyMarker(r.Job), code(r.Replaced, 40), code(r.Verdict, 40), jobLink(r.URL))
 }
 
 // code puts text in a code span on one line, where GitLab acts on no command, mention, link or tag.

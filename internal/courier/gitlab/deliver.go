@@ -1,10 +1,13 @@
 package gitlab
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
@@ -17,7 +20,7 @@ import (
 // errNoIssue marks a delivery that has nowhere to go.
 var errNoIssue = errors.New("the advisory has no issue to go to")
 
-// Deliver puts a job's outcome in our note, and replies to the note if the verdict changed.
+// Deliver puts a job's outcome in our note, and replies to the note after a retest, or if the verdict changed.
 func (t *Tracker) Deliver(ctx context.Context, d *tracker.Delivery) error {
 	err := t.deliver(ctx, d)
 	if d.Failure != "" && (errors.Is(err, errNoIssue) || errors.Is(err, errPublic)) {
@@ -27,7 +30,7 @@ func (t *Tracker) Deliver(ctx context.Context, d *tracker.Delivery) error {
 }
 
 func (t *Tracker) deliver(ctx context.Context, d *tracker.Delivery) error {
-	if d.Failure == "" && d.Verdict == "" {
+	if d.Failure == "" && d.Verdict == "" && d.Retest == nil {
 		return errors.New("the delivery has neither a verdict nor a failure")
 	}
 	iid, err := tracker.IssueNumber(d.ReportID)
@@ -39,29 +42,72 @@ func (t *Tracker) deliver(ctx context.Context, d *tracker.Delivery) error {
 			return err
 		}
 	}
-	now := time.Now().UTC()
-	outcome := run{
-		Job: d.Job, URL: d.JobURL, Fingerprint: d.Fingerprint, Started: d.Time.UTC(),
-		Verdict: d.Verdict, Commit: d.Commit,
-	}
-	if d.Time.IsZero() {
-		outcome.Started = now
-	}
-	if d.Failure != "" {
-		outcome.Verdict, outcome.Failure = "", text.Line(d.Failure, maxReason)
-	}
-	th, err := t.update(ctx, iid, func(l *ledger) error {
-		l.record(outcome, d.Markdown, now, t.policy.Tracker.DailyCap)
-		return nil
+	var news string
+	result, advisory := resultOf(d), kept{job: d.Job, markdown: tidy(d.Markdown), packed: pack(d.Advisory)}
+	th, err := t.update(ctx, iid, func(l *ledger) (err error) {
+		if own := l.find(d.Job); d.Retest != nil || own != nil && own.Retests != "" {
+			news, err = l.recordRetest(result, advisory.markdown)
+		} else {
+			l.record(result, advisory, time.Now().UTC(), t.policy.Tracker.DailyCap)
+			news = l.change(d.Job)
+		}
+		return err
 	})
-	if err != nil {
+	if err != nil || news == "" || slices.Contains(th.replies, replyMarker(d.Job)) {
 		return err
 	}
-	r := th.ledger.last(run.hasVerdict)
-	if r.Job != d.Job || r.Replaced == "" || r.Replaced == r.Verdict || slices.Contains(th.replies, replyMarker(r.Job)) {
-		return nil
+	return t.reply(ctx, iid, th.note.ID, replyMarker(d.Job)+"\n\n"+news)
+}
+
+// tidy changes text as GitLab would, so that it reads back as it was written.
+func tidy(markdown string) string { return strings.TrimSpace(strings.ReplaceAll(markdown, "\r", "")) }
+
+func resultOf(d *tracker.Delivery) run {
+	r := run{Job: d.Job, URL: d.JobURL, Fingerprint: d.Fingerprint, Started: cmp.Or(d.Time, time.Now()).UTC(), Commit: d.Commit}
+	if d.Cost != nil {
+		r.Cost = d.Cost.Amount
 	}
-	return t.reply(ctx, iid, th.note.ID, replyBody(r))
+	switch {
+	case d.Failure != "":
+		r.Failure = text.Line(d.Failure, maxReason)
+	case d.Retest != nil:
+		r.Ref, r.Status = text.Line(d.Retest.Ref, 255), cmp.Or(text.Line(d.Retest.Status, 40), "unknown")
+	default:
+		var a struct {
+			Refusal string `json:"model_refusal"`
+		}
+		r.Refused = json.Unmarshal(d.Advisory, &a) == nil && a.Refusal != ""
+		r.Verdict = d.Verdict
+	}
+	return r
+}
+
+// change returns the reply that a job's verdict calls for, if any.
+func (l *ledger) change(job string) string {
+	r := l.last(run.hasVerdict)
+	if r.Job != job || r.Replaced == "" || r.Replaced == r.Verdict {
+		return ""
+	}
+	if len(l.kept) > 1 {
+		return fmt.Sprintf("A later triage says %s at %s%s. The finding that was proved earlier stays on the note.", code(r.Verdict, 40), r.place(), jobLink(r.URL))
+	}
+	return fmt.Sprintf("The verdict changed from %s to %s%s.", code(r.Replaced, 40), code(r.Verdict, 40), jobLink(r.URL))
+}
+
+// recordRetest enters a retest's result, and returns its reply.
+func (l *ledger) recordRetest(result run, markdown string) (string, error) {
+	r := l.find(result.Job)
+	switch {
+	case r == nil && result.Failure != "":
+		return "", fmt.Errorf("%w: the retest never began", errNoIssue)
+	case r == nil: // its claim is lost, and with it which proof it was about
+		return markdown, nil
+	}
+	r.URL, r.Ref, r.Commit = result.URL, cmp.Or(result.Ref, r.Ref), result.Commit
+	if r.Status, r.Failure, r.Deadline = result.Status, result.Failure, (time.Time{}); r.Failure != "" {
+		return fmt.Sprintf("**Not retested**%s: %s", jobLink(r.URL), code(r.Failure, 2*maxReason)), nil
+	}
+	return markdown, nil
 }
 
 func (t *Tracker) checkWritable(ctx context.Context, iid int64) error {

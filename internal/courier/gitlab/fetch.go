@@ -1,6 +1,7 @@
 package gitlab
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,29 +19,23 @@ import (
 // defaultClaim is how long a claim lasts when the job names no deadline.
 const defaultClaim = time.Hour
 
-// Fetch reads an issue with its public comments and uploads, and claims it in our note.
+// Fetch reads an issue with its public comments and uploads, and claims it in our note. It also follows
+// the reviewers' new commands.
 func (t *Tracker) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetched, error) {
-	iid, err := tracker.IssueNumber(req.ID)
+	issue, err := t.admitted(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	issue, err := retrying(ctx, t.policy, req.Log, func() (*api.Issue, error) { return t.issue(ctx, iid) })
+	th, c, err := t.prepareClaim(ctx, issue, req)
 	if err != nil {
 		return nil, err
 	}
-	if !t.admits(issue) {
-		return nil, &tracker.Skip{Reason: fmt.Sprintf("issue %d lacks the label %q, which tracker.require_label asks for", iid, t.policy.Tracker.RequireLabel)}
+	wish, err := th.ledger.resolve(c)
+	if req.Webhook != 0 && issue.State == "closed" && wish.Commands == nil { // a custom template's payload doesn't say
+		return nil, skip("the webhook's event is about a closed issue")
 	}
-	if req.Webhook != 0 && issue.State == "closed" { // a custom template's payload doesn't say
-		return nil, &tracker.Skip{Reason: "the webhook's event is about a closed issue"}
-	}
-	th, err := t.readComments(ctx, issue, req.Log)
-	if err != nil {
-		return nil, err
-	}
-	c := t.newClaim(req, fingerprint(issue, th, req.Subject))
 	// A spare note is a sign of a race or a crash: then even a job that skips goes on to tidy up.
-	if err := th.ledger.refuse(c); err != nil && len(th.strays) == 0 {
+	if err = cmp.Or(err, th.ledger.refuse(wish)); err != nil && len(th.strays) == 0 {
 		return nil, err
 	}
 	raw, err := rawReport(issue, th)
@@ -50,13 +45,52 @@ func (t *Tracker) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetc
 	if err := t.addUploads(ctx, &raw, issue.Description, req.Log); err != nil {
 		return nil, err
 	}
-	_, err = retrying(ctx, t.policy, req.Log, func() (*thread, error) {
-		return t.update(ctx, iid, func(l *ledger) error { return l.claim(c) })
+	var own run
+	th, err = retrying(ctx, t.policy, req.Log, func() (*thread, error) {
+		return t.update(ctx, issue.IID, func(l *ledger) (err error) {
+			own, err = l.claim(c)
+			return err
+		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &tracker.Fetched{Raw: raw, Fingerprint: c.Fingerprint}, nil
+	if own.Retests != "" {
+		_, saved := th.ledger.standing()
+		return &tracker.Fetched{Raw: raw, Ref: own.Ref, Retest: &tracker.Retest{Ref: own.Ref, Advisory: saved}}, nil
+	}
+	return &tracker.Fetched{Raw: raw, Fingerprint: own.Fingerprint, Ref: own.Ref, Review: th.review()}, nil
+}
+
+// admitted reads an issue, and skips one that the policy keeps from jobs.
+func (t *Tracker) admitted(ctx context.Context, req tracker.Request) (*api.Issue, error) {
+	iid, err := tracker.IssueNumber(req.ID)
+	if err != nil {
+		return nil, err
+	}
+	issue, err := retrying(ctx, t.policy, req.Log, func() (*api.Issue, error) { return t.issue(ctx, iid) })
+	if err == nil && !t.admits(issue) {
+		return nil, skip("issue %d lacks the label %q, which tracker.require_label asks for", iid, t.policy.Tracker.RequireLabel)
+	}
+	return issue, err
+}
+
+// prepareClaim reads the thread, and answers the commands that need no job.
+func (t *Tracker) prepareClaim(ctx context.Context, issue *api.Issue, req tracker.Request) (th *thread, c claim, err error) {
+	if th, err = t.readComments(ctx, issue, req.Log); err != nil {
+		return nil, c, err
+	}
+	c = t.newClaim(req, contentDigest(issue, th))
+	c.commands, err = retrying(ctx, t.policy, req.Log, func() ([]command, error) { return t.newCommands(ctx, issue, th, req.Job) })
+	if err != nil {
+		return nil, c, err
+	}
+	// This changes only our copy, and so tells whether there is anything to write.
+	before := len(th.ledger.Followups)
+	if answers := th.ledger.settle(c); len(answers) > 0 || len(th.ledger.Followups) > before {
+		_, err = retrying(ctx, t.policy, req.Log, func() (*thread, error) { return t.answerAtOnce(ctx, issue.IID, c) })
+	}
+	return th, c, err
 }
 
 func (t *Tracker) readComments(ctx context.Context, issue *api.Issue, log func(string)) (*thread, error) {
@@ -64,15 +98,19 @@ func (t *Tracker) readComments(ctx context.Context, issue *api.Issue, log func(s
 	return retrying(ctx, t.policy, log, func() (*thread, error) { return t.readThread(ctx, issue.IID, room) })
 }
 
-func (t *Tracker) newClaim(req tracker.Request, fingerprint string) claim {
+func (t *Tracker) newClaim(req tracker.Request, content string) claim {
 	now := time.Now().UTC()
 	if req.Deadline.IsZero() {
 		req.Deadline = now.Add(defaultClaim)
 	}
-	return claim{
-		run:   run{Job: req.Job, URL: req.JobURL, Webhook: req.Webhook, Fingerprint: fingerprint, Started: now, Deadline: req.Deadline.UTC()},
-		force: req.Force, dailyCap: t.policy.Tracker.DailyCap,
+	c := claim{
+		run:     run{Job: req.Job, URL: req.JobURL, Webhook: req.Webhook, Started: now, Deadline: req.Deadline.UTC(), Ref: req.Ref},
+		content: content, target: req.Target, retest: req.Retest, force: req.Force, dailyCap: t.policy.Tracker.DailyCap,
 	}
+	if req.TargetAsked {
+		c.Target = req.Target
+	}
+	return c
 }
 
 // contentDigest covers the uploads through their links: GitLab gives each new file a new address.
@@ -81,13 +119,7 @@ func contentDigest(issue *api.Issue, th *thread) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// fingerprint starts with the content's digest, so that Backlog can compare it without a subject.
-func fingerprint(issue *api.Issue, th *thread, subject string) string {
-	sum := sha256.Sum256([]byte(subject))
-	return fmt.Sprintf("%s-%x", contentDigest(issue, th), sum[:8])
-}
-
-// sameContent compares two fingerprints without their subjects.
+// sameContent compares two fingerprints without their targets and refs.
 func sameContent(a, b string) bool {
 	a, _, _ = strings.Cut(a, "-")
 	b, _, _ = strings.Cut(b, "-")
@@ -112,6 +144,7 @@ func rawReport(issue *api.Issue, th *thread) (report.Raw, error) {
 	if th.omitted > 0 {
 		raw.Notices = append(raw.Notices, fmt.Sprintf("Left out %d of the public comments: a report holds %d comments and %d MiB of text.",
 			th.omitted, report.MaxComments, report.MaxSize>>20))
+		raw.Unread = append(raw.Unread, report.Unread{Name: fmt.Sprintf("%d public comments", th.omitted), Reason: "the report has no room for them"})
 	}
 	return raw, err
 }

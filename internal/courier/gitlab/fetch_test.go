@@ -112,7 +112,7 @@ func TestOnlyAChangeOrARequestTriagesAgain(t *testing.T) {
 		w.wantSkip(request{Job: "same"}, "has not changed")
 	}
 	w.finish(w.claim(request{Job: "forced", Force: true}), "likely")
-	w.finish(w.claim(request{Job: "other-ref", Subject: "app@v2"}), "likely")
+	w.finish(w.claim(request{Job: "other-ref", Ref: "v2"}), "likely")
 	w.wantSkip(request{Job: "capped", Force: true}, "tracker.daily_cap")
 	w.note("Advisory of other-ref", "!Advisory of forced")
 }
@@ -204,19 +204,6 @@ func TestRequireLabel(t *testing.T) {
 	w.issue.SetLabels("security")
 	w.finish(w.claim(request{Job: "3"}), "likely")
 	w.note("Advisory of 3")
-}
-
-func TestAWebhookLeavesARequestedRefAlone(t *testing.T) {
-	w := newWorld(t, "")
-	asked := w.claim(request{Job: "asked", Subject: "app@v1.4", Force: true})
-	w.wantSkip(request{Job: "echo", Subject: "app@", Webhook: 10}, "someone asked")
-	w.finish(asked, "likely")
-	w.wantSkip(request{Job: "label", Subject: "app@", Webhook: 11}, "someone asked")
-
-	w.issue.Comment("It is in main too")
-	w.finish(w.claim(request{Job: "comment", Subject: "app@", Webhook: 12}), "likely")
-	w.finish(w.claim(request{Job: "relabelled", Subject: "lib@", Webhook: 13}), "likely")
-	w.note("Advisory of relabelled")
 }
 
 func TestOnlyAPersonTriagesAClosedIssue(t *testing.T) {

@@ -133,15 +133,22 @@ func (t *Tracker) admits(issue *api.Issue) bool {
 	return label == "" || slices.Contains(issue.Labels, label)
 }
 
-// Labels returns an issue's labels.
-func (t *Tracker) Labels(ctx context.Context, req tracker.Request) ([]string, error) {
+// Hints returns an issue's labels, and the target that our note says was asked for.
+func (t *Tracker) Hints(ctx context.Context, req tracker.Request) (hints tracker.Hints, err error) {
 	iid, err := tracker.IssueNumber(req.ID)
 	if err != nil {
-		return nil, err
+		return hints, err
 	}
 	issue, err := retrying(ctx, t.policy, req.Log, func() (*api.Issue, error) { return t.issue(ctx, iid) })
 	if err != nil {
-		return nil, err
+		return hints, err
 	}
-	return issue.Labels, nil
+	if hints.Labels = issue.Labels; !t.admits(issue) {
+		return hints, nil
+	}
+	th, err := retrying(ctx, t.policy, req.Log, func() (*thread, error) { return t.readThread(ctx, iid, 0) })
+	if err == nil {
+		hints.Target = th.ledger.asked("", time.Now()).Target
+	}
+	return hints, err
 }

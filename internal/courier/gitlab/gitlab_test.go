@@ -135,7 +135,7 @@ func wantError(t *testing.T, err error, text string) {
 func TestErrorsSayWhatToDo(t *testing.T) {
 	w := newWorld(t, `retry_for = "1ms"`)
 	labels := func(id string) error {
-		_, err := w.tracker().Labels(t.Context(), tracker.Request{ID: id})
+		_, err := w.tracker().Hints(t.Context(), tracker.Request{ID: id})
 		return err
 	}
 	wantError(t, labels("1/notes"), "not an issue's number")
@@ -189,7 +189,7 @@ func TestLogExposure(t *testing.T) {
 func TestOnlyAMissingIssueIsNoReport(t *testing.T) {
 	w := newWorld(t, "")
 	missing := func(id string) bool {
-		_, labels := w.tracker().Labels(t.Context(), tracker.Request{ID: id})
+		_, labels := w.tracker().Hints(t.Context(), tracker.Request{ID: id})
 		_, fetch := w.tracker().Fetch(t.Context(), tracker.Request{ID: id, Job: "1"})
 		return errors.Is(labels, tracker.ErrNoReport) && errors.Is(fetch, tracker.ErrNoReport)
 	}

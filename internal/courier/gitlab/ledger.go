@@ -1,17 +1,15 @@
 package gitlab
 
 import (
-	"fmt"
 	"slices"
 	"time"
-
-	"triagebox/internal/tracker"
 )
 
 const (
 	day = 24 * time.Hour
-	// maxOldVerdicts bounds how many verdicts from before the last day stay listed.
-	maxOldVerdicts = 100
+	// These bound how many results from before the last day stay listed.
+	maxOldVerdicts, maxOldRetests = 100, 20
+	notAffected                   = "not_affected"
 )
 
 // A run is one job's dealings with a report. With neither Verdict nor Failure, it is a claim.
@@ -24,7 +22,20 @@ type run struct {
 	Started     time.Time `json:"started"`
 	Deadline    time.Time `json:"deadline,omitzero"`
 
-	Verdict string `json:"verdict,omitzero"`
+	// Target and Ref are what someone asked for, with this job or an earlier one. Empty means the default.
+	Target string `json:"target,omitzero"`
+	Ref    string `json:"ref,omitzero"`
+	// Commands are the notes that it followed.
+	Commands []int64 `json:"commands,omitzero"`
+	// Retests names the job whose reproducer a retest replays, and Status is what that showed.
+	Retests string `json:"retests,omitzero"`
+	Status  string `json:"status,omitzero"`
+
+	// Cost is in the currency of the policy's prices.
+	Cost    float64 `json:"cost,omitzero"`
+	Verdict string  `json:"verdict,omitzero"`
+	// Refused says that the model refused the work, so its advisory is never current.
+	Refused bool `json:"refused,omitzero"`
 	// Replaced is the verdict that the note showed until this run delivered.
 	Replaced string `json:"replaced,omitzero"`
 	Commit   string `json:"commit,omitzero"`
@@ -34,7 +45,7 @@ type run struct {
 func (r run) hadReport() bool  { return r.Fingerprint != "" }
 func (r run) hasVerdict() bool { return r.Verdict != "" }
 func (r run) running(now time.Time) bool {
-	return !r.hasVerdict() && r.Failure == "" && now.Before(r.Deadline)
+	return !r.hasVerdict() && r.Failure == "" && r.Status == "" && now.Before(r.Deadline)
 }
 
 // A ledger is the content of our note. Its methods decide, and do no I/O.
@@ -42,8 +53,53 @@ type ledger struct {
 	Version int `json:"version"`
 	// Runs are in the order in which they took the report: the later, the fresher their input.
 	Runs []run `json:"runs"`
-	// advisory is the Markdown of the last run that has a verdict.
-	advisory string
+	// Followups are the retests, and the commands that needed no job.
+	Followups []run `json:"followups,omitzero"`
+	// Outcome is what a reviewer says the report turned out to be.
+	Outcome *outcome `json:"outcome,omitzero"`
+	// OldCommands and OldCost are what remains of the runs that trim has dropped.
+	OldCommands []int64 `json:"old_commands,omitzero"`
+	OldCost     float64 `json:"old_cost,omitzero"`
+
+	// kept holds the advisories that the note shows, oldest first. All but the last have a proof.
+	kept []kept
+}
+
+type outcome struct {
+	Value string `json:"value"`
+	By    string `json:"by"`
+}
+
+// cost is that of every job that the report has had.
+func (l *ledger) cost() float64 {
+	sum := l.OldCost
+	for _, r := range l.Runs {
+		sum += r.Cost
+	}
+	return sum
+}
+
+// taken holds the notes whose commands other jobs than this one have followed.
+func (l *ledger) taken(butJob string) map[int64]bool {
+	notes := map[int64]bool{}
+	for _, r := range slices.Concat(l.Runs, l.Followups, []run{{Job: "old", Commands: l.OldCommands}}) {
+		for _, note := range r.Commands {
+			// What a job has settled at once is not left for its own claim.
+			notes[note] = r.Job != butJob || !r.hadReport() && r.Retests == ""
+		}
+	}
+	return notes
+}
+
+// find returns a job's triage or retest, or nil.
+func (l *ledger) find(job string) *run {
+	if at := l.index(job); at >= 0 {
+		return &l.Runs[at]
+	}
+	if at := slices.IndexFunc(l.Followups, func(r run) bool { return r.Job == job && r.Retests != "" }); at >= 0 {
+		return &l.Followups[at]
+	}
+	return nil
 }
 
 // last returns the latest run that satisfies match, or the zero run.
@@ -54,6 +110,14 @@ func (l *ledger) last(match func(run) bool) run {
 		}
 	}
 	return run{}
+}
+
+// current returns the fingerprint of the input that needs no further triage, or "".
+func (l *ledger) current() string {
+	if r := l.last(run.hasVerdict); !r.Refused {
+		return r.Fingerprint
+	}
+	return ""
 }
 
 func (l *ledger) index(job string) int {
@@ -67,74 +131,29 @@ func (l *ledger) inLastDay(now time.Time, hadReport bool) []run {
 	})
 }
 
-// A claim is a job's request to triage the report as it is now.
-type claim struct {
-	run
-	force    bool
-	dailyCap int
-}
-
-// refuse returns a *tracker.Skip if the job should leave the report alone.
-func (l *ledger) refuse(c claim) error {
-	if l.index(c.Job) >= 0 {
-		return nil
-	}
-	skip := func(format string, args ...any) error { return &tracker.Skip{Reason: fmt.Sprintf(format, args...)} }
-	latest := l.last(run.hadReport)
-	same := latest.Fingerprint == c.Fingerprint
-	// A running job will replace the advisory, so then only its own input counts.
-	current := !latest.running(c.Started) && l.last(run.hasVerdict).Fingerprint == c.Fingerprint
-	switch today := l.inLastDay(c.Started, true); {
-	case !c.force && current:
-		return skip("the report has not changed since its advisory; set TRIAGE_FORCE=true to triage it again")
-	case !c.force && same && latest.running(c.Started):
-		return skip("another job is triaging this report, until %s at the latest; if that job is dead, set TRIAGE_FORCE=true", stamp(latest.Deadline))
-	case !c.force && same && latest.Failure != "" && c.Webhook != 0 && c.Webhook != latest.Webhook:
-		return skip("the last triage of this report failed, and a webhook does not repeat it; retry that job, or run `triagebox trigger`")
-	case !c.force && !same && c.Webhook != 0 && latest.Webhook == 0 && sameContent(latest.Fingerprint, c.Fingerprint):
-		// Otherwise that job's own note, or a label edit, would replace its advisory with one of the default ref.
-		return skip("the report has not changed since someone asked for its triage against another target or ref; run `triagebox trigger` to triage it again")
-	case len(today) >= c.dailyCap:
-		return skip("the report has had %d triages in 24 hours, which is its cap; wait until %s, or raise tracker.daily_cap",
-			len(today), stamp(today[len(today)-c.dailyCap].Started.Add(day)))
-	}
-	return nil
-}
-
-// claim adds the job as the latest run, unless it is refused.
-func (l *ledger) claim(c claim) error {
-	if err := l.refuse(c); err != nil {
-		return err
-	}
-	if at := l.index(c.Job); at >= 0 {
-		l.Runs[at].URL = c.URL
-		return nil
-	}
-	l.Runs = append(l.Runs, c.run)
-	l.trim(c.Started)
-	return nil
-}
-
-// record enters a job's outcome. The advisory changes only if no later run has a verdict.
-func (l *ledger) record(outcome run, advisory string, now time.Time, dailyCap int) {
-	at := l.index(outcome.Job)
+// record enters a job's result.
+func (l *ledger) record(result run, advisory kept, now time.Time, dailyCap int) {
+	at := l.index(result.Job)
 	if at < 0 {
-		if outcome.Failure != "" && !l.worthTelling(outcome, now, dailyCap) {
+		if result.Failure != "" && !l.worthTelling(result, now, dailyCap) {
 			return
 		}
-		for at = len(l.Runs); at > 0 && l.Runs[at-1].Started.After(outcome.Started); {
+		for at = len(l.Runs); at > 0 && l.Runs[at-1].Started.After(result.Started); {
 			at--
 		}
-		l.Runs = slices.Insert(l.Runs, at, run{Job: outcome.Job, Started: outcome.Started, Fingerprint: outcome.Fingerprint})
+		l.Runs = slices.Insert(l.Runs, at, run{Job: result.Job, Started: result.Started, Fingerprint: result.Fingerprint})
 	}
 	r := &l.Runs[at]
 	if r.hasVerdict() {
 		return
 	}
-	if outcome.hasVerdict() && !slices.ContainsFunc(l.Runs[at:], run.hasVerdict) {
-		r.Replaced, l.advisory = l.last(run.hasVerdict).Verdict, advisory
+	if result.hasVerdict() && !slices.ContainsFunc(l.Runs[at:], run.hasVerdict) {
+		r.Replaced = l.last(run.hasVerdict).Verdict
 	}
-	r.URL, r.Verdict, r.Commit, r.Failure, r.Deadline = outcome.URL, outcome.Verdict, outcome.Commit, outcome.Failure, time.Time{}
+	r.URL, r.Verdict, r.Commit, r.Failure, r.Deadline = result.URL, result.Verdict, result.Commit, result.Failure, time.Time{}
+	if r.Cost, r.Refused = result.Cost, result.Refused; r.hasVerdict() {
+		l.keep(advisory)
+	}
 	if r.hasVerdict() && l.last(run.hadReport).Job == r.Job {
 		// The report is triaged, whatever became of jobs that never got as far as reading it.
 		l.Runs = slices.DeleteFunc(l.Runs, func(r run) bool { return !r.hadReport() && !r.hasVerdict() })
@@ -150,21 +169,30 @@ func (l *ledger) worthTelling(failed run, now time.Time, dailyCap int) bool {
 	return l.Runs[len(l.Runs)-1].Failure != failed.Failure && len(l.inLastDay(now, failed.hadReport())) < dailyCap
 }
 
-// trim forgets what neither the cap nor the list of verdicts needs.
+// trim forgets what neither the cap, the lists nor a later job needs.
 func (l *ledger) trim(now time.Time) {
-	var kept []run
-	oldVerdicts := 0
-	for _, r := range slices.Backward(l.Runs) {
-		if now.Sub(r.Started) >= day && !r.running(now) {
-			if !r.hasVerdict() || oldVerdicts == maxOldVerdicts {
-				continue
-			}
-			oldVerdicts++
+	asked := l.asked("", now).Job
+	l.Runs = l.trimmed(l.Runs, now, run.hasVerdict, maxOldVerdicts, func(r run) bool {
+		return r.Job == asked || slices.ContainsFunc(l.kept, func(k kept) bool { return k.job == r.Job })
+	})
+	l.Followups = l.trimmed(l.Followups, now, func(r run) bool { return r.Status != "" }, maxOldRetests, func(run) bool { return false })
+}
+
+// trimmed keeps the runs of the last day, those that are needed, and the latest of the older ones that are listed.
+func (l *ledger) trimmed(runs []run, now time.Time, listed func(run) bool, room int, needed func(run) bool) (left []run) {
+	for _, r := range slices.Backward(runs) {
+		switch {
+		case now.Sub(r.Started) < day || r.running(now) || needed(r):
+		case listed(r) && room > 0:
+			room--
+		default:
+			l.OldCommands, l.OldCost = append(l.OldCommands, r.Commands...), l.OldCost+r.Cost
+			continue
 		}
-		kept = append(kept, r)
+		left = append(left, r)
 	}
-	slices.Reverse(kept)
-	l.Runs = kept
+	slices.Reverse(left)
+	return left
 }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

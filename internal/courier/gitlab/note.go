@@ -89,9 +89,13 @@ func (t *Tracker) role(ctx context.Context) (api.AccessLevelValue, error) {
 	if err != nil {
 		return 0, err
 	}
-	member, _, err := t.client.ProjectMembers.GetInheritedProjectMember(t.project, self.ID, api.WithContext(ctx))
+	return t.roleOf(ctx, self.ID)
+}
+
+func (t *Tracker) roleOf(ctx context.Context, user int64) (api.AccessLevelValue, error) {
+	member, _, err := t.client.ProjectMembers.GetInheritedProjectMember(t.project, user, api.WithContext(ctx))
 	if err != nil {
-		return 0, explain("read the token's role in "+t.project, err)
+		return 0, explain("read a member's role in "+t.project, err)
 	}
 	return member.AccessLevel, nil
 }

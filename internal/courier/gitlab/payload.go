@@ -83,9 +83,12 @@ func ReportFromPayload(p *policy.Policy, payload []byte) (string, error) {
 func (e event) irrelevant() (reason string) {
 	aboutIssue := e.Kind == "" || e.Kind == "issue" || e.Kind == "work_item" ||
 		e.Kind == "note" && (e.Attributes.NoteableType == "Issue" || e.Attributes.NoteableType == "WorkItem")
+	_, isCommand := cutCommand(e.Attributes.Note)
 	switch {
 	case !aboutIssue:
 		return "the webhook's event is not about an issue"
+	case isCommand && e.Attributes.Internal == "true":
+		return "" // only a reason to look: the job reads the command and its author from the API
 	case e.Attributes.Internal == "true" || e.Attributes.System == "true" || strings.HasPrefix(e.Attributes.Note, markerPrefix):
 		return "the webhook's event is about an internal, system or triagebox note, which is no part of the report"
 	case e.Attributes.State == "closed" || e.Issue.State == "closed":

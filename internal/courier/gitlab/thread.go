@@ -26,6 +26,8 @@ type thread struct {
 	ledger *ledger
 	// strays are notes of ours that a race or a low role left over.
 	strays []int64
+	// commands are the internal notes of others that read as one, whoever wrote them.
+	commands []command
 	// replies holds the marker of each reply of ours.
 	replies []string
 }
@@ -74,6 +76,8 @@ func (th *thread) add(n *api.Note, self *api.User, room int) error {
 		th.replies = append(th.replies, marker)
 	case !isInternal(n):
 		th.addComment(n, room)
+	case !mine:
+		th.addCommand(n)
 	}
 	return nil
 }
@@ -86,7 +90,7 @@ func (th *thread) addLedger(n *api.Note) error {
 		return err
 	}
 	if th.note != nil {
-		has, had := l.advisory != "", th.ledger.advisory != ""
+		has, had := len(l.kept) > 0, len(th.ledger.kept) > 0
 		if wins := has && !had || has == had && n.ID < th.note.ID; !wins {
 			n, l, th.note, th.ledger = th.note, th.ledger, n, l
 		}
@@ -97,6 +101,15 @@ func (th *thread) addLedger(n *api.Note) error {
 	}
 	th.note, th.ledger = n, l
 	return nil
+}
+
+func (th *thread) addCommand(n *api.Note) {
+	// Offset paging can show a note twice.
+	if rest, ok := cutCommand(n.Body); ok && !slices.ContainsFunc(th.commands, func(c command) bool { return c.note == n.ID }) {
+		c := parseCommand(rest)
+		c.note, c.author = n.ID, n.Author
+		th.commands = append(th.commands, c)
+	}
 }
 
 func (th *thread) addComment(n *api.Note, room int) {

@@ -56,12 +56,14 @@ func (t *Tracker) addUploads(ctx context.Context, raw *report.Raw, description s
 	uploads, more := findUploads(texts)
 	if more {
 		raw.Notices = append(raw.Notices, fmt.Sprintf("Left out the uploads after the first %d.", report.MaxFiles))
+		raw.Unread = append(raw.Unread, report.Unread{Name: "further uploads", Reason: fmt.Sprintf("a report holds %d", report.MaxFiles)})
 	}
 	room := report.MaxTotalSize
 	for _, u := range uploads {
 		data, err := retrying(ctx, t.policy, log, func() ([]byte, error) { return t.download(ctx, u, min(room, report.MaxFileSize)) })
 		if why, ok := errors.AsType[leftOut](err); ok {
 			raw.Notices = append(raw.Notices, fmt.Sprintf("Left out the upload %q: %s.", text.Line(u.name, 100), why))
+			raw.Unread = append(raw.Unread, report.Unread{Name: text.Line(u.name, 100), Reason: string(why)})
 			continue
 		}
 		if err != nil {

@@ -50,5 +50,7 @@ func New(u couriermsg.Upstream) (*Tracker, error) {
 	return t, err
 }
 
-// Labels returns none: such a tracker picks a target with a job variable.
-func (t *Tracker) Labels(context.Context, tracker.Request) ([]string, error) { return nil, nil }
+// Hints returns none: such a tracker picks a target with a job variable.
+func (t *Tracker) Hints(context.Context, tracker.Request) (hints tracker.Hints, _ error) {
+	return hints, nil
+}

@@ -5,18 +5,20 @@ import (
 	"strings"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/tracker"
 )
 
-// chooseTarget picks the code under triage: the target that the job names, else the one that the
-// report's labels name, else the default. Labels are asked for only when they decide.
-func chooseTarget(p *policy.Policy, desc Description, labels func() ([]string, error)) (policy.Target, error) {
+// chooseTarget picks the code under triage: the target that the job names, else the one that was
+// asked for earlier, else the one that the report's labels name, else the default. The tracker is asked only
+// when its answer decides.
+func chooseTarget(p *policy.Policy, desc Description, hints func() (tracker.Hints, error)) (policy.Target, error) {
 	if desc.Target == "" && (len(p.Targets) == 0 || desc.Project.Dir != "") {
 		return p.OwnProject(), nil
 	}
 	picks := func(t policy.Target) bool { return t.Name == desc.Target }
 	if desc.Target == "" {
 		var err error
-		if picks, err = byLabel(p.Targets, labels); err != nil {
+		if picks, err = byHints(p.Targets, hints); err != nil {
 			return policy.Target{}, err
 		}
 	}
@@ -42,15 +44,19 @@ func chooseTarget(p *policy.Policy, desc Description, labels func() ([]string, e
 	return policy.Target{}, Refuse("nothing says which code the report is about: set TRIAGE_TARGET to one of %s, label the report, or mark a target default = true", known)
 }
 
-func byLabel(targets []policy.Target, labels func() ([]string, error)) (func(policy.Target) bool, error) {
-	if slices.ContainsFunc(targets, func(t policy.Target) bool { return t.Label != "" }) {
-		have, err := labels()
+func byHints(targets []policy.Target, hints func() (tracker.Hints, error)) (func(policy.Target) bool, error) {
+	if len(targets) > 1 || targets[0].Label != "" {
+		have, err := hints()
 		if err != nil {
 			return nil, err
 		}
-		labelled := func(t policy.Target) bool { return t.Label != "" && slices.Contains(have, t.Label) }
-		if slices.ContainsFunc(targets, labelled) {
-			return labelled, nil
+		for _, picks := range []func(policy.Target) bool{
+			func(t policy.Target) bool { return t.Name == have.Target },
+			func(t policy.Target) bool { return t.Label != "" && slices.Contains(have.Labels, t.Label) },
+		} {
+			if slices.ContainsFunc(targets, picks) {
+				return picks, nil
+			}
 		}
 	}
 	return func(t policy.Target) bool { return t.Default || len(targets) == 1 && t.Label == "" }, nil

@@ -79,6 +79,14 @@ func (c clock) replayCutoff(each time.Duration) time.Time {
 	return earlier(c.deadline.Add(proofRuns*each), c.cutoff)
 }
 
+// postBy is when a delivery must end. It takes the packing's time only if the replays have left it little.
+func (c clock) postBy(now time.Time) time.Time {
+	if now.Add(c.packed.Sub(c.cutoff)).After(c.cutoff) {
+		return c.packed
+	}
+	return c.cutoff
+}
+
 // linger is how long the supervisor waits for another request.
 func (c clock) linger() time.Duration {
 	return max(time.Until(c.deadline), 0) + min(c.timeout, 30*time.Second)

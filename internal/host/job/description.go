@@ -104,7 +104,7 @@ func AsFailure(err error) *Failure {
 	f := &Failure{Message: err.Error()}
 	if cause, ok := errors.AsType[*Failure](err); ok {
 		f.Code = cause.Code
-	} else if errors.Is(err, couriermsg.ErrNoRef) || errors.Is(err, tracker.ErrNoReport) {
+	} else if errors.Is(err, couriermsg.ErrNoRef) || errors.Is(err, tracker.ErrNoReport) || errors.Is(err, tracker.ErrNoProof) {
 		f.Code = 1
 	}
 	return f

@@ -14,7 +14,10 @@ import (
 )
 
 // end seals the job's results, whatever its cause, and tells the tracker. It returns the job's result.
-func (j *job) end(ctx context.Context, cause error) error {
+func (j *job) end(ctx context.Context, cause error, c clock) error {
+	if j.tracker != nil {
+		defer j.tracker.Close()
+	}
 	_ = os.Remove(j.dir.Path(ballastFile))
 	cause = errors.Join(cause, j.records.close())
 	outcome, reason := outcomeOf(cause), ""
@@ -34,12 +37,18 @@ func (j *job) end(ctx context.Context, cause error) error {
 		j.log.Printf("dossier signed; this host keeps a copy in %s", j.dir.Results())
 	}
 	if entry != nil {
-		err = j.send(ctx, entry)
+		entry.Tracker = j.tracker
+		err = j.send(ctx, entry, c)
 	}
 	return errors.Join(cause, err)
 }
 
-func (j *job) send(ctx context.Context, entry *outbox.Entry) error {
+func (j *job) send(ctx context.Context, entry *outbox.Entry, c clock) error {
+	if !c.cutoff.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, c.postBy(time.Now()), errors.New("the tracker had not answered when the job's time ran out"))
+		defer cancel()
+	}
 	if j.journal.Delivery.Failure != "" || ctx.Err() != nil {
 		// The job's own failure is the news. What can't be left now waits in the outbox.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
@@ -47,7 +56,7 @@ func (j *job) send(ctx context.Context, entry *outbox.Entry) error {
 		_ = entry.Send(ctx, func(string) {})
 		return nil
 	}
-	if err := entry.Send(ctx, func(line string) { j.log.Printf("%s", line) }); err != nil {
+	if err := entry.Send(ctx, j.say); err != nil {
 		return fmt.Errorf("the advisory was not posted: %w\nIt is in the job's artifacts and in this host's outbox, from where `triagebox deliver` posts it", err)
 	}
 	j.log.Printf("advisory posted to report %s", j.desc.ReportID)

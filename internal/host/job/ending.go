@@ -26,13 +26,14 @@ func deliveryFor(e ending) *tracker.Delivery {
 		return nil
 	}
 	d, a := *e.recipient, e.advisory
+	d.Commit = e.commit
 	switch {
 	case a == nil && e.outcome == dossier.OutcomeCompleted: // the report needed no triage
 		return nil
 	case a == nil || !e.cleared || e.outcome == dossier.OutcomeCancelled:
 		d.Failure = e.reason
 	default:
-		d.Verdict, d.Commit, d.Calls = a.Verdict, e.commit, a.Calls
+		d.Verdict, d.Calls = a.Verdict, a.Calls
 		d.Markdown, d.Advisory = string(a.Files[workermsg.FileMarkdown]), a.Files[workermsg.FileJSON]
 	}
 	return &d

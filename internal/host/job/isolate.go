@@ -11,16 +11,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/environment"
-	"triagebox/internal/host/errand"
 	"triagebox/internal/host/gate"
 	"triagebox/internal/host/image"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/host/snapshot"
-	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
 	"triagebox/internal/secret"
@@ -142,17 +139,12 @@ func (i *isolated) prove(ctx context.Context) error {
 	if _, err := ask(ctx, i.worker, workermsg.Open, permit); err != nil {
 		return err
 	}
-	courier, err := errand.Start(couriermsg.Echo, trackers.Online(i.dir.Name(), nil))
-	if err != nil {
-		return err
-	}
-	defer courier.Close()
 	dummy := i.dir.Path(dummyDir)
 	checks, err := isolation.Run(ctx, isolation.Subject{
 		Policy: i.policy, Host: i.host, Config: i.sandboxConfig(), Spec: i.scriptSpec(i.layers.Bare(dummy), dummy, dummy),
 		Dummy: dummy, Scratch: i.dir.Path(scratchDir), Rules: i.gate.Loaded,
 		Env: i.hostEnv(permit), JobEnv: i.jobEnv(), Token: permit.Token, Expires: permit.Expires,
-		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), Worker: i.worker.process, Courier: courier.Confined,
+		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), Worker: i.worker.process, Courier: i.repository.Courier,
 		Records: func() ([]audit.Record, error) {
 			_, err := ask(ctx, i.worker, workermsg.Drain, workermsg.None{})
 			records, _ := i.records.since()

@@ -11,6 +11,7 @@ import (
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/host/joblog"
+	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/version"
 )
@@ -27,6 +28,7 @@ type job struct {
 	records *recorder
 	journal *journal
 	secrets []string
+	tracker trackers.Tracker // nil in a local triage
 	// healthy ends with the supervisor, or when the worker or the audit log fails.
 	healthy context.Context
 	abort   context.CancelCauseFunc
@@ -48,6 +50,8 @@ func newJob(life context.Context, d Dir, desc Description) (*job, error) {
 }
 
 func (j *job) predicate() *dossier.Predicate { return &j.journal.Predicate }
+
+func (j *job) say(line string) { j.log.Printf("%s", line) }
 
 func (j *job) url() string {
 	if j.desc.Pipeline == nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/gitref"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/host/snapshot"
@@ -26,6 +27,7 @@ type loaded struct {
 	// report is report.json.
 	report   []byte
 	reading  *reading
+	review   *report.Review
 	snapshot snapshot.Info
 	notices  []string
 	box      *sandbox.Sandbox
@@ -61,7 +63,7 @@ func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
 	}
 	request := tracker.Request{
 		ID: l.desc.ReportID, Job: l.dir.Name(), JobURL: l.url(), Force: l.desc.Force, Deadline: l.deadline,
-		Subject: l.target.Name + "@" + l.desc.Ref, Log: func(line string) { l.log.Printf("%s", line) },
+		Target: l.target.Name, TargetAsked: l.desc.Target != "", Ref: l.desc.Ref, Log: l.say,
 	}
 	if l.desc.Webhook {
 		request.Webhook = l.desc.Pipeline.PipelineID
@@ -74,8 +76,26 @@ func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
 		return report.Raw{}, err
 	}
 	l.journal.recipient.Fingerprint = fetched.Fingerprint
-	fetched.Raw.ID = l.desc.ReportID
-	return fetched.Raw, l.checkpoint()
+	fetched.Raw.ID, l.review = l.desc.ReportID, fetched.Review
+	if fetched.Retest != nil {
+		l.journal.recipient.Retest = &tracker.RetestResult{Ref: fetched.Ref}
+	}
+	return fetched.Raw, cmp.Or(l.checkpoint(), l.switchRef(fetched.Ref))
+}
+
+// switchRef takes a ref that the tracker names, and the job did not.
+func (l *loaded) switchRef(ref string) (err error) {
+	if ref == "" || l.desc.Ref != "" {
+		return nil
+	}
+	if err := gitref.Check(ref); err != nil {
+		return err
+	}
+	l.log.Printf("using the ref %s, as was asked for this report; TRIAGE_REF or an internal note `triagebox: ref NAME` changes that", ref)
+	l.repository.Close()
+	l.desc.Ref = ref
+	l.repository, err = l.openRepository()
+	return err
 }
 
 func (l *loaded) loadReport(ctx context.Context) error {
@@ -92,6 +112,7 @@ func (l *loaded) loadReport(ctx context.Context) error {
 	}
 	r := parsed.Report
 	r.ID = cmp.Or(l.desc.ReportID, r.ID) // the host picks the report, whatever its text says
+	r.Review = l.review
 	data, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err

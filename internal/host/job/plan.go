@@ -19,8 +19,7 @@ import (
 type planned struct {
 	*job
 	clock
-	target  policy.Target
-	tracker trackers.Tracker // nil in a local triage
+	target policy.Target
 	// upstreams is the part of a permit that says what the gate leads to.
 	upstreams workermsg.Permit
 	variables []Variable
@@ -40,10 +39,10 @@ func (j *job) plan(ctx context.Context) (p *planned, err error) {
 	if p.upstreams, err = j.readUpstreams(); err != nil {
 		return nil, err
 	}
-	labels := func() ([]string, error) {
-		return p.tracker.Labels(ctx, tracker.Request{ID: j.desc.ReportID, Log: func(line string) { j.log.Printf("%s", line) }})
+	hints := func() (tracker.Hints, error) {
+		return p.tracker.Hints(ctx, tracker.Request{ID: j.desc.ReportID, Log: j.say})
 	}
-	if p.target, err = chooseTarget(j.policy, j.desc, labels); err != nil {
+	if p.target, err = chooseTarget(j.policy, j.desc, hints); err != nil {
 		return nil, err
 	}
 	p.clock = newClock(j.predicate().Started, p.target, j.desc)

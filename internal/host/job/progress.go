@@ -135,7 +135,7 @@ func (p *progress) end(ctx context.Context, cause error) error {
 	if p.isolated != nil {
 		p.isolated.worker.close()
 	}
-	p.ended, p.result = true, p.job.end(ctx, cause)
+	p.ended, p.result = true, p.job.end(ctx, cause, p.clock())
 	return p.result
 }
 

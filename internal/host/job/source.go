@@ -57,7 +57,7 @@ func (l *loaded) loadSource(ctx context.Context) (err error) {
 
 // take makes one snapshot, in as many attempts as the job asked for.
 func (l *loaded) take(ctx context.Context, r *snapshot.Repository, dest string) (info snapshot.Info, err error) {
-	plan := retry.Plan{Attempts: l.desc.SourceAttempts, Log: func(line string) { l.log.Printf("%s", line) }}
+	plan := retry.Plan{Attempts: l.desc.SourceAttempts, Log: l.say}
 	err = plan.Do(ctx, func() error {
 		if info, err = r.Take(ctx, l.dir.Path(dest)); err != nil {
 			return &retry.Transient{Err: err} // the runner, too, repeats after any failure

@@ -27,6 +27,9 @@ var errSilentWorker = fmt.Errorf("the worker that guards the gate did not answer
 // triage gives the script its token. Then it revokes that, reads the rules again, and has the submission proved.
 func (l *loaded) triage(ctx context.Context, step Step) error {
 	used, scriptErr, err := l.runScript(ctx, step)
+	if l.tracker != nil {
+		l.tracker.Prepare()
+	}
 	l.tally(used)
 	// A script that fails after its submission was accepted still has an advisory worth reading.
 	err = cmp.Or(l.checkRules(ctx), context.Cause(ctx), err)

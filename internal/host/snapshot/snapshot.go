@@ -60,8 +60,9 @@ type Repository struct {
 
 	turn sync.Mutex
 	// uid is that of its couriers, which share Scratch.
-	uid   int
-	early *call[couriermsg.SnapshotRequest, Info]
+	uid      int
+	earlyErr error
+	early    *call[couriermsg.SnapshotRequest, Info]
 
 	treesTurn sync.Mutex
 	trees     []Tree
@@ -69,13 +70,23 @@ type Repository struct {
 }
 
 // Prepare starts the courier for Take, so that it confines itself while the caller does other work.
-// It reads nothing yet. Take meets any error again.
+// It reads nothing yet.
 func (r *Repository) Prepare() {
 	r.turn.Lock()
 	go func() {
 		defer r.turn.Unlock()
-		r.early, _ = start(r, couriermsg.Snapshot, r.needsGit(r.Ref), nil)
+		r.early, r.earlyErr = start(r, couriermsg.Snapshot, r.needsGit(r.Ref), nil)
 	}()
+}
+
+// Courier returns the one that Prepare started, once that is confined.
+func (r *Repository) Courier(ctx context.Context) (*confine.Process, error) {
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	if r.early == nil {
+		return nil, r.earlyErr
+	}
+	return r.early.Confined(ctx)
 }
 
 // Close ends the courier that Prepare started, if Take has not used it.

@@ -98,8 +98,16 @@ func (t *issues) ReportID(ctx context.Context, typed string, payload []byte) (st
 	return errand.Run(ctx, couriermsg.ReadEvent, errand.Options{}, couriermsg.To[[]byte]{Upstream: u, Request: payload})
 }
 
-func (t *issues) Labels(ctx context.Context, req tracker.Request) ([]string, error) {
-	return ask(ctx, &t.remote, couriermsg.ReadLabels, nil, req.ID, req.Log)
+func (t *issues) Hints(ctx context.Context, req tracker.Request) (tracker.Hints, error) {
+	return ask(ctx, &t.remote, couriermsg.ReadHints, nil, req, req.Log)
+}
+
+func (t *issues) Outcomes(ctx context.Context, log func(string)) ([]tracker.Outcome, error) {
+	return ask(ctx, &t.remote, couriermsg.ListOutcomes, nil, couriermsg.None{}, log)
+}
+
+func (t *issues) Original(ctx context.Context, req tracker.Request) (tracker.Original, error) {
+	return ask(ctx, &t.remote, couriermsg.ReadOriginal, nil, req, req.Log)
 }
 
 // overMCP is a tracker that gives each job a URL and a token.

@@ -25,6 +25,9 @@ type Tracker interface {
 	Admit(ctx context.Context) error
 	// Check reads from the tracker, and writes nothing.
 	Check(ctx context.Context) []checkup.Check
+	// Outcomes lists what reviewers have recorded, and Original reads a report as it arrived. Neither writes.
+	Outcomes(ctx context.Context, log func(string)) ([]tracker.Outcome, error)
+	Original(ctx context.Context, req tracker.Request) (tracker.Original, error)
 	// Relay serves the reads that the worker asks for on the socket, in the background, until ctx ends.
 	// It closes the socket. A tracker that offers the agent no tools only does that.
 	Relay(ctx context.Context, socket *os.File, reportID string) error
@@ -72,10 +75,23 @@ type plain struct{}
 
 func (plain) ReportID(_ context.Context, typed string, _ []byte) (string, error) { return typed, nil }
 func (plain) Admit(context.Context) error                                        { return nil }
-func (plain) Labels(context.Context, tracker.Request) ([]string, error)          { return nil, nil }
 func (plain) Relay(_ context.Context, socket *os.File, _ string) error           { return socket.Close() }
 func (plain) Prepare()                                                           {}
 func (plain) Close()                                                             {}
+
+func (plain) Hints(context.Context, tracker.Request) (hints tracker.Hints, _ error) {
+	return hints, nil
+}
+
+var errNoHistory = errors.New(`only GitLab issues (tracker.kind = "gitlab") keep past reports and their outcomes: name each report's file in a CSV instead`)
+
+func (plain) Outcomes(context.Context, func(string)) ([]tracker.Outcome, error) {
+	return nil, errNoHistory
+}
+
+func (plain) Original(context.Context, tracker.Request) (o tracker.Original, _ error) {
+	return o, errNoHistory
+}
 
 var errNone = errors.New("the policy has no [tracker] table: add one that says where reports come from")
 

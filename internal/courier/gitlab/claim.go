@@ -1,0 +1,146 @@
+package gitlab
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"triagebox/internal/tracker"
+)
+
+// A claim is a job's request to take the report as it is now.
+type claim struct {
+	run
+	// content is the report's digest, and target the one that the job runs with, asked for or not.
+	content, target string
+	// retest is the ref that the job itself was asked to retest.
+	retest string
+	// commands are the reviewers' new ones, oldest first.
+	commands []command
+	force    bool
+	dailyCap int
+}
+
+func skip(format string, args ...any) error {
+	return &tracker.Skip{Reason: fmt.Sprintf(format, args...)}
+}
+
+// resolve settles what the job is to do. Its own variables come first, then reviewers' commands, and then
+// what was asked for earlier.
+func (l *ledger) resolve(c claim) (claim, error) {
+	retesting := c.retest != ""
+	if c.Ref = cmp.Or(c.retest, c.Ref); c.Ref == "" {
+		commands := l.nextCommands(c)
+		for _, command := range commands {
+			c.Commands, c.Ref = append(c.Commands, command.note), cmp.Or(command.ref, c.Ref)
+			c.force, retesting = true, command.action == retest
+		}
+	}
+	if retesting {
+		proof, err := l.retestable()
+		c.Retests, c.Ref = proof.Job, cmp.Or(c.Ref, proof.Ref)
+		return c, err
+	}
+	if earlier := l.asked(c.Job, c.Started); earlier.Target == "" || earlier.Target == c.target {
+		c.Target, c.Ref = cmp.Or(c.Target, earlier.Target), cmp.Or(c.Ref, earlier.Ref)
+	}
+	if c.Ref != "" { // a ref means something only in its repository
+		c.Target = c.target
+	}
+	// It starts with the content's digest, so that Settled can compare that alone.
+	subject := sha256.Sum256([]byte(c.target + "@" + c.Ref))
+	c.Fingerprint = fmt.Sprintf("%s-%x", c.content, subject[:8])
+	return c, nil
+}
+
+// nextCommands returns what one job can do: the oldest retest, or else every request for another look.
+func (l *ledger) nextCommands(c claim) (next []command) {
+	taken := l.taken(c.Job)
+	for _, command := range c.commands {
+		switch {
+		case taken[command.note]:
+		case command.action == retest && next == nil:
+			return append(next, command)
+		case command.action == lookAgain:
+			next = append(next, command)
+		}
+	}
+	return next
+}
+
+// asked returns the run whose target and ref stick: the latest that found its source, or may yet.
+func (l *ledger) asked(butJob string, now time.Time) run {
+	return l.last(func(r run) bool { return r.Job != butJob && (r.Commit != "" || r.running(now)) })
+}
+
+// retestable returns the run whose reproducer a retest replays.
+func (l *ledger) retestable() (run, error) {
+	if len(l.kept) == 0 || len(l.proved(l.kept[0])) == 0 {
+		return run{}, fmt.Errorf("%w, as the note holds no confirmed finding: have the report triaged first", tracker.ErrNoProof)
+	}
+	if l.kept[0].advisory() == nil {
+		return run{}, fmt.Errorf("%w, as the note holds only the advisory's text: have the report triaged again, "+
+			"or run `triagebox retest` on that job's artifacts", tracker.ErrNoProof)
+	}
+	return l.runOf(l.kept[0]), nil
+}
+
+// refuse returns a *tracker.Skip if the job should leave the report alone. The claim is a resolved one.
+func (l *ledger) refuse(c claim) error {
+	if l.find(c.Job) != nil {
+		return nil
+	}
+	latest := l.last(run.hadReport)
+	same := latest.Fingerprint == c.Fingerprint
+	// A running job will replace the advisory, so then only its own input counts.
+	current := !latest.running(c.Started) && l.current() == c.Fingerprint
+	switch {
+	case c.force || c.Retests != "":
+	case current:
+		return skip("the report has not changed since its advisory; set TRIAGE_FORCE=true to triage it again")
+	case same && latest.running(c.Started):
+		return skip("another job is triaging this report, until %s at the latest; if that job is dead, set TRIAGE_FORCE=true", stamp(latest.Deadline))
+	case same && (latest.Failure != "" || latest.Refused) && c.Webhook != 0 && c.Webhook != latest.Webhook:
+		return skip("the last triage of this report failed, and a webhook does not repeat it; retry that job, or run `triagebox trigger`")
+	case !same && c.Webhook != 0 && (latest.Webhook == 0 || latest.Commands != nil) && sameContent(latest.Fingerprint, c.Fingerprint):
+		// That job's ref may not stick, as when it doesn't exist. Then its own note would start a triage of another.
+		return skip("the report has not changed since someone asked for its triage against another target or ref; run `triagebox trigger` to triage it again")
+	}
+	return l.refuseOverCap(c)
+}
+
+func (l *ledger) refuseOverCap(c claim) error {
+	var today []time.Time
+	for _, r := range slices.Concat(l.inLastDay(c.Started, true), l.Followups) {
+		if c.Started.Sub(r.Started) < day {
+			today = append(today, r.Started)
+		}
+	}
+	if len(today) < c.dailyCap {
+		return nil
+	}
+	slices.SortFunc(today, time.Time.Compare)
+	return skip("the report has had %d triages and commands in 24 hours, which is its cap; wait until %s, or raise tracker.daily_cap",
+		len(today), stamp(today[len(today)-c.dailyCap].Add(day)))
+}
+
+// claim adds the job as the latest run, unless it is refused, and returns that run. It is safe to repeat.
+func (l *ledger) claim(c claim) (run, error) {
+	c, err := l.resolve(c)
+	if err = cmp.Or(err, l.refuse(c)); err != nil {
+		return run{}, err
+	}
+	switch own := l.find(c.Job); {
+	case own != nil && own.running(c.Started):
+		*own = c.run // a placeholder has only a part of it
+	case own != nil:
+	case c.Retests != "":
+		l.Followups = append(l.Followups, c.run)
+	default:
+		l.Runs = append(l.Runs, c.run)
+	}
+	l.trim(c.Started)
+	return c.run, nil
+}
