@@ -29,7 +29,7 @@ func (e *extraction) addSymbols(token string, at place) {
 }
 
 func (e *extraction) addSymbol(parts []string, call bool, at place) {
-	if len(parts) == 0 || len(parts) > maxSegments || isDigit(parts[0][0]) || !mayBeName(parts[len(parts)-1]) {
+	if len(parts) == 0 || len(parts) > maxSegments || isDigit(parts[0][0]) || !mayBeName(parts[len(parts)-1]) || !call && isOtherFile(parts) {
 		return
 	}
 	name := parts[len(parts)-1]
@@ -38,7 +38,7 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 		c.names = append(c.names, parts[len(parts)-2])
 	}
 	c.bare = !call && !at.quoted && len(parts) == 1
-	labelled := at.follows(1, labels) || among(strings.TrimRight(at.next, ".,:)"), labels)
+	labelled := at.isLabelled()
 	switch {
 	case call || at.quoted || isCompound(name) || len(parts) > 1 && slices.ContainsFunc([]byte{name[0], parts[0][0]}, isUpper):
 		plain := !call && !isCompound(name) && !(at.quoted && labelled) && (len(parts) == 1 || !isUpper(parts[0][0]) || !at.quoted && !isCompound(parts[0]))
@@ -54,24 +54,19 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 	default:
 		return
 	}
-	if c.bare && isUpper(name[0]) && !strings.Contains(name, "_") && !labelled {
-		c.doubt = "it may be the name of a product"
-	}
+	c.doubt = cmp.Or(c.doubt, e.doubtSymbol(c, at))
 	if call || at.quoted || labelled {
 		c.stress = 2
 	}
 	e.add(c, at)
 	if len(parts) > 1 && !c.guess && isUpper(c.names[1][0]) && isCompound(c.names[1]) {
-		e.add(clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, stress: c.stress}, at)
+		e.add(clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, doubt: e.doubtSymbol(clue{names: c.names[1:], call: call}, at), stress: c.stress}, at)
 	}
 	// Code writes S3 and X509 in either case.
 	if lower := strings.ToLower(name); c.bare && c.guess && lower != name && strings.ContainsAny(name, "0123456789") {
 		e.add(clue{kind: KindSymbol, text: lower, names: []string{lower}, guess: true, bare: true}, at)
 	}
 }
-
-// labels are the words by which prose says that a name is one of the code.
-const labels = "function functions method methods class struct interface macro variable constant field trait handler routine"
 
 // isPluralType recognises "ServerHellos", which prose makes and code lacks.
 func isPluralType(name string) bool { return isUpper(name[0]) && strings.HasSuffix(name, "s") }
@@ -104,17 +99,6 @@ func isCompound(name string) bool {
 		}
 	}
 	return false
-}
-
-// isForeign recognises the names that reports use as plain words, those of a language or a tool, and placeholders.
-func isForeign(parts []string) bool {
-	name := parts[len(parts)-1]
-	first, _, _ := strings.Cut(name, "_")
-	return among(name, "GitHub GitLab JavaScript TypeScript PostgreSQL MongoDB MariaDB GraphQL WebSocket WebSockets OpenSSL OpenSSH OpenID "+
-		"OpenAPI PowerShell HackerOne macOS FreeBSD x86_64 ReDoS LLVMFuzzerTestOneInput __proto__ __main__") ||
-		hasAnySuffix(name, "Sanitizer", "Exception", "Error", "_HERE") && isUpper(name[0]) ||
-		first != name && among(first, "ASAN UBSAN MSAN LD EXC YOUR TARGET ATTACKER VICTIM") ||
-		len(parts) > 1 && (among(parts[0], "java javax std System www") || among(name, "com org net"))
 }
 
 // addCode files a quoted line if it looks like a statement.

@@ -24,6 +24,9 @@ properly reproduce result resulting results security severity specially specific
 successfully sufficiently summary susceptible trigger triggered unexpected unexpectedly untrusted upgrade vector
 version versions vulnerabilities vulnerability vulnerable way workaround workarounds`
 
+// boilerplate is in every program, and so in every proof of concept.
+const boilerplate = "main name import include define int char void return def print printf self const var let func function true false"
+
 // vague words may stand in the flawed code, but more often only describe the attack.
 const vague = `access amount bypass call called caller check condition consume consumption contain containing
 corruption crash critical data disclosure error escalation excessive exhaustion exposure function handle handling

@@ -107,7 +107,7 @@ func extract(text string, project projectNames, attachments []string) *extractio
 		e.add(frame, place{})
 	}
 	e.clues = slices.DeleteFunc(e.clues, func(c clue) bool {
-		return c.kind == KindSymbol && (c.bare || c.qualifier) && e.project.has(c.text)
+		return c.kind == KindSymbol && !c.call && e.project.has(c.text)
 	})
 	for i := range e.clues {
 		switch c := &e.clues[i]; {
@@ -203,13 +203,13 @@ func (e *extraction) readQuoted(piece string, at place) {
 	}
 	e.addCode(piece, at)
 	// "check(a, b)" and "int check(int a)" name a function. The rest may be the reporter's words.
-	if head, _, ok := strings.Cut(piece, "("); ok && strings.HasSuffix(strings.TrimRight(piece, "; "), ")") && !strings.ContainsAny(head, "=/<\"'{;") {
+	if head, _, ok := strings.Cut(piece, "("); ok && strings.HasSuffix(strings.TrimRight(piece, "; "), ")") && !strings.ContainsAny(head, "=/<\"'{;") && !strings.HasPrefix(head, "javascript:") {
 		if fields := strings.Fields(head); len(fields) > 0 && len(fields) < 4 && !strings.HasSuffix(head, " ") {
 			at.quoted = true
 			e.addSymbols(fields[len(fields)-1]+"(", at)
 		}
 	}
-	at.code = len(strings.FieldsFunc(piece, separatesTokens)) > 1 || strings.ContainsAny(piece, "<{") || strings.Contains(piece, "(") && !strings.Contains(piece, "/")
+	at.code = len(strings.FieldsFunc(piece, separatesTokens)) > 1 || strings.ContainsAny(piece, "<{") || strings.HasPrefix(piece, "-") || strings.Contains(piece, "(") && !strings.Contains(piece, "/")
 	at.quoted = !at.code
 	sentence := slices.Clone(e.sentence)
 	e.readTokens(piece, at)
@@ -282,11 +282,4 @@ func (e *extraction) add(c clue, at place) {
 	e.counts[allowance]++
 	e.seen[key] = len(e.clues)
 	e.clues = append(e.clues, c)
-}
-
-// advises reports whether the sentence asks for the thing, as in "should call", and doesn't say that it is there.
-func (at place) advises() bool {
-	asks := at.follows(3, "should recommend recommended consider suggest introduce introduces introduced") || at.follows(2, "add adding new") ||
-		strings.HasPrefix(at.next, "instead")
-	return at.voice == voiceAdvice || asks && !at.follows(1, "in inside within from of to by")
 }

@@ -152,7 +152,7 @@ func (t *tracer) frames() (all []clue) {
 			slices.Reverse(trace.frames)
 		}
 		for i, c := range trace.frames {
-			c.depth, c.stress = i, 2/float64(1+i)
+			c.depth, c.stress = i, 1.5+1/float64(1+i)
 			if c.callee && i+1 < len(trace.frames) && len(trace.frames[i+1].names) > 0 {
 				c.caller = trace.frames[i+1].names[0]
 			}
@@ -225,6 +225,6 @@ func isRuntimeFile(file string) bool {
 	return slices.ContainsFunc([]string{
 		"^/usr/local/go/", "^/usr/lib/", "^/usr/include/", "/libexec/src/", "/golang.org/toolchain", "/src/runtime/panic.go", "^runtime/panic.go",
 		"/lib/python", "/lib/ruby/", "^node:", "^<", "^java/", "^javax/", "^jdk/", "^sun/", "/compiler-rt/", "/libsanitizer/", "/sysdeps/", "/csu/",
-		"/rustc/", "/rustlib/", "^library/std/", "^library/core/", "^library/alloc/", "^internal/modules/", "^/_/src/libraries/", "^vg_replace_", "/nptl/",
+		"/rustc/", "/rustlib/", "^library/std/", "^library/core/", "^library/alloc/", "^internal/modules/", "^/_/src/libraries/", "^vg_replace_", "nptl/",
 	}, func(mark string) bool { return strings.Contains("^"+file, mark) })
 }

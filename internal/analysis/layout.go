@@ -12,6 +12,7 @@ type voice uint8
 
 const (
 	voiceProse  voice = iota
+	voiceSteps        // prose on how to run the attack, full of the reporter's values and tools
 	voiceAdvice       // prose on how to mend the flaw, which may name what doesn't exist yet
 	voiceSource       // a block that is presented as the project's code
 	voiceBlock        // a block that may be anyone's
@@ -27,7 +28,7 @@ type reportLine struct {
 }
 
 // cues are the patterns by which a report's parts are told apart.
-var cues = sync.OnceValue(func() (c struct{ own, source, advice, heading, statement, program, pre *regexp.Regexp }) {
+var cues = sync.OnceValue(func() (c struct{ own, source, advice, steps, heading, statement, program, pre *regexp.Regexp }) {
 	c.own = regexp.MustCompile(`(?i)\b(poc|proof.of.concept|exploit|reproduc|repro\b|steps|script\b|payload|harness|my\b|run\b|running|save|` +
 		`create|compile|build\b|setup|install|output|logs?\b|request|response|config|test\b|program\b|example|usage|` +
 		`fix\b|fixed|patch|mitigat|remediat|recommend|suggest|workaround|instead|should)`)
@@ -35,11 +36,12 @@ var cues = sync.OnceValue(func() (c struct{ own, source, advice, heading, statem
 		`source\b|root cause|implementation|defined|lines? \d|\w\.(c|h|cc|cpp|cs|go|py|rb|js|ts|tsx|java|kt|php|rs)\b)`)
 	c.advice = regexp.MustCompile(`(?i)^[#*_\d. ]*((suggested|proposed|recommended|possible|potential|the|how to) )?` +
 		`(fix(es)?|patch(es)?|mitigations?|remediations?|recommendations?|workarounds?|solutions?)\b[\w /]{0,24}[*_]*(:|$)`)
+	c.steps = regexp.MustCompile(`(?i)steps|reproduc|\bpoc\b|proof.of.concept|environment|set.?up|system|version|payload|request|references|supporting|credit`)
 	c.heading = regexp.MustCompile(`^(#{1,6} |\*\*[^*]{1,60}\*\*:?$|\p{Lu}[\w ]{1,40}:$)`)
 	c.statement = regexp.MustCompile(`^(#\s*(include|define|ifn?def|endif)\b|#!/|<\?php|\$ |>>> |\(gdb\)|\./\w|==\d+==|(import|package|require) \S+( as \w+)?$|` +
 		`from \S+ import |(def|class) \w+.*:$|((const|let|var) )?[\w.$\[\]]+ [:+]?= \S|` +
 		`(curl|wget|gcc|clang|g\+\+|python3?|node|php|ruby|java|cargo|npm|pip3?|git|docker|sudo|export|cd|make|go) [^A-Z]*[-./=]\w|` +
-		`(Host|Cookie|Accept(-\w+)?|Content-\w+|User-Agent|Authorization|Origin|Referer|X-[\w-]+): )|[{}]$|[(=].*;$|^[\w *\[\]]+;$`)
+		`(Host|Cookie|Accept(-\w+)?|Content-\w+|User-Agent|Authorization|Origin|Referer|X-[\w-]+): )|^[\w\[\]]+=\S*&\S+$|[{}]$|[(=].*;$|^[\w *\[\]]+;$`)
 	c.program = regexp.MustCompile(`^(#!/|\$ |>>> |\(gdb\)|==\d+==|package main|if __name__|(int|void|func|fn) main\(|public static void main|` +
 		`import (requests|socket)|from pwn |(curl|wget|gcc|clang|git clone|docker|sudo) |(GET|POST|PUT|DELETE|PATCH) /|HTTP/\d|[{\[]$|\{?"[^"]+":)`)
 	c.pre = regexp.MustCompile(`(?i)(</code>)?</pre>|<pre( [^<>]*)?>(<code( [^<>]*)?>)?`)
@@ -70,7 +72,11 @@ func layout(text string) []reportLine {
 		case line == "":
 			paragraph = section
 		case cues().heading.MatchString(line) && !advises:
-			heading, section, paragraph = line, voiceProse, voiceProse
+			heading, section = line, voiceProse
+			if len(lines) > 0 && len(line) < 50 && cues().steps.MatchString(line) {
+				section = voiceSteps
+			}
+			paragraph = section
 		case advises && cues().heading.MatchString(line):
 			heading, section, paragraph = line, voiceAdvice, voiceAdvice
 		case advises:

@@ -12,7 +12,7 @@ const (
 	// systemHeaders come with the compiler.
 	systemHeaders = "assert ctype errno fcntl inttypes limits malloc math netdb pthread signal stdarg stdbool stddef stdint stdio stdlib string strings time unistd windows"
 	// ownWords are those by which reporters name their files.
-	ownWords = "poc exploit exp repro reproducer reproduce trigger payload evil malicious attack attacker harness crash pwn shell webshell backdoor foo demo"
+	ownWords = "poc exploit exp repro reproducer reproduce trigger payload evil malicious attack attacker harness crash pwn shell webshell backdoor foo demo fake"
 )
 
 // addToken files one token as a link, route, path or symbol, and returns the part that counts as prose.
@@ -67,7 +67,7 @@ func (e *extraction) addFile(token string, at place) string {
 	base, ext := path.Base(name), path.Ext(name)
 	nested := strings.Contains(strings.TrimPrefix(name, "./"), "/")
 	c := clue{kind: KindPath, text: token, path: name, line: line, stress: 1.5}
-	made := at.follows(6, "save saved create attached attach attaching attachment upload") && !at.follows(1, "in via") || at.follows(2, "my our")
+	made := at.follows(6, "save saved create attached attach attaching attachment upload") && !at.follows(1, "in via") || at.follows(2, "my our") || at.follows(1, "run running compile")
 	if !nested && line == 0 && (made || at.voice == voiceOwn && !isComment([]byte(at.text))) {
 		e.own[base] = true
 	}
@@ -175,7 +175,7 @@ func isOddPath(name string) bool {
 // isSystemPath recognises the files that proofs of concept read and write.
 func isSystemPath(name string) bool {
 	first, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimLeft(name, ".~"), "/"), "/")
-	return strings.HasPrefix(strings.TrimLeft(name, ".~"), "/") && among(first, "etc tmp proc dev sys bin usr var root home opt mnt Users Windows path")
+	return strings.HasPrefix(strings.TrimLeft(name, ".~"), "/") && among(first, "etc tmp proc dev sys bin usr var root home opt mnt run srv Users Windows path")
 }
 
 func isMethod(word string) bool { return among(word, "GET POST PUT PATCH DELETE HEAD OPTIONS") }

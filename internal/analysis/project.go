@@ -66,10 +66,10 @@ func (x *index) isDependency(c *clue) bool {
 	parts := strings.Split(c.path, "/")
 	if c.inPackage && len(parts) > 1 {
 		// Many projects share org/apache, so it takes three names to tell. One with files of its own is a project's.
-		top := "/" + path.Join(parts[:min(3, len(parts)-1)]...)
-		above := "/" + path.Join(parts[:min(2, len(parts)-1)]...)
+		top, above := path.Join(parts[:min(3, len(parts)-1)]...)+"/", path.Join(parts[:min(2, len(parts)-1)]...)+"/"
 		return !slices.ContainsFunc(x.tree.paths, func(name string) bool {
-			return strings.Contains("/"+name, top+"/") || strings.HasSuffix("/"+name[:max(0, strings.LastIndexByte(name, '/'))], above)
+			dir, _ := path.Split(name)
+			return strings.Contains(dir, top) || strings.HasSuffix(dir, above)
 		})
 	}
 	for i, part := range slices.Backward(parts[:len(parts)-1]) {

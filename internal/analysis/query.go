@@ -108,7 +108,7 @@ func (q *query) addProse(prose, aside string) {
 		}
 	}
 	for word := range words(aside) {
-		if len(word) < 2 || skip[word] {
+		if len(word) < 2 || skip[word] || among(word, boilerplate) {
 			continue
 		}
 		if id, ok := q.addWord(word); ok && q.terms[id].weight == 0 {

@@ -1,0 +1,69 @@
+package analysis
+
+import (
+	"slices"
+	"strings"
+)
+
+// This file holds the reasons why a name's absence from the source may prove nothing.
+
+// labels are the words by which prose says that a name is one of the code.
+const labels = "function functions method methods class struct interface macro variable constant field trait handler routine helper callback"
+
+func (at place) isLabelled() bool {
+	return at.follows(1, labels) || among(strings.TrimRight(at.next, ".,:)"), labels)
+}
+
+// locates reports whether the sentence puts something in the name, as in "crashes in".
+func (at place) locates() bool {
+	return at.follows(1, "in inside within reaches") || at.follows(2, "call calls calling called")
+}
+
+// advises reports whether the sentence asks for the thing, as in "should call", and doesn't say that it is there.
+func (at place) advises() bool {
+	asks := at.follows(3, "should recommend recommended consider suggest introduce introduces introduced") || at.follows(2, "add adding new") ||
+		strings.HasPrefix(at.next, "instead")
+	return at.voice == voiceAdvice || asks && !at.follows(1, "in inside within from of to by")
+}
+
+// doubtSymbol says why a symbol may not be meant as the project's, or returns "".
+func (e *extraction) doubtSymbol(c clue, at place) string {
+	name := c.names[0]
+	first, _, _ := strings.Cut(strings.ToLower(name), "_")
+	length := len(slices.Collect(words(name))) // values and products have short names
+	// The apostrophe parts "glibc's" into two words.
+	owned := len(at.before) > 1 && at.follows(1, "s") && !e.project.has(at.before[len(at.before)-2]) && !among(at.before[len(at.before)-2], "it project library server")
+	switch {
+	case at.isLabelled() && !owned:
+	case owned, strings.HasPrefix(name, "__") && !c.call, at.follows(2, "such like unlike"):
+		return "it may be another project's"
+	case c.call || at.locates() || length > 3 && !among(first, ownWords):
+	case at.voice == voiceSteps:
+		return "it stands only in the steps or the set-up"
+	case among(first, ownWords+" my test aaaa"), at.follows(1, "as named user username password key value"):
+		return "it may be a value"
+	case c.bare && (isUpper(name[0]) && !strings.Contains(name, "_") || strings.HasPrefix(name, "lib") || at.follows(1, "with using on")):
+		return "it may be the name of a product"
+	case c.bare && !at.title && len(at.before) == 0 && at.next == "" && length < 3:
+		return "it may be a person's name"
+	}
+	return ""
+}
+
+// isForeign recognises the names that reports use as plain words, those of a language or a tool, and placeholders.
+func isForeign(parts []string) bool {
+	name := parts[len(parts)-1]
+	first, _, _ := strings.Cut(name, "_")
+	return among(name, "GitHub GitLab JavaScript TypeScript PostgreSQL MongoDB MariaDB GraphQL WebSocket WebSockets OpenSSL OpenSSH OpenID "+
+		"OpenAPI PowerShell HackerOne macOS FreeBSD x86_64 ReDoS LLVMFuzzerTestOneInput __proto__ __main__ alert") ||
+		hasAnySuffix(name, "Sanitizer", "Exception", "Error", "_HERE") && isUpper(name[0]) ||
+		first != name && among(first, "ASAN UBSAN MSAN LD EXC YOUR TARGET ATTACKER VICTIM") ||
+		len(parts) > 1 && (among(parts[0], "java javax std System www document window navigator console") || among(name, "com org net"))
+}
+
+// isOtherFile recognises the name of a file that is no source, such as a.png or libz.so.1.
+func isOtherFile(parts []string) bool {
+	return slices.ContainsFunc(parts[1:], func(part string) bool {
+		return among(part, "png jpg jpeg gif pdf zip gz tar txt bin dat exe dll so jar mp4 pcap sock")
+	})
+}
