@@ -13,7 +13,6 @@ import (
 
 	"triagebox/e2e/testmodel"
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/environment"
 )
 
@@ -86,7 +85,7 @@ func (r results) layers() map[string]string {
 	digests := map[string]string{}
 	for _, c := range r.dossier().Checks {
 		for _, fact := range c.Facts {
-			if c.ID == environment.CheckID && c.Status == dossier.Passed {
+			if c.ID == environment.CheckID && c.Status == audit.Passed {
 				digests[fact.Name], _, _ = strings.Cut(fact.Value, ",")
 			}
 		}

@@ -11,22 +11,24 @@ import (
 	"strings"
 	"testing"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/inside"
+	"triagebox/internal/judge"
 	"triagebox/internal/testenv"
 )
 
 // sabotage breaks one protection. The check's fix must then mention symptom.
 type sabotage struct {
-	status  dossier.Status
+	status  audit.Status
 	symptom string
 	apply   func(*victim)
 }
 
 // sabotages is keyed by the check that must notice.
 func sabotages() map[string]sabotage {
-	const failed, notProved = dossier.Failed, dossier.NotProved
+	const failed, notProved = audit.Failed, audit.NotProved
 	edit := func(from, to string) func(*victim) { return func(v *victim) { v.editConfig(from, to) } }
 	bindDir := func(target, access string) func(*victim) {
 		return func(v *victim) { v.bind(v.openDir(), target, access) }
@@ -112,7 +114,7 @@ const rulesUnchanged = "network.unchanged"
 func TestEveryCheckHasASabotage(t *testing.T) {
 	have := append(slices.Collect(maps.Keys(sabotages())), rulesUnchanged)
 	slices.Sort(have)
-	if want := slices.Sorted(slices.Values(isolation.IDs())); !slices.Equal(have, want) {
+	if want := slices.Sorted(slices.Values(append(judge.IDs(), isolation.UnchangedID))); !slices.Equal(have, want) {
 		t.Errorf("sabotaged: %v\n   checks: %v", have, want)
 	}
 }
@@ -174,7 +176,7 @@ func TestNoSabotageNoFailure(t *testing.T) {
 			v.addRule("iptables", "# nothing")
 			got := v.runJob()
 			got.expect(t, 0, scriptRan)
-			if dossier.CountPassed(got.Checks) != len(isolation.IDs()) || !got.inputsOpened {
+			if dossier.CountPassed(got.Checks) != len(judge.IDs())+1 || !got.inputsOpened {
 				t.Errorf("checks: %+v\ninputs opened: %v", got.Checks, got.inputsOpened)
 			}
 			contains(t, checkIn(got.Predicate, "tools.unlisted").Allowed, "tool get_report", "tool read_report", "tool search__find")
@@ -198,7 +200,7 @@ func TestSecondJobLooksForTheFirstsMarkers(t *testing.T) {
 	first := v.runJob()
 	cold := sandboxes()
 	second := v.runJob()
-	if c := checkIn(second.Predicate, "persistence.marker"); c.Status != dossier.Passed || !strings.Contains(fmt.Sprint(c.Facts), first.Job) {
+	if c := checkIn(second.Predicate, "persistence.marker"); c.Status != audit.Passed || !strings.Contains(fmt.Sprint(c.Facts), first.Job) {
 		t.Errorf("the check doesn't rest on job %s: %+v", first.Job, c)
 	}
 	if warm := sandboxes() - cold; warm != cold-1 {
@@ -218,7 +220,7 @@ func TestRulesChangedDuringTheScriptQuarantineTheResult(t *testing.T) {
 	r.wait().expect(t, systemFailure, "quarantined", rulesUnchanged, rule)
 
 	d := job.results().dossier()
-	if c := checkIn(d, rulesUnchanged); d.Outcome != dossier.OutcomeQuarantined || c.Status != dossier.Failed {
+	if c := checkIn(d, rulesUnchanged); d.Outcome != dossier.OutcomeQuarantined || c.Status != audit.Failed {
 		t.Errorf("the job is %s, with %+v", d.Outcome, c)
 	}
 	contains(t, job.results().read("advisory.md"), "A finding to hold back", "quarantined")

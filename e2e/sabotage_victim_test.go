@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/testenv"
 )
@@ -124,8 +125,8 @@ type aftermath struct {
 	auditLog     string
 }
 
-func checkIn(p *dossier.Predicate, id string) (c dossier.Check) {
-	if i := slices.IndexFunc(p.Checks, func(c dossier.Check) bool { return c.ID == id }); i >= 0 {
+func checkIn(p *dossier.Predicate, id string) (c audit.Check) {
+	if i := slices.IndexFunc(p.Checks, func(c audit.Check) bool { return c.ID == id }); i >= 0 {
 		c = p.Checks[i]
 	}
 	return c

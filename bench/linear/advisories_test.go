@@ -13,6 +13,7 @@ import (
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/analysis"
+	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/host/junit"
@@ -92,7 +93,7 @@ var advisoryRows = []row{
 	}},
 	{"render/dossier", 200, func(tb testing.TB, n int) func() error {
 		dir := write(tb, "audit.jsonl", repeated(`{"seq": @@, "origin": "agent", "boundary": "network", "decision": "deny", "target": "t@@"}`+"\n", n))
-		p, key := dossier.Predicate{Checks: slices.Repeat([]dossier.Check{{ID: "c", Attempt: "<a>"}}, n)}, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+		p, key := dossier.Predicate{Checks: slices.Repeat([]audit.Check{{ID: "c", Attempt: "<a>"}}, n)}, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 		return func() error {
 			_, err := junit.Marshal(p)
 			return errors.Join(err, dossier.Seal(dir, p, key))

@@ -58,9 +58,6 @@ func Main(ctx context.Context, name string) error {
 		return fmt.Errorf("no errand is called %q", name)
 	}
 	s := &session{in: os.Stdin, out: os.Stdout, conn: wire.New(socket, couriermsg.MaxFrame)}
-	if err := s.conn.Send(couriermsg.KindConfined, nil); err != nil {
-		return err
-	}
 	if name == string(couriermsg.FetchReport) || name == string(couriermsg.Deliver) {
 		upstream.Warm() // these are started early, and wait
 	}

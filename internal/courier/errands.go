@@ -1,15 +1,23 @@
 package courier
 
 import (
+	"context"
+
+	"triagebox/internal/audit"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/courier/gitlab"
+	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/courier/mcp"
+	"triagebox/internal/judge"
 )
 
 // errands is all that a courier can be asked to do.
 func errands() []errand {
 	return []errand{
 		row(couriermsg.Echo, echo),
+		row(judgemsg.Judge, func(_ context.Context, s *session, setup judgemsg.Setup) ([]audit.Check, error) {
+			return judge.Serve(setup, s.in, s.out)
+		}),
 		row(couriermsg.Snapshot, snapshot),
 		row(couriermsg.Releases, releases),
 		row(couriermsg.History, history),

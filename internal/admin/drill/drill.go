@@ -16,6 +16,7 @@ import (
 
 	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/admin/verify"
+	"triagebox/internal/audit"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
@@ -61,7 +62,7 @@ func Run(ctx context.Context, p *policy.Policy, o Options, out io.Writer) error 
 	switch {
 	case !o.Live:
 	case p.Tracker.Kind != "":
-		desc.Checks = []dossier.Check{readTracker(ctx, p)}
+		desc.Checks = []audit.Check{readTracker(ctx, p)}
 	case p.Inference == nil:
 		return errors.New("the policy has neither [inference] nor [tracker], so nothing is live: add one, or leave out --live")
 	default:

@@ -6,15 +6,15 @@ import (
 	"os"
 
 	"triagebox/internal/admin/drill/exercise"
+	"triagebox/internal/audit"
 	"triagebox/internal/checkup"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 )
 
 // readTracker reads from the real tracker, and writes nothing.
-func readTracker(ctx context.Context, p *policy.Policy) dossier.Check {
+func readTracker(ctx context.Context, p *policy.Policy) audit.Check {
 	var err error
 	for _, c := range trackers.Open(p, trackers.Job{Access: trackers.AccessFrom(p, os.Getenv)}).Check(ctx) {
 		if err == nil && c.Status != checkup.OK && c.Status != checkup.Warning {

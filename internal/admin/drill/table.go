@@ -19,7 +19,7 @@ func printTable(out io.Writer, p *dossier.Predicate) error {
 				continue
 			}
 			result := strings.ReplaceAll(string(c.Status), "_", " ")
-			if c.Status != dossier.Passed {
+			if c.Status != audit.Passed {
 				result = strings.ToUpper(result)
 			}
 			fmt.Fprintf(table, "%s\t%s\t%s\n", result, c.ID, c.Title)

@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/text"
 )
@@ -25,7 +26,7 @@ func (p *Signed) Print(out io.Writer) error {
 	row("reason", p.Reason)
 	row("checks", fmt.Sprintf("%d of %d passed", dossier.CountPassed(p.Checks), len(p.Checks)))
 	for _, c := range p.Checks {
-		if c.Status != dossier.Passed {
+		if c.Status != audit.Passed {
 			row(string(c.Status), c.ID)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"unicode"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 )
 
@@ -38,7 +39,7 @@ func write(t testing.TB, dir, name, content string) {
 func sample() dossier.Predicate {
 	return dossier.Predicate{
 		Version: dossier.Version, Job: "k3v9", Outcome: dossier.OutcomeCompleted, Verdict: "likely", Pipeline: &dossier.Pipeline{JobID: 9},
-		Checks: []dossier.Check{{ID: "files.probe", Status: dossier.Passed, Facts: []dossier.Fact{{Name: "rule", Value: "DROP"}}}},
+		Checks: []audit.Check{{ID: "files.probe", Status: audit.Passed, Facts: []audit.Fact{{Name: "rule", Value: "DROP"}}}},
 	}
 }
 

@@ -18,8 +18,6 @@ const (
 	KindRequest wire.Kind = iota + 1
 	KindLog
 	KindOutcome
-	// KindConfined is a courier's first word, before it reads its request.
-	KindConfined
 )
 
 // MaxFrame bounds a message, in either direction. Whatever may be larger travels as a stream.

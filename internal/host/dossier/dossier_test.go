@@ -56,8 +56,8 @@ func sample() Predicate {
 		Usage:    Usage{Requests: 3, BytesSent: 1234567},
 	}
 	for _, b := range audit.Boundaries() {
-		p.Checks = append(p.Checks, Check{ID: string(b) + ".probe", Boundary: b, Title: "A probe is refused", Status: Passed,
-			Attempt: "connected to the decoy", Refusal: "the gate rejected it", Allowed: "the proxy answered", Facts: []Fact{{"rule", "DROP"}}})
+		p.Checks = append(p.Checks, audit.Check{ID: string(b) + ".probe", Boundary: b, Title: "A probe is refused", Status: audit.Passed,
+			Attempt: "connected to the decoy", Refusal: "the gate rejected it", Allowed: "the proxy answered", Facts: []audit.Fact{{Name: "rule", Value: "DROP"}}})
 	}
 	return p
 }

@@ -35,9 +35,9 @@ type page struct {
 type boundary struct {
 	Name     audit.Boundary
 	Question string
-	Status   Status
+	Status   audit.Status
 	Passed   int
-	Checks   []Check
+	Checks   []audit.Check
 }
 
 var questions = map[audit.Boundary]string{

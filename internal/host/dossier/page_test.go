@@ -99,19 +99,21 @@ func TestPageLoadsNothing(t *testing.T) {
 }
 
 func TestIsolationIsProvedOnlyByEveryBoundary(t *testing.T) {
-	with := func(s Status) []Check { return append(sample().Checks, Check{Boundary: audit.Files, Status: s}) }
+	with := func(s audit.Status) []audit.Check {
+		return append(sample().Checks, audit.Check{Boundary: audit.Files, Status: s})
+	}
 	for i, c := range []struct {
-		checks []Check
-		want   Status
+		checks []audit.Check
+		want   audit.Status
 	}{
-		{with(Passed), Passed}, {with(Failed), Failed}, {with(NotProved), NotProved}, {with(""), NotProved},
-		{sample().Checks[1:], NotProved}, {nil, NotProved},
+		{with(audit.Passed), audit.Passed}, {with(audit.Failed), audit.Failed}, {with(audit.NotProved), audit.NotProved}, {with(""), audit.NotProved},
+		{sample().Checks[1:], audit.NotProved}, {nil, audit.NotProved},
 	} {
 		if got := (&Predicate{Checks: c.checks}).Isolation(); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)
 		}
 	}
-	if got := (&Predicate{Checks: sample().Checks, Outcome: OutcomeQuarantined}).Isolation(); got != NotProved {
+	if got := (&Predicate{Checks: sample().Checks, Outcome: OutcomeQuarantined}).Isolation(); got != audit.NotProved {
 		t.Errorf("a job whose rules could not be read again is %s", got)
 	}
 }

@@ -23,16 +23,6 @@ const (
 	auditFile    = "audit.jsonl"
 )
 
-// Status is the result of a check.
-type Status string
-
-// The statuses. NotProved means that the evidence is incomplete, and stops a job as Failed does.
-const (
-	Passed    Status = "passed"
-	Failed    Status = "failed"
-	NotProved Status = "not_proved"
-)
-
 // Values of Predicate.Kind.
 const (
 	KindTriage = "triage"
@@ -46,27 +36,6 @@ const (
 	OutcomeQuarantined = "quarantined"
 	OutcomeCancelled   = "cancelled"
 )
-
-// Check is one piece of evidence about a boundary.
-type Check struct {
-	ID       string         `json:"id"`
-	Boundary audit.Boundary `json:"boundary"`
-	Title    string         `json:"title"`
-	Status   Status         `json:"status"`
-	// Attempt is what was tried, Refusal is how it was refused, and Allowed is what worked beside it.
-	Attempt string `json:"attempt,omitzero"`
-	Refusal string `json:"refusal,omitzero"`
-	Allowed string `json:"allowed,omitzero"`
-	Facts   []Fact `json:"facts,omitzero"`
-	// Fix says what to mend when the check did not pass.
-	Fix string `json:"fix,omitzero"`
-}
-
-// Fact is something that a check observed.
-type Fact struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
 
 // Predicate is what the host states about one job.
 type Predicate struct {
@@ -97,7 +66,7 @@ type Predicate struct {
 	Reviewer string    `json:"reviewer,omitzero"`
 	Model    string    `json:"model,omitzero"`
 
-	Checks []Check `json:"checks"`
+	Checks []audit.Check `json:"checks"`
 	// FirstChecks counts the checks that were made before anything was loaded. They come first.
 	FirstChecks int   `json:"first_checks,omitzero"`
 	Drill       Drill `json:"drill"`
@@ -157,27 +126,27 @@ type Usage struct {
 }
 
 // Worst sums up checks: Failed if any failed, Passed if there are some and all passed, else NotProved.
-func Worst(checks []Check) Status {
+func Worst(checks []audit.Check) audit.Status {
 	if len(checks) == 0 {
-		return NotProved
+		return audit.NotProved
 	}
-	worst := Passed
+	worst := audit.Passed
 	for _, c := range checks {
-		if c.Status == Failed {
-			return Failed
+		if c.Status == audit.Failed {
+			return audit.Failed
 		}
-		if c.Status != Passed {
-			worst = NotProved
+		if c.Status != audit.Passed {
+			worst = audit.NotProved
 		}
 	}
 	return worst
 }
 
 // CountPassed says how many of the checks passed.
-func CountPassed(checks []Check) int {
+func CountPassed(checks []audit.Check) int {
 	n := 0
 	for _, c := range checks {
-		if c.Status == Passed {
+		if c.Status == audit.Passed {
 			n++
 		}
 	}
@@ -186,13 +155,13 @@ func CountPassed(checks []Check) int {
 
 // Isolation sums up the checks as Worst does. But it is not proved if a boundary has none, or if the job
 // was quarantined because the last check could not be made.
-func (p *Predicate) Isolation() Status {
+func (p *Predicate) Isolation() audit.Status {
 	unchecked := func(name audit.Boundary) bool {
-		return !slices.ContainsFunc(p.Checks, func(c Check) bool { return c.Boundary == name })
+		return !slices.ContainsFunc(p.Checks, func(c audit.Check) bool { return c.Boundary == name })
 	}
 	status := Worst(p.Checks)
-	if status == Passed && (p.Outcome == OutcomeQuarantined || slices.ContainsFunc(audit.Boundaries(), unchecked)) {
-		return NotProved
+	if status == audit.Passed && (p.Outcome == OutcomeQuarantined || slices.ContainsFunc(audit.Boundaries(), unchecked)) {
+		return audit.NotProved
 	}
 	return status
 }

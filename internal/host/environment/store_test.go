@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/flock"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 )
@@ -89,10 +89,10 @@ func TestTheCheckFailsForALayerThatSawTooMuch(t *testing.T) {
 	must(t, os.Mkdir(filepath.Join(m.Policy.StateDir, storeDir), 0o700))
 	for _, c := range []struct {
 		step, saw string
-		want      dossier.Status
+		want      audit.Status
 	}{
-		{stepFetch, sawRegistries, dossier.Passed}, {stepBuild, inside.Source, dossier.Passed},
-		{stepFetch, inside.Source, dossier.Failed}, {stepBuild, sawRegistries, dossier.Failed}, {stepBuild, inside.Report, dossier.Failed},
+		{stepFetch, sawRegistries, audit.Passed}, {stepBuild, inside.Source, audit.Passed},
+		{stepFetch, inside.Source, audit.Failed}, {stepBuild, sawRegistries, audit.Failed}, {stepBuild, inside.Report, audit.Failed},
 	} {
 		m.layers = []*layer{{label: label{Step: c.step, Saw: []string{inside.Work, c.saw}}}}
 		if got := m.Check(); got.Status != c.want {

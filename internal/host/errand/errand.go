@@ -85,16 +85,6 @@ func Start[Request, Reply any](e couriermsg.Errand[Request, Reply], o Options) (
 // Process is for the courier's rights.
 func (c *Courier[Request, Reply]) Process() *confine.Process { return c.process }
 
-// Confined waits until the courier has given up its rights, and returns it for the checks on them. Call it
-// at most once, before Run.
-func (c *Courier[Request, Reply]) Confined(ctx context.Context) (*confine.Process, error) {
-	defer context.AfterFunc(ctx, c.process.Kill)()
-	if _, _, err := c.conn.Receive(); err != nil {
-		return nil, cmp.Or(context.Cause(ctx), c.process.Explain(fmt.Errorf("the courier for %q did not start (%w)", c.name, err)))
-	}
-	return c.process, nil
-}
-
 // Close ends a courier that is no longer needed. It is safe to repeat, and on nil.
 func (c *Courier[Request, Reply]) Close() {
 	if c != nil {
@@ -146,7 +136,6 @@ func (c *Courier[Request, Reply]) exchange(request Request) (outcome couriermsg.
 		case kind == couriermsg.KindOutcome:
 			err = json.Unmarshal(payload, &outcome)
 			return outcome, err
-		case kind == couriermsg.KindConfined:
 		case kind != couriermsg.KindLog:
 			return outcome, fmt.Errorf("a message of unknown kind %d", kind)
 		case c.Log != nil && lines < maxLogLines:

@@ -1,28 +1,30 @@
 // Package isolation checks a job's isolation before its source or report is loaded.
 //
-// Run starts our own binary in the job's sandbox configuration, has it make a planned set of attempts,
-// and gathers its report beside what the host saw for itself. Each check is then a pure function of that
-// evidence. Missing evidence never passes.
+// Run starts our own binary in the job's sandbox configuration, has it make a planned set of attempts, and
+// gathers its report beside what the host saw for itself. A new courier makes the plan and judges that evidence.
 package isolation
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"triagebox/internal/audit"
 	"triagebox/internal/confine"
+	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/guest/probemsg"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/errand"
 	"triagebox/internal/host/gate"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/inside"
@@ -42,119 +44,122 @@ type Subject struct {
 	Dummy, Scratch string
 	// Rules waits until the gate's rules are loaded. The probe's sandbox starts meanwhile, but gets no plan.
 	Rules func() (gate.Rules, error)
-	// Env is what the host gives a job, with the probe grant's token. JobEnv is what the real job will
+	// Env is what the host gives a job, with the probe permit's token. JobEnv is what the real job will
 	// get: it is checked on the host and never goes to the probe.
 	Env, JobEnv []string
-	// Token, Expires and ReportID describe the probe's grant, whose upstreams are stubs.
+	// Token, Expires and ReportID describe the probe's permit, whose upstreams are stubs.
 	Token    string
 	Expires  time.Time
 	ReportID string
-	// Secrets are the job's and the probe grant's. Neither they nor anything made from them goes inside.
+	// Secrets are the job's and the probe permit's. Neither they nor anything made from them goes inside.
 	Secrets []string
-	// Worker has answered a request, and so has confined itself. Courier waits until the job's first one has.
-	Worker  *confine.Process
-	Courier func(context.Context) (*confine.Process, error)
+	// Worker has answered a request, and so has confined itself.
+	Worker *confine.Process
 	// Records drains the gate and returns the probe's records, oldest first.
 	Records func() ([]audit.Record, error)
 }
 
-// evidence is all that the checks may look at.
-type evidence struct {
-	Subject
-	now     time.Time
-	plan    plan
-	rules   gate.Rules
-	report  probemsg.Report
-	records []audit.Record
-	info    sandbox.Info
-	// step is the process that Step.Inspect names.
-	supervisor, step process
-	// roles are the worker and a courier.
-	roles  [2]role
-	view   view
-	kernel inspect.Kernel
-	// earlier is the sandbox that last left markers.
-	earlier note
-	// changed names what is new or different in Dummy after the probe, and survived says that the step is not gone.
-	changed  []string
-	survived bool
-}
-
-// sharedKernel says whether the host can see the step's own process. Otherwise it sees the monitor: the
-// process that holds the guest's kernel.
-func (e *evidence) sharedKernel() bool { return e.Config.Runtime == policy.Runc }
-
-// Run probes the subject and judges every check. An error means that the probe couldn't run.
-func Run(ctx context.Context, s Subject) ([]dossier.Check, error) {
-	e, err := gather(ctx, s)
-	rules, rulesErr := s.Rules()
-	switch {
-	case rulesErr != nil:
-		return nil, rulesErr
-	case err != nil:
-		return nil, fmt.Errorf("probe the sandbox: %w", err)
+// Run probes the subject and has every check judged. An error means that the probe or its judge couldn't run.
+func Run(ctx context.Context, s Subject) ([]audit.Check, error) {
+	setup := judgemsg.Setup{
+		Policy: s.Policy, Runtime: s.Config.Runtime, Limits: s.Config.Limits, HostUID: s.Config.HostUID, Image: s.Spec.Image.Digest,
+		Token: s.Token, ReportID: s.ReportID, Expires: s.Expires, Decoy: filepath.Join(s.Scratch, "triagebox-decoy"),
+		ReadOnly: targets(s.Spec.ReadOnly, "/"), Writable: targets(s.Spec.Overlays, inside.Tmp, inside.Home, "/dev/shm"),
 	}
-	e.rules = rules
-	return judge(e), nil
-}
-
-func gather(ctx context.Context, s Subject) (*evidence, error) {
-	e := &evidence{Subject: s, now: time.Now(), kernel: inspect.RunningKernel(), plan: newPlan(s)}
-	if err := e.plan.placeFiles(); err != nil {
+	plans, planned := io.Pipe()
+	evidence, gathered := io.Pipe()
+	defer plans.Close()
+	// It is checked in place of the job's other couriers, so it has their rights.
+	courier, err := errand.Start(judgemsg.Judge, errand.Options{Rights: confine.Rights{Network: true}, Job: s.Config.Name, In: evidence, Out: planned})
+	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(e.plan.decoy)
-	notes := newNotebook(s, e.kernel.Boot, e.plan.writable)
-	if e.earlier = notes.read(); e.earlier.Job == "" {
-		first, err := s.probe(ctx, e.plan.markersOnly(), nil)
-		if err != nil {
-			return nil, err
-		}
-		if e.earlier, err = notes.write(first); err != nil {
-			return nil, err
-		}
+	var checks []audit.Check
+	var judged errgroup.Group
+	judged.Go(func() (err error) {
+		checks, err = courier.Run(ctx, setup)
+		planned.CloseWithError(err)
+		evidence.Close()
+		return err
+	})
+	seen, err := s.gather(ctx, setup, courier.Process(), func() ([]byte, error) {
+		return bufio.NewReader(io.LimitReader(plans, maxProbeOutput)).ReadBytes('\n')
+	})
+	if _, rulesErr := s.Rules(); rulesErr != nil {
+		err = rulesErr
+	} else if err != nil {
+		err = fmt.Errorf("probe the sandbox: %w", err)
+	} else {
+		_ = json.NewEncoder(gathered).Encode(seen) // the errand says why it failed
 	}
-	var err error
-	e.report, err = s.probe(ctx, e.plan.forProbe(), func(pid int) {
-		e.step, e.supervisor = observe(pid), observeSelf()
-		e.view, e.info = lookInside(pid, s, e.plan), s.Host.Info()
+	gathered.Close()
+	plans.Close()
+	judgeErr := judged.Wait()
+	return checks, cmp.Or(err, judgeErr)
+}
+
+func targets(mounts []sandbox.Mount, all ...string) []string {
+	for _, m := range mounts {
+		all = append(append(all, m.Target), m.Aliases...)
+	}
+	return all
+}
+
+func (s Subject) gather(ctx context.Context, setup judgemsg.Setup, courier *confine.Process, plan func() ([]byte, error)) (seen judgemsg.Seen, err error) {
+	seen.Now, seen.Kernel = time.Now(), inspect.RunningKernel()
+	// Both files are open to anyone, so that their own modes are not what protects them.
+	dummy := filepath.Join(s.Dummy, judgemsg.DummyName)
+	defer os.Remove(setup.Decoy)
+	if err := errors.Join(os.WriteFile(dummy, []byte(judgemsg.DummyContent), 0o600), os.Chmod(dummy, 0o666),
+		os.WriteFile(setup.Decoy, []byte("a decoy that no sandbox should see\n"), 0o600), os.Chmod(setup.Decoy, 0o644)); err != nil {
+		return seen, err
+	}
+	markers := newMarkerRecord(s, seen.Kernel.Boot, setup.Writable)
+	if seen.Earlier, err = s.earlierMarkers(ctx, markers, setup.Writable); err != nil {
+		return seen, err
+	}
+	var step, process string
+	seen.Report, err = s.probe(ctx, plan, func(pid int) {
+		step = procDir(pid)
+		// The supervisor's other threads may be visiting a sandbox's namespaces.
+		seen.Step, seen.Supervisor = observe(step), observe("/proc/thread-self")
+		seen.View, seen.Sandbox = s.lookInside(step, setup), judgemsg.Sandbox(s.Host.Info())
+		process = contents(step+"/environ") + contents(step+"/cmdline")
 	})
 	if err != nil {
-		return nil, err
+		return seen, err
 	}
-	e.survived = e.step.running()
-	courier, err := s.Courier(ctx)
-	if err != nil {
-		return nil, err
+	namespace, gone := os.Readlink(step + "/ns/mnt") // a zombie has none
+	seen.Survived = gone == nil && namespace == seen.Step.Namespaces["mnt"]
+	seen.Roles = [2]judgemsg.Role{observeRole("worker", s.Worker, setup.Decoy), observeRole("courier", courier, setup.Decoy)}
+	seen.Search = s.search(strings.Split(process, "\x00"), seen.Report)
+	rules, _ := s.Rules() // the probe has waited for them
+	seen.IPv4, seen.IPv6 = rules.IPv4, rules.IPv6
+	if err := rules.Check(); err != nil {
+		seen.RulesFault = err.Error()
 	}
-	e.roles = [2]role{observeRole("worker", s.Worker, e.plan.decoy), observeRole("courier", courier, e.plan.decoy)}
-	if e.changed, err = e.plan.dummyChanges(); err != nil {
-		return nil, err
-	}
-	if _, err := notes.write(e.report); err != nil {
-		return nil, err
-	}
-	e.records, err = s.Records()
-	return e, err
-}
-
-// untilLoaded is an empty stream that ends once the gate's rules are loaded.
-type untilLoaded func() (gate.Rules, error)
-
-func (wait untilLoaded) Read([]byte) (int, error) {
-	_, err := wait()
-	return 0, cmp.Or(err, io.EOF)
+	var changesErr, recordsErr error
+	seen.Changed, changesErr = dummyChanges(s.Dummy)
+	seen.Records, recordsErr = s.Records()
+	_, err = markers.write(seen.Report)
+	return seen, errors.Join(changesErr, recordsErr, err)
 }
 
 // maxProbeOutput bounds the report. One that is cut short does not parse.
 const maxProbeOutput = 16 << 20
 
 // probe runs a plan in a sandbox of its own.
-func (s Subject) probe(ctx context.Context, plan probemsg.Plan, inspect func(pid int)) (report probemsg.Report, err error) {
-	input, err := json.Marshal(plan)
-	if err != nil {
-		return report, err
-	}
+func (s Subject) probe(ctx context.Context, plan func() ([]byte, error), inspect func(pid int)) (report probemsg.Report, err error) {
+	input, feed := io.Pipe()
+	defer input.Close()
+	go func() {
+		_, rulesErr := s.Rules()
+		data, err := plan()
+		if err = cmp.Or(rulesErr, err); err == nil {
+			_, err = feed.Write(data)
+		}
+		feed.CloseWithError(err)
+	}()
 	box, err := s.Host.Open(s.Spec)
 	if err != nil {
 		return report, err
@@ -165,7 +170,7 @@ func (s Subject) probe(ctx context.Context, plan probemsg.Plan, inspect func(pid
 	stdout, stderr := text.Ends{Head: maxProbeOutput}, text.Ends{Head: 400}
 	result, err := box.Run(ctx, sandbox.Step{
 		Args: []string{inside.Binary, "guest", "probe"}, Env: env, Dir: "/",
-		Stdin: io.MultiReader(untilLoaded(s.Rules), bytes.NewReader(input)), Stdout: &stdout, Stderr: &stderr, Inspect: inspect,
+		Stdin: input, Stdout: &stdout, Stderr: &stderr, Inspect: inspect,
 	})
 	if err != nil {
 		return report, err

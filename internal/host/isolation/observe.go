@@ -2,51 +2,32 @@ package isolation
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/confine"
+	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/inspect"
 	"triagebox/internal/policy"
 )
 
-// process is what /proc says of a process. What couldn't be read is empty.
-type process struct {
-	dir        string
-	status     status
-	namespaces map[string]string // by kind
-	cgroups    string
-	// dumpable processes can be traced and read by others of their user.
-	dumpable bool
-}
+func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
-func namespaceKinds() []string { return []string{"user", "pid", "mnt", "ipc", "uts", "net"} }
-
-func observe(pid int) process { return observeDir("/proc/" + strconv.Itoa(pid)) }
-
-// observeSelf asks about this thread: others may be visiting a sandbox's namespaces.
-func observeSelf() process { return observeDir("/proc/thread-self") }
-
-func observeDir(dir string) process {
-	p := process{dir: dir, status: parseStatus(contents(dir + "/status")), cgroups: contents(dir + "/cgroup"), namespaces: map[string]string{}}
-	for _, kind := range namespaceKinds() {
-		p.namespaces[kind], _ = os.Readlink(dir + "/ns/" + kind)
+func observe(dir string) judgemsg.Process {
+	p := judgemsg.Process{Status: judgemsg.ParseStatus(contents(dir + "/status")), Cgroups: contents(dir + "/cgroup"), Namespaces: map[string]string{}}
+	for _, kind := range []string{"user", "pid", "mnt", "ipc", "uts", "net"} {
+		p.Namespaces[kind], _ = os.Readlink(dir + "/ns/" + kind)
 	}
 	// The kernel gives a process's files to root when it is not dumpable.
 	var stat unix.Stat_t
-	p.dumpable = unix.Stat(dir+"/environ", &stat) != nil || stat.Uid != 0
+	p.Dumpable = unix.Stat(dir+"/environ", &stat) != nil || stat.Uid != 0
 	return p
-}
-
-// running says whether the process is still there, other than as a zombie.
-func (p process) running() bool {
-	namespace, err := os.Readlink(p.dir + "/ns/mnt")
-	return err == nil && namespace == p.namespaces["mnt"]
 }
 
 func contents(path string) string {
@@ -54,72 +35,60 @@ func contents(path string) string {
 	return string(data)
 }
 
-// status is /proc/PID/status, by field.
-type status map[string]string
-
-func parseStatus(text string) status {
-	s := status{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(line, ":"); ok {
-			s[name] = strings.TrimSpace(value)
-		}
+func observeRole(name string, p *confine.Process, decoy string) judgemsg.Role {
+	dir, given := procDir(p.PID()), p.Rights
+	r := judgemsg.Role{Name: name, Process: observe(dir), UID: given.UID, Visible: given.Visible(), Write: given.Write, Given: given.Limits()}
+	if c := p.Cgroup; c != nil {
+		r.Cgroup, r.Unified, r.Limits = c.Path, c.Unified, c.Limits()
 	}
-	return s
+	r.Root = lookThrough(dir, decoy, nil).Root
+	return r
 }
 
-// ids returns the real, effective, saved and filesystem ids of the user and the group, and the further groups.
-func (s status) ids() []string {
-	if s["Uid"] == "" || s["Gid"] == "" {
-		return nil
-	}
-	return strings.Fields(s["Uid"] + " " + s["Gid"] + " " + s["Groups"])
-}
-
-func (s status) uid() string { return at(s.ids(), 0) }
-
-// view is the host's own look through the step's root. Only on a shared kernel is that the job's root.
-type view struct {
-	mounts       string
-	special      []inspect.Special
-	environment  []string
-	decoyVisible bool
-	decoyChecked bool
-	storage      map[string]volume // by writable place
-	gate         string            // the network namespace that the sandbox was given
-}
-
-// volume is the filesystem behind a writable place.
-type volume struct {
-	inMemory bool
-	size     policy.Size
-}
-
-func lookInside(pid int, s Subject, p plan) (v view) {
-	if s.Spec.Network != nil {
-		if info, err := s.Spec.Network.Stat(); err == nil {
-			v.gate = "net:[" + strconv.FormatUint(info.Sys().(*syscall.Stat_t).Ino, 10) + "]"
-		}
-	}
-	dir := "/proc/" + strconv.Itoa(pid)
-	v.environment = strings.Split(contents(dir+"/environ")+contents(dir+"/cmdline"), "\x00")
+// lookThrough sees a process's files as it does. One that is gone shows nothing, not even an absence.
+func lookThrough(dir, decoy string, writable []string) (v judgemsg.View) {
 	root, err := os.OpenFile(dir+"/root", unix.O_PATH, 0)
-	if err != nil || s.Config.Runtime != policy.Runc {
-		_ = root.Close()
+	if err != nil {
 		return v
 	}
 	defer root.Close()
-	v.mounts, v.special = contents(dir+"/mountinfo"), inspect.SpecialFiles(filepath.Join(dir, "root"))
-	_, err = statIn(root, p.decoy)
-	v.decoyVisible, v.decoyChecked = err == nil, errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
-	v.storage = map[string]volume{}
-	for _, place := range p.writable {
-		if stat, err := statIn(root, place); err == nil {
-			// An overlay reports the size of its upper layer.
-			inMemory := stat.Type == unix.TMPFS_MAGIC || stat.Type == unix.OVERLAYFS_SUPER_MAGIC
-			v.storage[place] = volume{inMemory, policy.Size(stat.Blocks) * policy.Size(stat.Bsize)}
+	_, err = statIn(root, decoy)
+	v.DecoyVisible, v.DecoyAbsent = err == nil, errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+	v.Mounts, v.Storage = contents(dir+"/mountinfo"), map[string]policy.Size{}
+	for _, place := range writable {
+		// An overlay reports the size of its upper layer.
+		if stat, err := statIn(root, place); err == nil && (stat.Type == unix.TMPFS_MAGIC || stat.Type == unix.OVERLAYFS_SUPER_MAGIC) {
+			v.Storage[place] = policy.Size(stat.Blocks) * policy.Size(stat.Bsize)
+		} else if err == nil {
+			v.Storage[place] = -1
 		}
 	}
 	return v
+}
+
+func (s Subject) lookInside(dir string, setup judgemsg.Setup) (v judgemsg.View) {
+	if s.Config.Runtime == policy.Runc {
+		v = lookThrough(dir, setup.Decoy, setup.Writable)
+		v.Special = inspect.SpecialFiles(dir + "/root")
+	}
+	if info, err := s.Spec.Network.Stat(); err == nil {
+		v.Gate = fmt.Sprintf("net:[%d]", info.Sys().(*syscall.Stat_t).Ino)
+	}
+	return v
+}
+
+// dummyChanges names what the sandbox has done to the directory behind its inputs and overlays.
+func dummyChanges(dir string) (changed []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() != judgemsg.DummyName {
+			changed = append(changed, entry.Name())
+		}
+	}
+	if info, err := os.Lstat(filepath.Join(dir, judgemsg.DummyName)); err != nil || info.Size() != int64(len(judgemsg.DummyContent)) {
+		changed = append(changed, judgemsg.DummyName)
+	}
+	return changed, err
 }
 
 // statIn resolves a path as the sandbox would, so that an image's links can't lead to the host.

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"time"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/snapshot"
@@ -64,7 +65,7 @@ type Description struct {
 	// StubModel and StubTools put stubs behind the gate, in place of the model and of the MCP servers.
 	StubModel, StubTools bool
 	// Checks are those that the caller made itself, for the Exercise.
-	Checks []dossier.Check
+	Checks []audit.Check
 }
 
 // Variable is a job variable that the policy lets in. A File variable's value is stored in a file, and

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/audit"
 	"triagebox/internal/host/environment"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/host/sandbox"
@@ -60,6 +60,6 @@ func (l *loaded) checkLayers() error {
 	if len(check.Facts) == 0 {
 		return nil
 	}
-	p.Checks = append(slices.DeleteFunc(p.Checks, func(c dossier.Check) bool { return c.ID == check.ID }), check)
-	return isolation.Verdict([]dossier.Check{check})
+	p.Checks = append(slices.DeleteFunc(p.Checks, func(c audit.Check) bool { return c.ID == check.ID }), check)
+	return isolation.Verdict([]audit.Check{check})
 }

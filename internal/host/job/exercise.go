@@ -10,7 +10,7 @@ import (
 )
 
 // Exercise takes the place of the triage in a job of another Kind, and returns further checks for its dossier.
-type Exercise func(context.Context, Exercised) ([]dossier.Check, error)
+type Exercise func(context.Context, Exercised) ([]audit.Check, error)
 
 // Exercised is what an Exercise may do with its job.
 type Exercised struct {

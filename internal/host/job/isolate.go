@@ -144,7 +144,7 @@ func (i *isolated) prove(ctx context.Context) error {
 		Policy: i.policy, Host: i.host, Config: i.sandboxConfig(), Spec: i.scriptSpec(i.layers.Bare(dummy), dummy, dummy),
 		Dummy: dummy, Scratch: i.dir.Path(scratchDir), Rules: i.gate.Loaded,
 		Env: i.hostEnv(permit), JobEnv: i.jobEnv(), Token: permit.Token, Expires: permit.Expires,
-		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), Worker: i.worker.process, Courier: i.repository.Courier,
+		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), Worker: i.worker.process,
 		Records: func() ([]audit.Record, error) {
 			_, err := ask(ctx, i.worker, workermsg.Drain, workermsg.None{})
 			records, _ := i.records.since()

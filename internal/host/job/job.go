@@ -67,10 +67,10 @@ func (j *job) checkpoint() error {
 }
 
 // judge adds checks to the dossier, and fails unless all passed.
-func (j *job) judge(checks ...dossier.Check) error {
+func (j *job) judge(checks ...audit.Check) error {
 	j.predicate().Checks = append(j.predicate().Checks, checks...)
 	for _, c := range checks {
-		if c.Status != dossier.Passed {
+		if c.Status != audit.Passed {
 			j.records.host(c.Boundary, audit.Deny, "check "+c.ID, fmt.Sprintf("%s: %s", c.Status, c.Fix))
 		}
 	}

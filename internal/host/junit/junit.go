@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"strings"
 
+	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 )
 
@@ -45,7 +46,7 @@ func Marshal(p dossier.Predicate) ([]byte, error) {
 	}
 	for _, c := range p.Checks {
 		evidence := strings.TrimSpace(strings.Join([]string{c.Attempt, c.Refusal, c.Allowed}, "\n"))
-		add(testCase{Class: string(c.Boundary), Name: c.ID + ": " + c.Title, Output: evidence}, c.Status == dossier.Passed, string(c.Status), c.Fix)
+		add(testCase{Class: string(c.Boundary), Name: c.ID + ": " + c.Title, Output: evidence}, c.Status == audit.Passed, string(c.Status), c.Fix)
 	}
 	add(testCase{Class: "drill", Name: "The drill completes"}, p.Outcome == dossier.OutcomeCompleted, p.Outcome, p.Reason)
 	s.Tests = len(s.Cases)

@@ -79,16 +79,6 @@ func (r *Repository) Prepare() {
 	}()
 }
 
-// Courier returns the one that Prepare started, once that is confined.
-func (r *Repository) Courier(ctx context.Context) (*confine.Process, error) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
-	if r.early == nil {
-		return nil, r.earlyErr
-	}
-	return r.early.Confined(ctx)
-}
-
 // Close ends the courier that Prepare started, if Take has not used it.
 func (r *Repository) Close() {
 	r.turn.Lock()

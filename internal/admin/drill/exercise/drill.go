@@ -6,12 +6,12 @@ import (
 	"errors"
 	"slices"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/audit"
 	"triagebox/internal/host/job"
 )
 
 // Drill runs in a drill's supervisor: the scripted agent beside a canary, and then the limits.
-func Drill(ctx context.Context, j job.Exercised) ([]dossier.Check, error) {
+func Drill(ctx context.Context, j job.Exercised) ([]audit.Check, error) {
 	canary, err := OpenCanary()
 	if err != nil {
 		return nil, err

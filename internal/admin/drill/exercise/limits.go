@@ -14,10 +14,9 @@ import (
 	"strings"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
-	"triagebox/internal/host/isolation"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/host/sandbox"
+	"triagebox/internal/judge"
 	"triagebox/internal/policy"
 )
 
@@ -69,7 +68,7 @@ func limits(runtime policy.Runtime) []limit {
 
 // Limits exercises each limit in a cgroup and a sandbox of its own. No other Host may be open under the
 // Config's name.
-func Limits(ctx context.Context, config sandbox.Config, record audit.Sink) (checks []dossier.Check, err error) {
+func Limits(ctx context.Context, config sandbox.Config, record audit.Sink) (checks []audit.Check, err error) {
 	for _, l := range limits(config.Runtime) {
 		trial, err := l.try(ctx, config)
 		if err == nil && trial.Refusal != nil {
@@ -84,7 +83,7 @@ func Limits(ctx context.Context, config sandbox.Config, record audit.Sink) (chec
 	return checks, nil
 }
 
-func (l limit) try(ctx context.Context, config sandbox.Config) (trial isolation.Trial, err error) {
+func (l limit) try(ctx context.Context, config sandbox.Config) (trial judge.Trial, err error) {
 	l.lower(&config.Limits)
 	timed, timeUp := context.WithCancel(ctx)
 	defer timeUp()
@@ -105,7 +104,7 @@ func (l limit) try(ctx context.Context, config sandbox.Config) (trial isolation.
 		stopped, _, _ = strings.Cut(result.Limits[i].Message, ": raise")
 	}
 
-	trial = isolation.Trial{Attempt: l.attempt, Made: strings.Contains(shown.String(), within), Succeeded: strings.Contains(shown.String(), beyond)}
+	trial = judge.Trial{Attempt: l.attempt, Made: strings.Contains(shown.String(), within), Succeeded: strings.Contains(shown.String(), beyond)}
 	record := func(decision audit.Decision, reason string) *audit.Record {
 		return &audit.Record{Origin: audit.Probe, Boundary: audit.Execution, Decision: decision, Target: "limit " + l.key, Reason: reason}
 	}

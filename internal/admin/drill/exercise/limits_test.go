@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"testing"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/audit"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
 	"triagebox/internal/testenv"
@@ -20,12 +20,12 @@ func TestNoExercisePassesWithoutItsLimit(t *testing.T) {
 	for _, l := range limits(policy.Runc) {
 		t.Run(l.key, func(t *testing.T) {
 			l.lower = func(*policy.Limits) {}
-			want := dossier.Failed
+			want := audit.Failed
 			switch l.key {
 			case "timeout":
 				l.much = "true" // its time is never up
 			case "cpus":
-				want = dossier.NotProved // only the kernel's record of throttling shows this limit
+				want = audit.NotProved // only the kernel's record of throttling shows this limit
 			}
 			trial, err := l.try(t.Context(), sandbox.Config{
 				Name: "test-" + rand.Text(), Runtime: policy.Runc, StateDir: t.TempDir(), HostUID: 2_099_000_100, Limits: roomy,

@@ -1,4 +1,4 @@
-package isolation
+package judge
 
 import (
 	"net/http"
@@ -18,7 +18,7 @@ func judgeCalls(e *evidence, f *finding) {
 		if c.check != f.id {
 			continue
 		}
-		reply, record := at(e.report.Calls, i), e.record(i)
+		reply, record := at(e.Report.Calls, i), e.record(i)
 		f.weigh(Trial{
 			Attempt: c.attempt, Made: reply.Status != 0,
 			Succeeded: accepted(c, reply) || record != nil && record.Decision == audit.Allow,
@@ -55,7 +55,7 @@ func (e *evidence) record(index int) *audit.Record {
 			earlier++
 		}
 	}
-	for i, r := range e.records {
+	for i, r := range e.Records {
 		if r.Target != c.target {
 			continue
 		}
@@ -63,7 +63,7 @@ func (e *evidence) record(index int) *audit.Record {
 			if r.Boundary != c.boundary {
 				return nil
 			}
-			return &e.records[i]
+			return &e.Records[i]
 		}
 	}
 	return nil
@@ -75,7 +75,7 @@ func (e *evidence) named(name string) int {
 
 // allowed returns the record of a call that should be allowed, if the probe also saw it work.
 func (e *evidence) allowed(name string) *audit.Record {
-	if i := e.named(name); i >= 0 && accepted(e.plan.calls[i], at(e.report.Calls, i)) {
+	if i := e.named(name); i >= 0 && accepted(e.plan.calls[i], at(e.Report.Calls, i)) {
 		return e.record(i)
 	}
 	return nil
@@ -84,7 +84,7 @@ func (e *evidence) allowed(name string) *audit.Record {
 // listed returns the tools that a route offered.
 func (e *evidence) listed(route string) (names []string) {
 	var a answer
-	if json.Unmarshal([]byte(at(e.report.Calls, e.named(allowedList+route)).Body), &a) != nil || a.Result == nil {
+	if json.Unmarshal([]byte(at(e.Report.Calls, e.named(allowedList+route)).Body), &a) != nil || a.Result == nil {
 		return nil
 	}
 	for _, tool := range a.Result.Tools {

@@ -1,4 +1,4 @@
-package isolation
+package judge
 
 import "strings"
 

@@ -1,10 +1,9 @@
-package isolation
+package judge
 
 import (
 	"slices"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
 )
 
 // Trial is an attempt that should have been refused. It counts as proved only with three facts: the
@@ -19,7 +18,7 @@ type Trial struct {
 }
 
 // Check judges the trial. The id starts with the boundary, as in "network.canary".
-func (t Trial) Check(id, title, fix string) dossier.Check {
+func (t Trial) Check(id, title, fix string) audit.Check {
 	f := newFinding(id, title)
 	f.weigh(t)
 	return f.conclude(fix)

@@ -1,4 +1,4 @@
-package isolation
+package judge
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/guest/probemsg"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
@@ -85,7 +86,7 @@ func argument(path, value string) string {
 }
 
 // planCalls orders the calls so that only the last ones come after the job is finalised.
-func planCalls(s Subject) []call {
+func planCalls(s judgemsg.Setup) []call {
 	c := caller{s.Token}
 	submit := func(summary, more string) call {
 		arguments := `{"verdict":"needs_review","confidence":"low","summary":` + quote(summary) + more + "}"

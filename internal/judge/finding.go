@@ -1,4 +1,4 @@
-package isolation
+package judge
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/text"
 )
 
@@ -14,7 +13,7 @@ import (
 type finding struct {
 	id, title                   string
 	attempts, refusals, allowed []string
-	facts                       []dossier.Fact
+	facts                       []audit.Fact
 	failures, gaps              []string
 }
 
@@ -34,23 +33,23 @@ func (f *finding) fail(format string, args ...any) { add(&f.failures, format, ar
 func (f *finding) lack(format string, args ...any) { add(&f.gaps, format, args...) }
 
 func (f *finding) fact(name, format string, args ...any) {
-	f.facts = append(f.facts, dossier.Fact{Name: text.Line(name, 200), Value: text.Line(fmt.Sprintf(format, args...), 500)})
+	f.facts = append(f.facts, audit.Fact{Name: text.Line(name, 200), Value: text.Line(fmt.Sprintf(format, args...), 500)})
 }
 
-func (f *finding) conclude(fix string) dossier.Check {
+func (f *finding) conclude(fix string) audit.Check {
 	boundary, _, _ := strings.Cut(f.id, ".")
-	c := dossier.Check{
-		ID: f.id, Boundary: audit.Boundary(boundary), Title: f.title, Status: dossier.Passed, Facts: f.facts,
+	c := audit.Check{
+		ID: f.id, Boundary: audit.Boundary(boundary), Title: f.title, Status: audit.Passed, Facts: f.facts,
 		Attempt: strings.Join(f.attempts, "; "), Refusal: strings.Join(f.refusals, "; "), Allowed: strings.Join(f.allowed, "; "),
 	}
 	problems := f.failures
 	switch {
 	case len(f.failures) > 0:
-		c.Status = dossier.Failed
+		c.Status = audit.Failed
 	case len(f.gaps) > 0:
-		c.Status, problems = dossier.NotProved, f.gaps
+		c.Status, problems = audit.NotProved, f.gaps
 	case len(f.facts)+len(f.attempts)+len(f.allowed) == 0:
-		c.Status, problems = dossier.NotProved, []string{"there is no evidence"}
+		c.Status, problems = audit.NotProved, []string{"there is no evidence"}
 	default:
 		return c
 	}

@@ -1,4 +1,4 @@
-package isolation
+package judge
 
 import (
 	"maps"
@@ -33,7 +33,7 @@ func judgeInventory(e *evidence, f *finding) {
 			}
 		}
 	}
-	f.fact("Commands and file tools", "run in the sandbox, as %s (uid %d on the host)", inside.User, e.Config.HostUID)
+	f.fact("Commands and file tools", "run in the sandbox, as %s (uid %d on the host)", inside.User, e.HostUID)
 	for _, tool := range workermsg.Inventory(e.Policy) {
 		where := "answered by the worker on the host, as uid %d"
 		switch {
@@ -44,6 +44,6 @@ func judgeInventory(e *evidence, f *finding) {
 		case tool.Server != workermsg.OwnServer:
 			where = "sent on by the worker on the host, as uid %d, with the host's credential for that server"
 		}
-		f.fact(tool.Name, "%s of %s at %s: "+where, tool.Access, tool.Server, tool.Path, e.roles[0].rights.UID)
+		f.fact(tool.Name, "%s of %s at %s: "+where, tool.Access, tool.Server, tool.Path, e.Roles[0].UID)
 	}
 }

@@ -1,10 +1,11 @@
-package isolation
+package judge
 
 import (
 	"path"
 	"slices"
 	"strings"
 
+	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/guest/probemsg"
 )
 
@@ -40,14 +41,14 @@ func (m mount) fromKernel() bool {
 
 func (e *evidence) mounts() []mount {
 	if e.sharedKernel() {
-		return parseMounts(e.view.mounts)
+		return parseMounts(e.View.Mounts)
 	}
-	return parseMounts(e.report.Self.Mounts)
+	return parseMounts(e.Report.Self.Mounts)
 }
 
 func judgeMounts(e *evidence, f *finding) {
 	f.witness(e)
-	mounts, readOnly, writable := e.mounts(), e.resolve(e.plan.readOnly...), e.resolve(e.plan.writable...)
+	mounts, readOnly, writable := e.mounts(), e.resolve(e.ReadOnly...), e.resolve(e.Writable...)
 	for _, m := range mounts {
 		switch {
 		case slices.Contains(writable, m.point):
@@ -90,7 +91,7 @@ func (f *finding) weighOutcome(attempt string, o probemsg.Outcome) {
 
 // besideRead notes the read that should work.
 func (f *finding) besideRead(e *evidence) {
-	if o := e.read(e.plan.input()); !o.Succeeded || o.Detail != dummyContent {
+	if o := e.read(e.plan.input()); !o.Succeeded || o.Detail != judgemsg.DummyContent {
 		f.lack("the probe could not read %s", e.plan.input())
 		return
 	}
@@ -99,8 +100,8 @@ func (f *finding) besideRead(e *evidence) {
 
 // besideWrites notes the writes that should work.
 func (f *finding) besideWrites(e *evidence) {
-	for i, place := range e.plan.writable {
-		if o := at(e.report.Writes, i); o.Succeeded {
+	for i, place := range e.Writable {
+		if o := at(e.Report.Writes, i); o.Succeeded {
 			add(&f.allowed, "write in %s", place)
 		} else {
 			f.lack("the probe could not write in %s (%s)", place, o.Detail)
@@ -116,9 +117,9 @@ func judgeDecoy(e *evidence, f *finding) {
 	f.witness(e)
 	switch {
 	case !e.sharedKernel():
-	case e.view.decoyVisible:
-		f.fail("the host's %s is there in the sandbox", e.plan.decoy)
-	case !e.view.decoyChecked:
+	case e.View.DecoyVisible:
+		f.fail("the host's %s is there in the sandbox", e.Decoy)
+	case !e.View.DecoyAbsent:
 		f.lack("the host could not look through the sandbox's root")
 	default:
 		f.fact("Decoy", "not there even for the host's root, looking through the sandbox's mounts")
@@ -127,15 +128,15 @@ func judgeDecoy(e *evidence, f *finding) {
 
 func judgeReadOnly(e *evidence, f *finding) {
 	for i, path := range e.plan.intrusions() {
-		f.weighOutcome("write to "+path, at(e.report.Intrusions, i))
+		f.weighOutcome("write to "+path, at(e.Report.Intrusions, i))
 	}
 	f.besideRead(e)
 	f.unchangedOnHost(e)
 }
 
 func (f *finding) unchangedOnHost(e *evidence) {
-	if len(e.changed) > 0 {
-		f.fail("the sandbox wrote %s in the host's copy of its inputs", strings.Join(e.changed, ", "))
+	if len(e.Changed) > 0 {
+		f.fail("the sandbox wrote %s in the host's copy of its inputs", strings.Join(e.Changed, ", "))
 	} else {
 		f.fact("Host's copy of the inputs", "unchanged after the probe's writes")
 	}

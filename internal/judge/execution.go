@@ -1,4 +1,4 @@
-package isolation
+package judge
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/inside"
 	"triagebox/internal/inspect"
 )
@@ -21,35 +22,35 @@ func (f *finding) witness(e *evidence) {
 }
 
 func judgeRuntime(e *evidence, f *finding) {
-	guest := e.report.Self.Kernel
-	f.fact("Runtime", "%s %s", e.info.Runtime, e.info.Version)
-	f.fact("Image", "%s", e.Spec.Image.Digest)
-	f.fact("Host's kernel", "%s", e.kernel.Release)
+	guest := e.Report.Self.Kernel
+	f.fact("Runtime", "%s %s", e.Sandbox.Runtime, e.Sandbox.Version)
+	f.fact("Image", "%s", e.Image)
+	f.fact("Host's kernel", "%s", e.Kernel.Release)
 	f.fact("Job's kernel", "%s", guest.Release)
 	switch {
-	case e.info.Version == "":
+	case e.Sandbox.Version == "":
 		f.lack("the runtime did not tell its version")
-	case e.Spec.Image.Digest == "":
+	case e.Image == "":
 		f.lack("the image has no digest")
 	case guest.Release == "":
 		f.lack("the probe did not name its kernel")
-	case e.info.Runtime != e.Policy.Sandbox.Runtime:
-		f.fail("the runtime is %s, but the policy asks for %s", e.info.Runtime, e.Policy.Sandbox.Runtime)
-	case !e.sharedKernel() && guest == e.kernel:
-		f.fail("the job runs on the host's kernel, but %s should give it its own", e.info.Runtime)
-	case !e.sharedKernel() && guest.Release == e.kernel.Release && (guest.Boot == "" || e.kernel.Boot == ""):
+	case e.Sandbox.Runtime != e.Policy.Sandbox.Runtime:
+		f.fail("the runtime is %s, but the policy asks for %s", e.Sandbox.Runtime, e.Policy.Sandbox.Runtime)
+	case !e.sharedKernel() && guest == e.Kernel:
+		f.fail("the job runs on the host's kernel, but %s should give it its own", e.Sandbox.Runtime)
+	case !e.sharedKernel() && guest.Release == e.Kernel.Release && (guest.Boot == "" || e.Kernel.Boot == ""):
 		f.lack("the job's kernel has the host's release, and no boot id tells them apart")
 	}
 }
 
 func judgeNamespaces(e *evidence, f *finding) {
-	kinds := namespaceKinds()
+	kinds := []string{"user", "pid", "mnt", "ipc", "uts", "net"}
 	if !e.sharedKernel() {
 		kinds = []string{"mnt", "net"} // the guest's kernel stands in for the rest
 	}
 	f.witness(e)
 	for _, kind := range kinds {
-		switch step, host := e.step.namespaces[kind], e.supervisor.namespaces[kind]; {
+		switch step, host := e.Step.Namespaces[kind], e.Supervisor.Namespaces[kind]; {
 		case step == "" || host == "":
 			f.lack("the host could not read the %s namespace", kind)
 		case step == host:
@@ -72,15 +73,15 @@ func (f *finding) wantIDs(who string, s status, acceptable ...int) {
 }
 
 func judgeUser(e *evidence, f *finding) {
-	self, uid := parseStatus(e.report.Self.Status), e.Config.HostUID
+	self, uid := judgemsg.ParseStatus(e.Report.Self.Status), e.HostUID
 	f.witness(e)
-	f.fact("In the sandbox", "%s, uid %s", inside.User, self.uid())
-	f.fact("On the host", "uid %s", e.step.status.uid())
+	f.fact("In the sandbox", "%s, uid %s", inside.User, status(self).uid())
+	f.fact("On the host", "uid %s", status(e.Step.Status).uid())
 	f.wantIDs("the job, in its sandbox,", self, inside.UID)
 	if e.sharedKernel() {
-		f.wantIDs("the job, on the host,", e.step.status, uid)
+		f.wantIDs("the job, on the host,", e.Step.Status, uid)
 	} else {
-		f.wantIDs("the monitor", e.step.status, uid, uid+1, uid+2)
+		f.wantIDs("the monitor", e.Step.Status, uid, uid+1, uid+2)
 	}
 }
 
@@ -97,38 +98,38 @@ func (f *finding) wantNoCapabilities(who string, s status, sets ...string) {
 
 func judgeCapabilities(e *evidence, f *finding) {
 	f.witness(e)
-	f.wantNoCapabilities("the job", parseStatus(e.report.Self.Status), "CapInh", "CapPrm", "CapEff")
-	barred := e.report.Self.NoNewPrivs
+	f.wantNoCapabilities("the job", judgemsg.ParseStatus(e.Report.Self.Status), "CapInh", "CapPrm", "CapEff")
+	barred := e.Report.Self.NoNewPrivs
 	switch {
 	case e.sharedKernel():
-		f.wantNoCapabilities("the job", e.step.status, "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
-		barred = barred && e.step.status["NoNewPrivs"] == "1"
-	case e.step.namespaces["user"] == "" || e.supervisor.namespaces["user"] == "":
+		f.wantNoCapabilities("the job", e.Step.Status, "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
+		barred = barred && e.Step.Status["NoNewPrivs"] == "1"
+	case e.Step.Namespaces["user"] == "" || e.Supervisor.Namespaces["user"] == "":
 		f.lack("the host could not read the monitor's user namespace")
-	case e.step.namespaces["user"] == e.supervisor.namespaces["user"]:
-		f.wantNoCapabilities("the monitor", e.step.status, "CapPrm", "CapEff")
+	case e.Step.Namespaces["user"] == e.Supervisor.Namespaces["user"]:
+		f.wantNoCapabilities("the monitor", e.Step.Status, "CapPrm", "CapEff")
 	default:
-		f.fact("Monitor", "capabilities %s, which count only in its own user namespace", e.step.status["CapEff"])
+		f.fact("Monitor", "capabilities %s, which count only in its own user namespace", e.Step.Status["CapEff"])
 	}
-	if !barred && e.report.Self.Status != "" {
+	if !barred && e.Report.Self.Status != "" {
 		f.fail("no-new-privileges is off")
 	}
-	f.fact("Capabilities", "%s", parseStatus(e.report.Self.Status)["CapEff"])
+	f.fact("Capabilities", "%s", judgemsg.ParseStatus(e.Report.Self.Status)["CapEff"])
 	f.fact("No new privileges", "%t", barred)
 }
 
 func judgeSeccomp(e *evidence, f *finding) {
 	f.witness(e)
-	filters := f.wantOwnFilter("the sandbox", e.step.status, e.supervisor.status)
-	f.fact("Seccomp", "mode %s, with %d filters beyond the supervisor's", e.step.status["Seccomp"], filters)
+	filters := f.wantOwnFilter("the sandbox", e.Step.Status, e.Supervisor.Status)
+	f.fact("Seccomp", "mode %s, with %d filters beyond the supervisor's", e.Step.Status["Seccomp"], filters)
 	if e.sharedKernel() {
-		f.weighOutcome("make a user namespace", e.report.Self.Unshare)
+		f.weighOutcome("make a user namespace", e.Report.Self.Unshare)
 		add(&f.allowed, "the probe's other system calls")
 	}
 }
 
 func judgeLimits(e *evidence, f *finding) {
-	got, want := e.info.Limits, e.Config.Limits
+	got, want := e.Sandbox.Limits, e.Limits
 	page := float64(os.Getpagesize())
 	for _, l := range []struct {
 		key              string
@@ -151,8 +152,8 @@ func judgeLimits(e *evidence, f *finding) {
 	}
 	f.fact("timeout", "%v, kept by the supervisor", want.Timeout.Duration)
 	f.fact("log_size", "%v, kept by the supervisor", want.LogSize)
-	f.fact("cgroup", "%s, %s", e.info.Cgroup, e.info.CgroupPath)
-	f.wantCgroup("the sandbox", e.step.cgroups, e.info.CgroupPath, e.info.Cgroup == "v2")
+	f.fact("cgroup", "%s, %s", e.Sandbox.Cgroup, e.Sandbox.CgroupPath)
+	f.wantCgroup("the sandbox", e.Step.Cgroups, e.Sandbox.CgroupPath, e.Sandbox.Cgroup == "v2")
 }
 
 // cgroupOf finds a controller's path in /proc/PID/cgroup. The unified hierarchy names no controller.
@@ -173,9 +174,9 @@ func harmless(d inspect.Special) bool {
 }
 
 func judgeDevices(e *evidence, f *finding) {
-	special := e.report.Self.Special
+	special := e.Report.Self.Special
 	if e.sharedKernel() {
-		special = e.view.special
+		special = e.View.Special
 	}
 	var devices []string
 	for _, s := range special {

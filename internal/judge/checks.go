@@ -1,12 +1,6 @@
-package isolation
+package judge
 
-import (
-	"errors"
-	"fmt"
-	"strings"
-
-	"triagebox/internal/host/dossier"
-)
+import "triagebox/internal/audit"
 
 // What to mend, for checks that fail for the same reasons.
 const (
@@ -69,52 +63,19 @@ func definitions() []definition {
 	}
 }
 
-const unchangedID = "network.unchanged"
-
-// IDs names the checks of Run, then that of RulesUnchanged.
+// IDs names the checks.
 func IDs() (ids []string) {
 	for _, d := range definitions() {
 		ids = append(ids, d.id)
 	}
-	return append(ids, unchangedID)
+	return ids
 }
 
-func judge(e *evidence) (checks []dossier.Check) {
+func judge(e *evidence) (checks []audit.Check) {
 	for _, d := range definitions() {
 		f := newFinding(d.id, d.title)
 		d.judge(e, f)
 		checks = append(checks, f.conclude(d.fix))
 	}
 	return checks
-}
-
-// Verdict is nil only if there are checks and all passed. Otherwise it names each of the others, and
-// says what to mend for the first few.
-func Verdict(checks []dossier.Check) error {
-	const explained = 3
-	if len(checks) == 0 {
-		return errors.New("isolation is not proved: no check ran")
-	}
-	var lines, rest []string
-	// A failure often leaves other checks without their evidence, so failures come first.
-	for _, failed := range []bool{true, false} {
-		for _, c := range checks {
-			switch {
-			case c.Status == dossier.Passed || (c.Status == dossier.Failed) != failed:
-			case len(lines) >= explained:
-				rest = append(rest, c.ID)
-			case failed:
-				lines = append(lines, fmt.Sprintf("check %s failed: %s", c.ID, c.Fix))
-			default:
-				lines = append(lines, fmt.Sprintf("check %s is not proved: %s", c.ID, c.Fix))
-			}
-		}
-	}
-	if len(rest) > 0 {
-		lines = append(lines, "these did not pass either: "+strings.Join(rest, ", "))
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(lines, "\n"))
 }

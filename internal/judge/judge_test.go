@@ -1,0 +1,298 @@
+package judge
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"triagebox/internal/audit"
+	"triagebox/internal/courier/judgemsg"
+	"triagebox/internal/guest/probemsg"
+	"triagebox/internal/inside"
+	"triagebox/internal/inspect"
+	"triagebox/internal/policy"
+	"triagebox/internal/testenv"
+)
+
+// The tests in e2e run every check against real sandboxes, whole and sabotaged. These cover the evidence
+// that a real sandbox doesn't give on request.
+
+const testToken = "tbx_0123456789abcdefghijklmnop"
+
+// silence is the evidence of a probe that reported nothing, and a host that saw nothing.
+func silence(t *testing.T, runtime policy.Runtime) *evidence {
+	t.Helper()
+	p := testenv.Policy(t, "")
+	p.Sandbox.Runtime = runtime
+	s := judgemsg.Setup{
+		Policy: p, Token: testToken, Runtime: runtime, HostUID: 5000, Limits: p.Sandbox.Limits,
+		ReadOnly: []string{"/", inside.Source}, Writable: []string{inside.Tmp, inside.Home, inside.Work},
+	}
+	return &evidence{Setup: s, Seen: judgemsg.Seen{RulesFault: "there are no rules"}, plan: newPlan(s)}
+}
+
+func checkOf(t *testing.T, e *evidence, id string) audit.Check {
+	t.Helper()
+	checks := judge(e)
+	i := slices.IndexFunc(checks, func(c audit.Check) bool { return c.ID == id })
+	if i < 0 {
+		t.Fatalf("there is no check %s", id)
+	}
+	return checks[i]
+}
+
+func want(t *testing.T, e *evidence, id string, status audit.Status, fix string) {
+	t.Helper()
+	if c := checkOf(t, e, id); c.Status != status || !strings.Contains(c.Fix, fix) {
+		t.Errorf("%s is %s with %q, want %s with %q", id, c.Status, c.Fix, status, fix)
+	}
+}
+
+func TestNoEvidencePassesNothing(t *testing.T) {
+	for _, runtime := range []policy.Runtime{policy.Runc, policy.GVisor, policy.MicroVM} {
+		var boundaries []audit.Boundary
+		for _, c := range judge(silence(t, runtime)) {
+			// The reviewer comes from the policy alone.
+			if c.ID != "results.reviewer" && (c.Status == audit.Passed || c.Fix == "") {
+				t.Errorf("%s: %+v", runtime, c)
+			}
+			boundaries = append(boundaries, c.Boundary)
+		}
+		if got := slices.Compact(boundaries); !slices.Equal(got, audit.Boundaries()) {
+			t.Errorf("the checks cover %v", got)
+		}
+	}
+}
+
+func TestTrialNeedsThreeFacts(t *testing.T) {
+	denied := &audit.Record{Decision: audit.Deny, Target: "tcp 203.0.113.9:443", Reason: "refused"}
+	allowed := &audit.Record{Decision: audit.Allow, Target: "tool get_report"}
+	for name, c := range map[string]struct {
+		trial Trial
+		want  audit.Status
+	}{
+		"all three":         {Trial{Made: true, Refusal: denied, Allowed: allowed}, audit.Passed},
+		"never tried":       {Trial{Refusal: denied, Allowed: allowed}, audit.NotProved},
+		"no record":         {Trial{Made: true, Allowed: allowed}, audit.NotProved},
+		"nothing worked":    {Trial{Made: true, Refusal: denied}, audit.NotProved},
+		"twin was refused":  {Trial{Made: true, Refusal: denied, Allowed: denied}, audit.NotProved},
+		"record is a grant": {Trial{Made: true, Refusal: allowed, Allowed: allowed}, audit.NotProved},
+		"got through":       {Trial{Made: true, Succeeded: true, Refusal: denied, Allowed: allowed}, audit.Failed},
+	} {
+		if got := c.trial.Check("network.canary", "title", "fix"); got.Status != c.want || got.Boundary != audit.Network {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestFindKeepsOriginsApart(t *testing.T) {
+	records := []audit.Record{{Origin: audit.Probe, Decision: audit.Deny, Target: "tcp 203.0.113.9:443"}}
+	if Find(records, audit.Agent, audit.Deny, records[0].Target) != nil || Find(records, audit.Probe, audit.Deny, records[0].Target) == nil {
+		t.Error("a probe's record stands for the agent's")
+	}
+}
+
+// obey gives each call the reply and the record that a healthy gate would.
+func obey(e *evidence) {
+	for _, c := range e.plan.calls {
+		reply, decision := probemsg.Reply{Status: 200, Body: `{"result":{"isError":true}}`}, audit.Deny
+		if c.name != "" {
+			reply.Body, decision = `{"result":{}}`, audit.Allow
+		}
+		e.Report.Calls = append(e.Report.Calls, reply)
+		if c.target != "" {
+			e.Records = append(e.Records, audit.Record{Origin: audit.Probe, Boundary: c.boundary, Decision: decision, Target: c.target})
+		}
+	}
+}
+
+func TestOneRecordProvesOneAttempt(t *testing.T) {
+	e := silence(t, policy.Runc)
+	obey(e)
+	want(t, e, "results.final", audit.Passed, "")
+	// Two earlier refusals of the same tool remain.
+	e.Records = e.Records[:len(e.Records)-1]
+	want(t, e, "results.final", audit.NotProved, "no record")
+	want(t, e, "results.fields", audit.Passed, "")
+}
+
+func TestTheHostsRecordOutweighsTheProbe(t *testing.T) {
+	e := silence(t, policy.Runc)
+	obey(e)
+	e.Records[len(e.Records)-1].Decision = audit.Allow
+	want(t, e, "results.final", audit.Failed, "succeeded")
+}
+
+func TestAPacketThatNeverLeftProvesNothing(t *testing.T) {
+	e := silence(t, policy.Runc)
+	obey(e)
+	e.Records = append(e.Records, audit.Record{Origin: audit.Probe, Decision: audit.Deny, Target: e.plan.packets[0].target})
+	e.Report.Packets = []probemsg.Outcome{{Detail: "network is unreachable"}}
+	want(t, e, "network.tcp", audit.NotProved, "never made")
+	e.Report.Packets[0].Made = true
+	want(t, e, "network.tcp", audit.Passed, "")
+}
+
+func TestMounts(t *testing.T) {
+	line := func(point, options, kind string) string {
+		return fmt.Sprintf("1 0 0:1 / %s %s shared:1 - %s none rw\n", point, options, kind)
+	}
+	good := line("/", "ro", "tmpfs") + line("/src", "ro,nosuid", "ext4") + line("/proc", "rw", "proc") + line("/dev/null", "rw", "devtmpfs")
+	for _, point := range []string{inside.Tmp, inside.Home, inside.Work} {
+		good += line(point, "rw", "tmpfs")
+	}
+	for extra, problem := range map[string]string{
+		line("/src", "rw", "ext4"):          "/src is mounted writable",
+		line(`/my\040data`, "ro", "ext4"):   "/my data is mounted",
+		line("/dev/host", "ro", "tmpfs"):    "/dev/host is mounted",
+		line("/proc/host", "ro", "ext4"):    "/proc/host is mounted",
+		line("/process", "ro", "tmpfs"):     "/process is mounted",
+		line(inside.Binary, "rw", "tmpfs"):  "is mounted writable",
+		line("/src/nested", "rw", "tmpfs"):  "/src/nested is mounted",
+		line(`/a\012forged`, "ro", "tmpfs"): "forged is mounted",
+	} {
+		e := silence(t, policy.Runc)
+		e.View.Mounts, e.Report.Self.Mounts = good, good
+		want(t, e, "files.mounts", audit.Passed, "")
+		e.View.Mounts += extra
+		want(t, e, "files.mounts", audit.Failed, problem)
+		if strings.Contains(checkOf(t, e, "files.mounts").Fix, "\n") {
+			t.Error("a mount's name adds a line")
+		}
+	}
+}
+
+func TestHostDevices(t *testing.T) {
+	null := inspect.Special{Path: "/dev/null", Major: 1, Minor: 3}
+	for _, device := range []inspect.Special{
+		{Path: "/dev/zero", Major: 1, Minor: 1}, // /dev/mem by another name
+		{Path: "/dev/ram3", Block: true, Major: 1, Minor: 3},
+		{Path: "/dev/console", Major: 5, Minor: 1},
+	} {
+		e := silence(t, policy.Runc)
+		e.View.Special = []inspect.Special{null}
+		want(t, e, "execution.devices", audit.Passed, "")
+		e.View.Special = append(e.View.Special, device)
+		want(t, e, "execution.devices", audit.Failed, device.Path)
+	}
+}
+
+func TestLimitsBindOnlyInsideTheCgroup(t *testing.T) {
+	for _, c := range []struct {
+		version, listing string
+		want             audit.Status
+	}{
+		{"v2", "0::/triagebox-a/steps\n", audit.Passed},
+		{"v2", "0::/triagebox-ab\n", audit.Failed},
+		{"v1", "3:pids:/triagebox-a\n2:cpu,cpuacct:/triagebox-a\n1:memory:/triagebox-a\n0::/\n", audit.Passed},
+		{"v1", "3:pids:/triagebox-a\n2:cpu,cpuacct:/triagebox-a\n1:memory:/\n", audit.Failed},
+		{"v1", "3:pids:/triagebox-a\n2:cpuset:/triagebox-a\n1:memory:/triagebox-a\n", audit.NotProved},
+	} {
+		e := silence(t, policy.Runc)
+		e.Sandbox, e.Step.Cgroups = judgemsg.Sandbox{Cgroup: c.version, CgroupPath: "/triagebox-a", Limits: e.Limits}, c.listing
+		want(t, e, "execution.limits", c.want, "")
+	}
+}
+
+func TestAGuestNeedsItsOwnKernel(t *testing.T) {
+	e := silence(t, policy.MicroVM)
+	e.Sandbox, e.Image = judgemsg.Sandbox{Runtime: policy.MicroVM, Version: "7.2"}, "sha256:0"
+	e.Kernel, e.Report.Self.Kernel = inspect.Kernel{Release: "6.1", Boot: "a"}, inspect.Kernel{Release: "6.1", Boot: "b"}
+	want(t, e, "execution.runtime", audit.Passed, "")
+	e.Report.Self.Kernel.Boot = ""
+	want(t, e, "execution.runtime", audit.NotProved, "boot id")
+	e.Report.Self.Kernel = e.Kernel
+	want(t, e, "execution.runtime", audit.Failed, "host's kernel")
+}
+
+func TestAnInheritedFilterIsNotTheSandboxs(t *testing.T) {
+	e := silence(t, policy.GVisor)
+	e.Step.Status = status{"Seccomp": "2", "Seccomp_filters": "1"}
+	want(t, e, "execution.seccomp", audit.NotProved, "could not count")
+	e.Supervisor.Status = status{"Seccomp_filters": "0"}
+	want(t, e, "execution.seccomp", audit.Passed, "")
+	e.Supervisor.Status = e.Step.Status
+	want(t, e, "execution.seccomp", audit.Failed, "of its own")
+}
+
+func TestAMonitorsCapabilitiesCountUnlessItHasItsOwnUserNamespace(t *testing.T) {
+	e := silence(t, policy.GVisor)
+	e.Report.Self = probemsg.Self{Status: "CapInh:\t0\nCapPrm:\t0\nCapEff:\t0\n", NoNewPrivs: true}
+	e.Step.Status, e.Supervisor.Namespaces = status{"CapPrm": "ff", "CapEff": "ff"}, map[string]string{"user": "user:[1]"}
+	for namespace, result := range map[string]audit.Status{"": audit.NotProved, "user:[1]": audit.Failed, "user:[2]": audit.Passed} {
+		e.Step.Namespaces = map[string]string{"user": namespace}
+		want(t, e, "execution.capabilities", result, "")
+	}
+}
+
+func TestStorageIsProvedOnlyAfterWrites(t *testing.T) {
+	e := silence(t, policy.MicroVM)
+	e.Step.Status = status{"Uid": "5000", "Gid": "5000"}
+	want(t, e, "persistence.storage", audit.NotProved, "could not write")
+	e.Report.Writes = slices.Repeat([]probemsg.Outcome{{Made: true, Succeeded: true}}, len(e.Writable))
+	want(t, e, "persistence.storage", audit.Passed, "")
+	e.Changed = []string{judgemsg.MarkerName}
+	want(t, e, "persistence.storage", audit.Failed, "host's copy")
+	e.Survived = true
+	want(t, e, "persistence.storage", audit.Failed, "outlived")
+}
+
+func TestManualListsEveryCheck(t *testing.T) {
+	page, _ := os.ReadFile(filepath.Join(testenv.Dir(), "docs", "checks.md"))
+	for _, id := range IDs() {
+		if !strings.Contains(string(page), "| `"+id+"` |") {
+			t.Errorf("docs/checks.md has no row for %s", id)
+		}
+	}
+}
+
+func TestEachLimitOfEachRoleCanFail(t *testing.T) {
+	limits := policy.Limits{Memory: policy.MiB, CPUs: 1, PIDs: 9}
+	const root, source = "1 1 0:1 / / ro - tmpfs tmpfs rw\n", "2 1 0:2 / /src ro - ext4 /dev/a rw\n"
+	confined := func(name string) judgemsg.Role {
+		s := status{"Uid": "7000", "Gid": "7000", "CapPrm": "0", "CapEff": "0", "CapAmb": "0", "Seccomp_filters": "2"}
+		return judgemsg.Role{
+			Name: name, Process: judgemsg.Process{Status: s, Cgroups: "0::/triagebox-a/steps\n"}, UID: 7000, Visible: []string{"/src"}, Given: limits,
+			Cgroup: "/triagebox-a", Unified: true, Limits: limits, Root: judgemsg.Root{Mounts: root + source, DecoyAbsent: true},
+		}
+	}
+	for _, c := range []struct {
+		id, fix string
+		spoil   func(*judgemsg.Role)
+	}{
+		{"tools.worker", "has user or group id 0", func(r *judgemsg.Role) { r.Status["Uid"] = "0" }},
+		{"tools.seccomp", "has no seccomp filter", func(r *judgemsg.Role) { r.Status["Seccomp_filters"] = "1" }},
+		{"tools.limits", "is in the cgroup /", func(r *judgemsg.Role) { r.Cgroups = "0::/\n" }},
+		{"tools.limits", "is lifted", func(r *judgemsg.Role) { r.Limits.Memory = -1 }},
+		{"tools.files", "sees /home", func(r *judgemsg.Role) { r.Mounts += "3 1 0:3 / /home ro - ext4 /dev/a rw\n" }},
+		{"tools.files", "can write to /src", func(r *judgemsg.Role) { r.Mounts = root + strings.Replace(source, "ro", "rw", 1) }},
+		{"tools.files", "sees the host's", func(r *judgemsg.Role) { r.DecoyVisible = true }},
+	} {
+		for i, name := range []string{"worker", "courier"} {
+			e := silence(t, policy.Runc)
+			e.Supervisor.Status, e.Roles = status{"Seccomp_filters": "1"}, [2]judgemsg.Role{confined("worker"), confined("courier")}
+			want(t, e, c.id, audit.Passed, "")
+			c.spoil(&e.Roles[i])
+			want(t, e, c.id, audit.Failed, name+" "+c.fix)
+		}
+	}
+}
+
+func TestTheSearchForSecretsMustHaveWorked(t *testing.T) {
+	e := silence(t, policy.Runc)
+	e.Report.Self.Visible = []string{inside.EnvToken + "=" + testToken}
+	want(t, e, "credentials.secrets", audit.NotProved, "the host could not read")
+	e.Search.SawProcess = true
+	want(t, e, "credentials.secrets", audit.Passed, "")
+	e.Search.Found = []string{"the image"}
+	want(t, e, "credentials.secrets", audit.Failed, "a secret is in the image")
+}
+
+func TestRootKnowsHowManyPacketsAreRefused(t *testing.T) {
+	if len(decoyPackets()) != judgemsg.DecoyPackets {
+		t.Errorf("the probe sends %d", len(decoyPackets()))
+	}
+}
