@@ -37,6 +37,7 @@ var rows = []row{
 	{"tree", 5, measureTree},
 	{"memory", 3, measureMemory},
 	{"scale", 3, measureScale},
+	{"inbox", 5, measureInbox},
 }
 
 func chooseRows(list string) ([]row, error) {

@@ -71,28 +71,33 @@ func (l *lab) jobWithCalls(calls int) (*host, func() float64) {
 
 func measureScale(l *lab, rounds int) (results []result) {
 	for _, d := range l.dimensions() {
-		var contenders []contender
-		peaks := make([]series, 2)
-		for i, times := range []int{growth, 1} {
-			h, job := d.prepare(d.usual * times)
-			peaks[i].name = fmt.Sprintf("at %d×", times)
-			contenders = append(contenders, contender{peaks[i].name, func() float64 {
-				peak := h.watchMemory()
-				took := job()
-				peaks[i].values = append(peaks[i].values, peak())
-				return took
-			}})
-		}
-		times := interleave(rounds, contenders...)
-		for i := range peaks {
-			peaks[i].values = peaks[i].values[1:] // the first was the warm-up
-		}
-		results = append(results, result{
-			work: fmt.Sprintf("time at %d× the %s", growth, d.name), method: d.sizes, unit: seconds, limit: growth, series: times,
-		}, result{
-			work: fmt.Sprintf("peak memory at %d× the %s", growth, d.name), unit: megabytes, limit: growth, series: peaks,
-			method: fmt.Sprintf("anonymous memory of all the job's processes together, sampled every %v", samplePeriod),
-		})
+		results = append(results, l.grow(d, growth, rounds)...)
 	}
 	return results
+}
+
+// grow measures a dimension at its usual size and at ten times that.
+func (l *lab) grow(d dimension, limit float64, rounds int) []result {
+	var contenders []contender
+	peaks := make([]series, 2)
+	for i, times := range []int{growth, 1} {
+		h, job := d.prepare(d.usual * times)
+		peaks[i].name = fmt.Sprintf("at %d×", times)
+		contenders = append(contenders, contender{peaks[i].name, func() float64 {
+			peak := h.watchMemory()
+			took := job()
+			peaks[i].values = append(peaks[i].values, peak())
+			return took
+		}})
+	}
+	times := interleave(rounds, contenders...)
+	for i := range peaks {
+		peaks[i].values = peaks[i].values[1:] // the first was the warm-up
+	}
+	return []result{{
+		work: fmt.Sprintf("time at %d× the %s", growth, d.name), method: d.sizes, unit: seconds, limit: limit, series: times,
+	}, {
+		work: fmt.Sprintf("peak memory at %d× the %s", growth, d.name), unit: megabytes, limit: limit, series: peaks,
+		method: fmt.Sprintf("anonymous memory of all the job's processes together, sampled every %v", samplePeriod),
+	}}
 }

@@ -32,7 +32,7 @@ mount -t tmpfs -o mode=0700 tmpfs /var/lib/triagebox
 const firstUse = `
 echo "found $(command -v triagebox): $(triagebox version)"
 bash -n "$PREFIX/share/bash-completion/completions/triagebox"
-for name in drill deliver gc metrics; do
+for name in drill deliver gc inbox metrics; do
 	systemd-analyze verify "$PREFIX/lib/systemd/system/triagebox-$name.timer" "$PREFIX/lib/systemd/system/triagebox-$name.service"
 	test -e "$PREFIX/lib/systemd/system/timers.target.wants/triagebox-$name.timer"
 done
@@ -42,7 +42,7 @@ examples=$PREFIX/share/triagebox/examples
 triagebox triage --report "$examples/reports/path-traversal.md" --source "$examples/notes-server" --out results
 triagebox verify results --key /var/lib/triagebox/dossier.pub
 mkdir -p /var/lib/prometheus/node-exporter
-for name in drill deliver gc metrics; do
+for name in drill deliver gc inbox metrics; do
 	$(sed -n 's/^ExecStart=//p' "$PREFIX/lib/systemd/system/triagebox-$name.service")
 done
 grep -F 'triagebox_jobs_total{kind="triage",outcome="completed"} 1' /var/lib/prometheus/node-exporter/triagebox.prom

@@ -27,7 +27,7 @@ func commands() []func(*options) *cobra.Command {
 		newTriage, newDrill, newAgent, newAttachment, newGC, newMetrics,
 		newSupervisor, newWorker, newRegistryWorker, newLister, newCourier, newGuest,
 		newTrigger,
-		newDeliver,
+		newDeliver, newInbox,
 		newInit, newDoctor,
 		newVersion,
 	}

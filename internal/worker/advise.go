@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -22,7 +23,7 @@ var errOutOfTime = errors.New("the job's time ran out")
 // steps add to the advisory once its verdict is set, in this order. Each gets it unredacted, and says
 // "not run" once ctx has ended.
 func (s *server) steps() []func(context.Context, *advisory.Advisory) {
-	return []func(context.Context, *advisory.Advisory){s.judgeReleases, s.findRemoved}
+	return []func(context.Context, *advisory.Advisory){s.judgeReleases, s.findRemoved, s.compare}
 }
 
 // advise turns the agent's submission into the host's advisory. Its runs end by the given time.
@@ -66,7 +67,7 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 	a, job := new(*judged), s.permit.Job
 	a.ReportID, a.ReportTitle, a.Reviewer = s.permit.ReportID, job.ReportTitle, job.Reviewer
 	a.Commit, a.Repository, a.JobURL, a.Time = job.Commit, job.WebURL, job.URL, time.Now().UTC().Truncate(time.Second)
-	a.Ref = job.Ref
+	a.Ref, a.Cost = job.Ref, observed.Cost
 	a.Notices = slices.Concat(observed.Notices, a.Notices)
 	s.lookup.addTo(a)
 	a.Refused, a.RefusedTotal = compose.Attempts(observed.Refused)
@@ -80,7 +81,7 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 		return err
 	}
 	_, err = workermsg.Keep.Call(ctx, s.supervisor, workermsg.Advisory{
-		Verdict: string(a.Verdict), Summary: a.Summary, Top: render.Top(a), Calls: redactCalls(s.held, job.Secrets), Files: files,
+		Verdict: string(a.Verdict), Severity: cmp.Or(a.CVSS, &advisory.CVSS{}).Severity, Summary: a.Summary, Top: render.Top(a), Calls: redactCalls(s.held, job.Secrets), Files: files,
 	}, nil)
 	return err
 }

@@ -2,6 +2,12 @@ package couriermsg
 
 import "time"
 
+// The errands that see many reports. Each writes its answer to its output.
+const (
+	// QueueOfFiles reads Stored reports from its input, as JSON, in order of arrival.
+	QueueOfFiles Errand[Question, None] = "queue-of-files"
+)
+
 // Question asks for the reports that are closest to one report, or else for the inbox.
 type Question struct {
 	ReportID string

@@ -47,10 +47,11 @@ type Predicate struct {
 	Ended     time.Time `json:"ended"`
 	Outcome   string    `json:"outcome"`
 	// Reason says why the job did not complete.
-	Reason  string        `json:"reason,omitzero"`
-	Verdict string        `json:"verdict,omitzero"`
-	Summary string        `json:"summary,omitzero"`
-	Top     workermsg.Top `json:"advisory,omitzero"`
+	Reason   string        `json:"reason,omitzero"`
+	Verdict  string        `json:"verdict,omitzero"`
+	Severity string        `json:"severity,omitzero"`
+	Summary  string        `json:"summary,omitzero"`
+	Top      workermsg.Top `json:"advisory,omitzero"`
 
 	PolicyDigest string `json:"policy_digest"`
 	// ConfigDigest covers all that a drill vouches for.
@@ -71,6 +72,8 @@ type Predicate struct {
 	FirstChecks int   `json:"first_checks,omitzero"`
 	Drill       Drill `json:"drill"`
 	Usage       Usage `json:"usage"`
+	// Cost is absent when the policy has no prices.
+	Cost *audit.Cost `json:"cost,omitzero"`
 }
 
 // Image is the sandbox's root filesystem.

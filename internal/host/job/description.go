@@ -38,10 +38,11 @@ type Description struct {
 	ReportFile string
 	ReportID   string
 	// Report and Input are set by a batch, which has read ReportFile itself and given it ReportID.
-	Report *report.Raw
-	Input  *dossier.Input
-	Access tracker.Access
-	Force  bool
+	Report  *report.Raw
+	Input   *dossier.Input
+	Earlier Earlier
+	Access  tracker.Access
+	Force   bool
 	// Webhook is set when a webhook, and not a person, named the report.
 	Webhook bool
 

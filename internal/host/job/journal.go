@@ -17,6 +17,7 @@ import (
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/junit"
 	"triagebox/internal/host/outbox"
+	"triagebox/internal/host/spend"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
 	"triagebox/internal/worker/workermsg"
@@ -58,12 +59,16 @@ func (j *journal) conclude(outcome, reason string) {
 	p := &j.Predicate
 	p.Outcome, p.Reason = outcome, reason
 	if a := j.advisory; a != nil {
-		p.Verdict, p.Summary, p.Top, j.Files = a.Verdict, a.Summary, a.Top, a.Files
+		p.Verdict, p.Severity, p.Summary, p.Top, j.Files = a.Verdict, a.Severity, a.Summary, a.Top, a.Files
 	}
 	if j.recipient != nil && j.Policy.Tracker.Kind == policy.TrackerGitLab && p.Report.ID != "" {
 		p.Report.URL = j.Policy.GitLab.URL + "/" + j.Policy.Tracker.Project + "/-/issues/" + p.Report.ID
 	}
 	j.Delivery = deliveryFor(ending{j.recipient, outcome, reason, p.Source.Commit, j.advisory, j.cleared})
+}
+
+func (j *journal) account() spend.Account {
+	return spend.Account{Policy: j.Policy, Job: j.Predicate.Job, Started: j.Predicate.Started}
 }
 
 func (j *journal) save(d Dir) error {
@@ -108,6 +113,7 @@ func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
 	if j.Predicate.Ended.IsZero() {
 		j.Predicate.Ended = time.Now().UTC()
 	}
+	j.Predicate.Cost = j.account().Cost()
 	if !d.Sealed() {
 		if err := j.seal(d); err != nil {
 			return nil, fmt.Errorf("can't seal the dossier: %w", err)

@@ -13,6 +13,7 @@ import (
 
 	"triagebox/internal/audit"
 	"triagebox/internal/host/joblog"
+	"triagebox/internal/host/spend"
 	"triagebox/internal/policy"
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
@@ -49,6 +50,7 @@ type recorder struct {
 	shown      int
 	lines      int
 	refused    int64
+	account    *spend.Account
 }
 
 func newRecorder(dir string, p *policy.Policy, log *joblog.Log, abort func(error)) (*recorder, error) {
@@ -77,6 +79,12 @@ func (r *recorder) begin(origin audit.Origin) {
 	r.origin, r.kept = origin, nil
 }
 
+func (r *recorder) chargeTo(a spend.Account) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.account = &a
+}
+
 // notice takes a message of the worker's that needs no answer.
 func (r *recorder) notice(kind wire.Kind, payload []byte) error {
 	switch kind {
@@ -102,6 +110,9 @@ func (r *recorder) fromWorker(record audit.Record) error {
 	defer r.mu.Unlock()
 	record.Origin = r.origin
 	record, err := r.audit.Write(record)
+	if err == nil && record.Usage != nil && r.account != nil {
+		err = r.account.Charge(record.Model, *record.Usage)
+	}
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
@@ -21,8 +22,9 @@ type service struct {
 	// turn holds a token while a replay runs, so that each has the job's CPUs to itself.
 	turn chan struct{}
 	// busy is held for reading by each request, and writing by whatever changes the journal.
-	busy    sync.RWMutex
-	writing sync.Mutex
+	busy     sync.RWMutex
+	writing  sync.Mutex
+	compared atomic.Bool
 }
 
 // offerService lists all that the worker may ask.
@@ -30,6 +32,7 @@ func (w *worker) offerService() {
 	offer(w, workermsg.Replay, (*service).replay)
 	offer(w, workermsg.Observe, (*service).observe)
 	offer(w, workermsg.Keep, (*service).keep)
+	offer(w, workermsg.Closest, (*service).closest)
 }
 
 func offer[In, Out any](w *worker, method wire.Method[In, Out], f func(*service, context.Context, In, io.Writer) (Out, error)) {
@@ -56,7 +59,7 @@ func (l *loaded) serveWorker(ctx context.Context) (stop func()) {
 }
 
 func (s *service) observe(context.Context, workermsg.None, io.Writer) (workermsg.Observed, error) {
-	observed := workermsg.Observed{Unread: s.reading.unread(), Notices: s.notices}
+	observed := workermsg.Observed{Unread: s.reading.unread(), Notices: s.notices, Cost: s.journal.account().Cost()}
 	observed.Refused, observed.Unlisted = s.records.refusals()
 	if cause := context.Cause(s.replays); s.journal.cleared && isCancel(cause) {
 		observed.Notices = append(slices.Clone(s.notices), withheldNotice(cause))
@@ -77,7 +80,7 @@ func (s *service) keep(_ context.Context, a workermsg.Advisory, _ io.Writer) (no
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	a.Verdict, a.Summary = text.Line(a.Verdict, 32), text.Line(a.Summary, 2000)
+	a.Verdict, a.Severity, a.Summary = text.Line(a.Verdict, 32), text.Line(a.Severity, 32), text.Line(a.Summary, 2000)
 	for _, line := range []*string{&a.Top.Headline, &a.Top.Ref, &a.Top.Severity, &a.Top.Reason, &a.Top.Checks, &a.Top.NextStep} {
 		*line = text.Line(*line, 1000)
 	}

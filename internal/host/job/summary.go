@@ -26,8 +26,14 @@ func logSummary(d Dir, p dossier.Predicate) {
 		"version": 1, "job": p.Job, "kind": p.Kind, "outcome": p.Outcome, "reason": p.Reason,
 		"report": p.Report.ID, "commit": p.Source.Commit, "verdict": p.Verdict, "runtime": p.Runtime,
 		"requests": p.Usage.Requests, "tokens": p.Usage.Tokens.Total(),
+		"model": p.Model, "input_tokens": p.Usage.Tokens.Input, "output_tokens": p.Usage.Tokens.Output,
+		"cache_read_tokens": p.Usage.Tokens.CacheRead, "cache_write_tokens": p.Usage.Tokens.CacheWrite,
+		"title": p.Report.Title, "severity": p.Severity,
 		"seconds": p.Ended.Sub(p.Started).Seconds(), "results": d.Results(),
 	})
+	if p.Cost != nil {
+		entry = entry.WithFields(logrus.Fields{"cost": p.Cost.Amount, "currency": p.Cost.Currency})
+	}
 	if p.Pipeline != nil {
 		entry = entry.WithFields(logrus.Fields{"project": p.Pipeline.Project, "url": p.Pipeline.URL})
 	}

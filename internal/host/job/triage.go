@@ -26,6 +26,9 @@ var errSilentWorker = fmt.Errorf("the worker that guards the gate did not answer
 
 // triage gives the script its token. Then it revokes that, reads the rules again, and has the submission proved.
 func (l *loaded) triage(ctx context.Context, step Step) error {
+	if err := l.checkBudget(); err != nil {
+		return err
+	}
 	used, scriptErr, err := l.runScript(ctx, step)
 	if l.tracker != nil {
 		l.tracker.Prepare()
@@ -92,6 +95,7 @@ func (l *loaded) permit() workermsg.Permit {
 		ReportTitle: l.predicate().Report.Title, Commit: l.snapshot.Commit, WebURL: l.snapshot.WebURL, URL: l.url(),
 		Reviewer: l.predicate().Reviewer, Target: l.target, NoEnvironment: l.noEnvironment, Agent: l.policy.Agent, Secrets: secret.NewSet(secret.Short, l.secrets...),
 	}
+	permit.Job.HasOthers, permit.Job.OnlyRepository = l.tracker != nil || len(l.desc.Earlier.IDs) > 0, len(l.policy.Targets) <= 1
 	return permit
 }
 
@@ -151,4 +155,22 @@ func (l *loaded) tally(used workermsg.Used) {
 		l.records.host(audit.Network, audit.Allow, "usage", usage)
 		l.log.Printf("model usage: %s", usage)
 	}
+	if cost := l.journal.account().Cost(); cost != nil {
+		l.log.Printf("cost: %.2f %s", cost.Amount, cost.Currency)
+	}
+}
+
+// checkBudget starts charging for the model's calls, unless the month's budget is spent.
+func (l *loaded) checkBudget() error {
+	if l.upstreams.StubModel {
+		return nil
+	}
+	warning, err := l.journal.account().Check()
+	if err != nil {
+		return Refuse("%v", err)
+	} else if warning != "" {
+		l.notice("budget", []string{warning})
+	}
+	l.records.chargeTo(l.journal.account())
+	return nil
 }

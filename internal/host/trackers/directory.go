@@ -25,10 +25,10 @@ const ours = ".advisory"
 
 // directory is the tracker that is tracker.dir. Report ID is the file ID.EXTENSION, and its advisory is
 // written beside it as ID.advisory.md and ID.advisory.json. It needs root's access to those files, and only
-// moves their bytes, so it has no courier.
+// moves their bytes, so it reads and delivers with no courier.
 type directory struct {
 	plain
-	dir string
+	dir, job string
 }
 
 func (t *directory) Address() string { return t.dir }

@@ -6,10 +6,12 @@ package trackers
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"time"
 
 	"triagebox/internal/checkup"
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
 )
@@ -31,6 +33,8 @@ type Tracker interface {
 	// Relay serves the reads that the worker asks for on the socket, in the background, until ctx ends.
 	// It closes the socket. A tracker that offers the agent no tools only does that.
 	Relay(ctx context.Context, socket *os.File, reportID string) error
+	// Queue writes the inbox to out, or the reports that are closest to one.
+	Queue(ctx context.Context, q couriermsg.Question, out io.Writer) error
 	// Prepare starts the courier for the coming Fetch, or after that for Deliver, while the caller does other work.
 	Prepare()
 	// Close ends a courier that was prepared and not used.
@@ -52,7 +56,7 @@ func Open(p *policy.Policy, job Job) Tracker {
 	case policy.TrackerMCP:
 		return &overMCP{remote{policy: p, job: job}}
 	case policy.TrackerFile:
-		return &directory{dir: p.Tracker.Dir}
+		return &directory{dir: p.Tracker.Dir, job: job.Name}
 	}
 	return none{}
 }

@@ -46,6 +46,8 @@ const (
 	Replay wire.Method[Run, RunEnd] = "replay"
 	// Observe asks what only the supervisor knows for an advisory.
 	Observe wire.Method[None, Observed] = "observe"
+	// Closest takes a similar.Query as JSON, and streams the candidates. It works once, during Advise.
+	Closest wire.Method[[]byte, None] = "closest"
 	// Keep makes this the job's advisory, in place of any earlier one. It returns once that is on disk.
 	Keep wire.Method[Advisory, None] = "keep"
 )
@@ -89,6 +91,8 @@ type Job struct {
 	Agent policy.Agent
 	// NoEnvironment says why the policy's fetch or build failed, if one did. Then nothing can be run.
 	NoEnvironment string
+	// HasOthers says that there may be other reports to compare with, and OnlyRepository that all are on this one.
+	HasOthers, OnlyRepository bool
 	// Secrets recognises the job's credentials, most of which the worker must not hold.
 	Secrets secret.Set
 }
@@ -133,6 +137,7 @@ type RunEnd struct {
 
 // Observed is the supervisor's part of an advisory.
 type Observed struct {
+	Cost *audit.Cost
 	// Unread lists the parts of the report that have gone unread so far.
 	Unread  []report.Unread
 	Notices []string
@@ -143,8 +148,8 @@ type Observed struct {
 
 // Advisory is a job's answer, redacted and rendered.
 type Advisory struct {
-	Verdict, Summary string
-	Top              Top
+	Verdict, Severity, Summary string
+	Top                        Top
 	// Files are for the results, by name. The supervisor does not read them.
 	Files map[string][]byte
 	// Calls are the writes to MCP servers that the gate held back.

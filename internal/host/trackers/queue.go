@@ -1,0 +1,87 @@
+package trackers
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/host/errand"
+	"triagebox/internal/report"
+)
+
+func (plain) Queue(context.Context, couriermsg.Question, io.Writer) error {
+	return errors.New("only GitLab issues and a directory can list their reports, and the policy's tracker is neither")
+}
+
+// Queue takes a report's file's time for its arrival.
+func (t *directory) Queue(ctx context.Context, q couriermsg.Question, out io.Writer) error {
+	entries, err := os.ReadDir(t.dir)
+	if err != nil {
+		return fmt.Errorf("read tracker.dir: %w", err)
+	}
+	var reports []couriermsg.Stored
+	for _, entry := range entries {
+		id := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && !strings.HasSuffix(id, ours) && report.CheckID(id) == nil {
+			reports = append(reports, couriermsg.Stored{ID: id, Time: info.ModTime()})
+		}
+	}
+	slices.SortFunc(reports, func(a, b couriermsg.Stored) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	return queueOfFiles(ctx, t.job, q, out, func(yield func(couriermsg.Stored) bool) {
+		for _, s := range reports {
+			s.Advisory, s.Failure = read(t.dir, s.ID+ours+".json"), read(t.dir, s.ID+ours+".failed")
+			if !yield(s) {
+				return
+			}
+		}
+	})
+}
+
+// QueueOfResults is Tracker.Queue for the results in the named subdirectories of dir.
+func QueueOfResults(ctx context.Context, job, dir string, names []string, q couriermsg.Question, out io.Writer) error {
+	return queueOfFiles(ctx, job, q, out, func(yield func(couriermsg.Stored) bool) {
+		for _, name := range names {
+			info, err := os.Lstat(filepath.Join(dir, name))
+			if err != nil || !info.IsDir() {
+				continue
+			}
+			s := couriermsg.Stored{ID: name, Time: info.ModTime(), Advisory: read(dir, name, "advisory.json")}
+			if s.Advisory == nil {
+				s.Dossier = read(dir, name, "dossier.json")
+			}
+			if !yield(s) {
+				return
+			}
+		}
+	})
+}
+
+// read returns nil for a file that is missing or is none.
+func read(path ...string) []byte {
+	raw, _ := report.ReadFile(filepath.Join(path...))
+	return raw.Data
+}
+
+func queueOfFiles(ctx context.Context, job string, q couriermsg.Question, out io.Writer, reports iter.Seq[couriermsg.Stored]) error {
+	in, w := io.Pipe()
+	defer in.Close()
+	go func() {
+		defer w.Close()
+		for s := range reports {
+			if json.NewEncoder(w).Encode(s) != nil {
+				return
+			}
+		}
+	}()
+	_, err := errand.Run(ctx, couriermsg.QueueOfFiles, errand.Options{Job: job, In: in, Out: out}, q)
+	return err
+}
