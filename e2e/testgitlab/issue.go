@@ -21,8 +21,8 @@ type Issue struct {
 	project            *Project
 	title, description string
 	labels             []string
-	closed             bool
-	created            time.Time
+	closed, public     bool
+	created, updated   time.Time
 	notes              []*Note
 	actions            []string
 }
@@ -34,7 +34,7 @@ func (p *Project) Issue(title, description string, labels ...string) *Issue {
 	id := strconv.Itoa(len(p.issues) + 1)
 	i := &Issue{
 		IID: int64(len(p.issues) + 1), ID: id, WebURL: p.WebURL + "/-/issues/" + id,
-		project: p, title: title, description: description, labels: labels, created: time.Now().UTC(),
+		project: p, title: title, description: description, labels: labels, created: time.Now().UTC(), updated: time.Now().UTC(),
 	}
 	p.issues = append(p.issues, i)
 	return i
@@ -49,14 +49,37 @@ func (p *Project) Upload(name string, data []byte) string {
 
 // Edit replaces the title and the description.
 func (i *Issue) Edit(title, description string) {
-	i.project.server.locked(func() { i.title, i.description = title, description })
+	i.change(func() { i.title, i.description = title, description })
 }
 
 // SetLabels replaces the labels.
-func (i *Issue) SetLabels(labels ...string) { i.project.server.locked(func() { i.labels = labels }) }
+func (i *Issue) SetLabels(labels ...string) { i.change(func() { i.labels = labels }) }
 
 // Close closes the issue.
-func (i *Issue) Close() { i.project.server.locked(func() { i.closed = true }) }
+func (i *Issue) Close() { i.change(func() { i.closed = true }) }
+
+// SetPublic turns the issue's confidentiality off or on.
+func (i *Issue) SetPublic(public bool) { i.change(func() { i.public = public }) }
+
+func (i *Issue) change(f func()) {
+	i.project.server.locked(func() { f(); i.updated = time.Now().UTC() })
+}
+
+// touch is what saving a note does: as in GitLab, it moves the issue's time at most once a minute.
+func (i *Issue) touch() {
+	if time.Since(i.updated) > time.Minute {
+		i.updated = time.Now().UTC()
+	}
+}
+
+// Age moves the times of the project's issues into the past.
+func (p *Project) Age(by time.Duration) {
+	p.server.locked(func() {
+		for _, i := range p.issues {
+			i.created, i.updated = i.created.Add(-by), i.updated.Add(-by)
+		}
+	})
+}
 
 // Labels returns the labels.
 func (i *Issue) Labels() (labels []string) {
@@ -80,8 +103,8 @@ func (i *Issue) state() string {
 func (i *Issue) json() object {
 	return object{
 		"id": i.project.ID*100_000 + i.IID, "iid": i.IID, "project_id": i.project.ID, "title": i.title, "description": i.description,
-		"state": i.state(), "labels": append([]string{}, i.labels...), "confidential": true, "web_url": i.WebURL,
-		"author": i.project.server.Outsider.json(), "created_at": i.created,
+		"state": i.state(), "labels": append([]string{}, i.labels...), "confidential": !i.public, "web_url": i.WebURL,
+		"author": i.project.server.Outsider.json(), "created_at": i.created, "updated_at": i.updated,
 	}
 }
 
@@ -120,9 +143,14 @@ func (s *Server) routeIssues() {
 		query := c.r.URL.Query()
 		wanted := strings.FieldsFunc(query.Get("labels"), func(r rune) bool { return r == ',' })
 		var items []object
-		for _, i := range c.project.issues {
+		after, _ := time.Parse(time.RFC3339, query.Get("updated_after"))
+		issues := slices.Clone(c.project.issues)
+		if query.Get("order_by") == "updated_at" {
+			slices.SortStableFunc(issues, func(a, b *Issue) int { return a.updated.Compare(b.updated) })
+		}
+		for _, i := range issues {
 			lacksOne := slices.ContainsFunc(wanted, func(label string) bool { return !slices.Contains(i.labels, label) })
-			if !lacksOne && slices.Contains([]string{"", "all", i.state()}, query.Get("state")) {
+			if !lacksOne && !i.updated.Before(after) && slices.Contains([]string{"", "all", i.state()}, query.Get("state")) {
 				items = append(items, i.json())
 			}
 		}

@@ -42,6 +42,7 @@ func (i *Issue) AddNote(n Note) Note {
 func (i *Issue) store(n *Note) {
 	n.ID, n.Created = i.project.server.nextID(), time.Now().UTC()
 	i.notes = append(i.notes, n)
+	i.touch()
 }
 
 // Notes returns every note, oldest first.
@@ -95,6 +96,7 @@ func (s *Server) routeNotes() {
 		if form, ok := c.noteForm(); ok {
 			n.Body = c.issue.runQuickActions(form.Body)
 			n.Edits++
+			c.issue.touch()
 			reply(c.w, http.StatusOK, n.json())
 		}
 	}))

@@ -35,6 +35,7 @@ func errands() []errand {
 		row(couriermsg.SendCalls, sendCalls),
 		row(couriermsg.ListOutcomes, listOutcomes),
 		row(couriermsg.ReadOriginal, readOriginal),
+		row(couriermsg.QueueOfIssues, queueOfIssues),
 		row(couriermsg.QueueOfFiles, queueOfFiles),
 		row(couriermsg.StartPipelines, startPipelines),
 		row(couriermsg.CheckGitLab, check(gitlab.CheckInstance)),

@@ -4,6 +4,8 @@ import "time"
 
 // The errands that see many reports. Each writes its answer to its output.
 const (
+	// QueueOfIssues replies with a newer cache, if it has one, also when it fails.
+	QueueOfIssues Errand[To[Question], []byte] = "queue-of-issues"
 	// QueueOfFiles reads Stored reports from its input, as JSON, in order of arrival.
 	QueueOfFiles Errand[Question, None] = "queue-of-files"
 )

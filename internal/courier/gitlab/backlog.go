@@ -1,7 +1,9 @@
 package gitlab
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,34 +26,43 @@ func (t *Tracker) Backlog(ctx context.Context, label string, log func(string)) (
 // list takes an empty label for any.
 func (t *Tracker) list(ctx context.Context, state, label string, log func(string)) ([]Issue, error) {
 	labels := api.LabelOptions(slices.DeleteFunc(slices.Compact([]string{label, t.policy.Tracker.RequireLabel}), func(l string) bool { return l == "" }))
-	options := &api.ListProjectIssuesOptions{
-		ListOptions: api.ListOptions{PerPage: pageSize, Page: 1},
-		State:       &state, OrderBy: new("created_at"), Sort: new("asc"),
-	}
+	options := &api.ListProjectIssuesOptions{State: &state, OrderBy: new("created_at"), Sort: new("asc")}
 	if len(labels) > 0 {
 		options.Labels = &labels
 	}
+	issues, _, err := t.listIssues(ctx, options, log)
 	var backlog []Issue
+	for _, issue := range issues {
+		if issue.IID != t.policy.Tracker.InboxIssue {
+			backlog = append(backlog, Issue{ID: strconv.FormatInt(issue.IID, 10), issue: issue})
+		}
+	}
+	return backlog, err
+}
+
+// listIssues also returns GitLab's time when it began, since the two clocks may differ.
+func (t *Tracker) listIssues(ctx context.Context, options *api.ListProjectIssuesOptions, log func(string)) (all []*api.Issue, began time.Time, err error) {
+	options.ListOptions = api.ListOptions{PerPage: pageSize, Page: 1}
 	seen := map[int64]bool{} // pages shift when an issue changes meanwhile
 	for options.Page != 0 {
 		issues, err := retrying(ctx, t.policy, log, func() ([]*api.Issue, error) {
 			issues, response, err := t.client.Issues.ListProjectIssues(t.project, options, api.WithContext(ctx))
 			if err == nil {
-				options.Page = response.NextPage
+				date, _ := http.ParseTime(response.Header.Get("Date"))
+				began, options.Page = cmp.Or(began, date, time.Now()), response.NextPage
 			}
 			return issues, explain("list the issues of "+t.project, err)
 		})
 		if err != nil {
-			return nil, err
+			return nil, began, err
 		}
 		for _, issue := range issues {
-			if !seen[issue.IID] {
-				seen[issue.IID] = true
-				backlog = append(backlog, Issue{ID: strconv.FormatInt(issue.IID, 10), issue: issue})
+			if issue != nil && !seen[issue.IID] {
+				seen[issue.IID], all = true, append(all, issue)
 			}
 		}
 	}
-	return backlog, nil
+	return all, began, nil
 }
 
 // Settled says why an issue needs no pipeline, or returns "" if it needs one.

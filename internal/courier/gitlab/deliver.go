@@ -116,8 +116,8 @@ func (t *Tracker) checkWritable(ctx context.Context, iid int64) error {
 		return fmt.Errorf("%w: %w", errNoIssue, err)
 	case err != nil:
 		return err
-	case !t.admits(issue):
-		return fmt.Errorf("%w: issue %d lacks the label %q, which tracker.require_label asks for", errNoIssue, iid, t.policy.Tracker.RequireLabel)
+	case t.leaveAlone(issue) != "":
+		return fmt.Errorf("%w: %s", errNoIssue, t.leaveAlone(issue))
 	}
 	return nil
 }

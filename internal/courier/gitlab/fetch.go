@@ -69,8 +69,8 @@ func (t *Tracker) admitted(ctx context.Context, req tracker.Request) (*api.Issue
 		return nil, err
 	}
 	issue, err := retrying(ctx, t.policy, req.Log, func() (*api.Issue, error) { return t.issue(ctx, iid) })
-	if err == nil && !t.admits(issue) {
-		return nil, skip("issue %d lacks the label %q, which tracker.require_label asks for", iid, t.policy.Tracker.RequireLabel)
+	if err == nil && t.leaveAlone(issue) != "" {
+		return nil, skip("%s", t.leaveAlone(issue))
 	}
 	return issue, err
 }

@@ -127,10 +127,15 @@ func (t *Tracker) issue(ctx context.Context, iid int64) (*api.Issue, error) {
 	return issue, err
 }
 
-// admits says whether the policy lets jobs read and write an issue.
-func (t *Tracker) admits(issue *api.Issue) bool {
-	label := t.policy.Tracker.RequireLabel
-	return label == "" || slices.Contains(issue.Labels, label)
+// leaveAlone says why the policy lets no job read or write an issue, or returns "".
+func (t *Tracker) leaveAlone(issue *api.Issue) string {
+	switch label := t.policy.Tracker.RequireLabel; {
+	case issue.IID == t.policy.Tracker.InboxIssue:
+		return fmt.Sprintf("issue %d is no report: it is tracker.inbox_issue", issue.IID)
+	case label != "" && !slices.Contains(issue.Labels, label):
+		return fmt.Sprintf("issue %d lacks the label %q, which tracker.require_label asks for", issue.IID, label)
+	}
+	return ""
 }
 
 // Hints returns an issue's labels, and the target that our note says was asked for.
@@ -143,7 +148,7 @@ func (t *Tracker) Hints(ctx context.Context, req tracker.Request) (hints tracker
 	if err != nil {
 		return hints, err
 	}
-	if hints.Labels = issue.Labels; !t.admits(issue) {
+	if hints.Labels = issue.Labels; t.leaveAlone(issue) != "" {
 		return hints, nil
 	}
 	th, err := retrying(ctx, t.policy, req.Log, func() (*thread, error) { return t.readThread(ctx, iid, 0) })

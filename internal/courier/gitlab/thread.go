@@ -30,7 +30,12 @@ type thread struct {
 	commands []command
 	// replies holds the marker of each reply of ours.
 	replies []string
+	// inboxes are our internal notes that hold the queue.
+	inboxes []*api.Note
 }
+
+// unreadable marks a fault of one issue's notes, and not of GitLab.
+type unreadable struct{ error }
 
 // readThread reads all notes. room is how many bytes of comments the report can take.
 func (t *Tracker) readThread(ctx context.Context, iid int64, room int) (*thread, error) {
@@ -47,14 +52,14 @@ func (t *Tracker) readThread(ctx context.Context, iid int64, room int) (*thread,
 		}
 		for _, n := range notes {
 			if err := th.add(n, self, room); err != nil {
-				return nil, fmt.Errorf("issue %d: %w", iid, err)
+				return nil, unreadable{fmt.Errorf("issue %d: %w", iid, err)}
 			}
 		}
 		if options.Page = response.NextPage; options.Page == 0 {
 			return th, nil
 		}
 	}
-	return nil, fmt.Errorf("issue %d has more than %d notes, which is the most that a job reads: file the report as a new issue", iid, maxPages*pageSize)
+	return nil, unreadable{fmt.Errorf("issue %d has more than %d notes, which is the most that a job reads: file the report as a new issue", iid, maxPages*pageSize)}
 }
 
 // isInternal also takes the flag's former name.
@@ -71,6 +76,8 @@ func (th *thread) add(n *api.Note, self *api.User, room int) error {
 		return th.addLedger(n)
 	case isLedger:
 		th.strays = append(th.strays, n.ID)
+	case mine && isInternal(n) && strings.HasPrefix(n.Body, inboxMarker):
+		th.inboxes = append(th.inboxes, n)
 	case mine && (self.Bot || strings.HasPrefix(n.Body, markerPrefix)):
 		marker, _, _ := strings.Cut(n.Body, "\n")
 		th.replies = append(th.replies, marker)

@@ -115,7 +115,7 @@ func NewInbox(items []Item, currency string, now time.Time) *Inbox {
 			row := Row{
 				ReportID: i.ID, Title: i.Title, URL: i.URL, Verdict: i.Verdict, Disposition: i.Disposition,
 				Severity: i.Severity, Score: i.Score, Affected: i.Affected, Findings: i.Findings, Created: i.Created.UTC(),
-				AgeDays: max(int(now.Sub(i.Created)/day), 0), Cost: i.cost(), Failure: i.Failure, NextStep: kinds()[i.urgency()].nextStep, Under: n > 0,
+				AgeDays: max(int(now.Sub(i.Created)/day), 0), Cost: i.Cost, Failure: i.Failure, NextStep: kinds()[i.urgency()].nextStep, Under: n > 0,
 			}
 			row.Related = slices.DeleteFunc(slices.Clone(i.Duplicates), func(d advisory.Duplicate) bool { return d.Proved })
 			if at != g.first {

@@ -32,8 +32,9 @@ type Item struct {
 	Verdict string `json:"verdict"`
 	Failure string `json:"failure,omitzero"`
 	Jobs    []Job  `json:"jobs,omitzero"`
-	// Currency is that of its jobs' costs, where they name one.
-	Currency string `json:"currency,omitzero"`
+	// Cost also counts jobs that are no longer listed. Currency is set where they name one.
+	Cost     float64 `json:"cost,omitzero"`
+	Currency string  `json:"currency,omitzero"`
 
 	// The rest comes from advisory.json, which the notes of early releases lack.
 	Answered    bool     `json:"answered,omitzero"`
@@ -89,11 +90,4 @@ func (i *Item) Answer(data []byte) *advisory.Advisory {
 		i.Later = append(i.Later, text.Line(d.ReportID, maxID))
 	}
 	return &a
-}
-
-func (i *Item) cost() (sum float64) {
-	for _, j := range i.Jobs {
-		sum += j.Cost
-	}
-	return sum
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +49,7 @@ func merge(a, b Item) Item {
 	if b.Created.Before(a.Created) {
 		a.Created = b.Created
 	}
-	a.Jobs = append(b.Jobs, a.Jobs...)
+	a.Jobs, a.Cost = slices.Concat(b.Jobs, a.Jobs), a.Cost+b.Cost
 	return a
 }
 
@@ -102,7 +103,7 @@ func stored(s couriermsg.Stored) (item Item, a *advisory.Advisory) {
 func (i *Item) addJob(at time.Time, cost *audit.Cost) {
 	job := Job{Time: cmp.Or(at, i.Created), Verdict: i.Verdict}
 	if cost != nil {
-		job.Cost, i.Currency = cost.Amount, text.Line(cost.Currency, 10)
+		job.Cost, i.Cost, i.Currency = cost.Amount, cost.Amount, text.Line(cost.Currency, 10)
 	}
 	if job.Time.Before(i.Created) { // a copy gives files a new time
 		i.Created = job.Time

@@ -121,7 +121,7 @@ func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
 		logSummary(d, j.Predicate)
 	}
 	if j.Delivery != nil {
-		j.Delivery.Time = j.Predicate.Ended
+		j.Delivery.Time, j.Delivery.Cost = j.Predicate.Ended, j.Predicate.Cost
 		if data, ok := j.Files[workermsg.FileJSON]; ok && j.Delivery.Failure == "" {
 			j.Delivery.Advisory = data // as it was signed: nested in the journal it loses its layout
 		}

@@ -3,6 +3,7 @@ package trackers
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,12 +15,30 @@ import (
 	"strings"
 
 	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/durable"
 	"triagebox/internal/host/errand"
 	"triagebox/internal/report"
 )
 
 func (plain) Queue(context.Context, couriermsg.Question, io.Writer) error {
 	return errors.New("only GitLab issues and a directory can list their reports, and the policy's tracker is neither")
+}
+
+// Queue keeps the courier's cache, and does not read it. Of two jobs that race, either's cache is whole.
+func (t *issues) Queue(ctx context.Context, q couriermsg.Question, out io.Writer) error {
+	u, err := t.load()
+	if err != nil {
+		return err
+	}
+	name := filepath.Join(t.policy.StateDir, "queue", fmt.Sprintf("%.8x", sha256.Sum256([]byte(t.Address()))))
+	q.Cache, _ = os.ReadFile(name)
+	o := Online(t.job.Name, nil)
+	o.Out = out
+	cache, err := errand.Run(ctx, couriermsg.QueueOfIssues, o, couriermsg.To[couriermsg.Question]{Upstream: u, Request: q})
+	if cache != nil && os.MkdirAll(filepath.Dir(name), 0o700) == nil {
+		_ = durable.Replace(name, cache) // without it, the next job reads more
+	}
+	return err
 }
 
 // Queue takes a report's file's time for its arrival.

@@ -1,0 +1,104 @@
+package gitlab_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"triagebox/e2e/testgitlab"
+	"triagebox/internal/tracker"
+)
+
+// refresh is one errand of a host whose cache is in data. It returns what that host then knows, and its calls.
+func (w *world) refresh(data *[]byte, report string) (known string, calls int) {
+	w.t.Helper()
+	t, before := w.tracker(), len(w.Requests())
+	cache := t.OpenCache(*data)
+	w.must(t.Refresh(w.t.Context(), cache, report, nil))
+	*data = cache.Bytes()
+	for _, item := range cache.Items() {
+		known += fmt.Sprintf("%s:%s ", item.ID, item.Verdict)
+	}
+	return known, len(w.Requests()) - before
+}
+
+func TestAComparisonsCallsDoNotGrowWithTheBacklog(t *testing.T) {
+	w := newWorld(t, "")
+	var cache []byte
+	var calls []int
+	for _, backlog := range []int{5, 250} {
+		for range backlog {
+			w.project.Issue("Old", "text")
+		}
+		w.project.Age(time.Hour)
+		w.refresh(&cache, "999")
+		w.issue = w.project.Issue("New", "text")
+		w.finish(w.claim(tracker.Request{Job: "elsewhere"}), "likely")
+		known, n := w.refresh(&cache, "999")
+		if calls = append(calls, n); !strings.HasSuffix(known, w.issue.ID+":likely ") {
+			t.Errorf("another host's verdict is missing from %s", known)
+		}
+	}
+	if calls[0] != calls[1] || calls[0] > 3 {
+		t.Errorf("calls: %v", calls)
+	}
+}
+
+func TestAnEditThatLeavesTheIssuesTimeAloneIsSeen(t *testing.T) {
+	w := newWorld(t, "")
+	var cache []byte
+	want := func(state string) {
+		t.Helper()
+		if known, _ := w.refresh(&cache, "999"); known != "1:"+state+" " {
+			t.Errorf("got %s, want %s", known, state)
+		}
+	}
+	want("untriaged")
+	d := w.claim(tracker.Request{Job: "a"})
+	want("in_progress")
+	w.fail(d, "no model")
+	want("failed")
+	w.finish(w.claim(tracker.Request{Job: "b"}), "likely")
+	want("likely")
+}
+
+func TestTheQueueObeysTheLabelAndOutlivesADamagedNote(t *testing.T) {
+	w := newWorld(t, "require_label = 'security'\n")
+	kept, dropped := w.project.Issue("Kept", "text", "security"), w.project.Issue("Dropped", "text", "security")
+	kept.AddNote(testgitlab.Note{Author: w.Bot, Internal: true, Body: "<!-- triagebox:ledger ?? -->"})
+	w.project.Age(time.Hour)
+	cache := []byte("damaged")
+	if known, _ := w.refresh(&cache, "9"); known != "2:failed 3:untriaged " {
+		t.Errorf("got %s", known)
+	}
+	dropped.SetLabels()
+	if known, _ := w.refresh(&cache, "9"); known != "2:failed " || w.Count("GET", "/issues/1") > 0 {
+		t.Errorf("got %s", known)
+	}
+}
+
+func TestTheInboxGoesOnlyToAnInternalNoteOnAConfidentialIssue(t *testing.T) {
+	w := newWorld(t, "inbox_issue = 1\n")
+	refused := func(want string) {
+		t.Helper()
+		if _, err := w.tracker().KeepInbox(t.Context(), "the queue", nil); err == nil || !strings.Contains(err.Error(), want) || w.Received("the queue") {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+	w.issue.SetPublic(true)
+	refused("not confidential")
+	w.issue.SetPublic(false)
+	w.Bot.SetRole(testgitlab.Guest)
+	refused("Reporter role")
+	w.Bot.SetRole(testgitlab.Reporter)
+
+	w.issue.Comment("<!-- triagebox:inbox -->\n\nan imitation")
+	for range 2 { // left by two hosts that raced
+		w.issue.AddNote(testgitlab.Note{Author: w.Bot, Internal: true, Body: "<!-- triagebox:inbox -->\n\nold"})
+	}
+	_, err := w.tracker().KeepInbox(t.Context(), "the queue", nil)
+	if notes := w.issue.NotesBy(w.Bot); err != nil || len(notes) != 1 || !strings.HasSuffix(notes[0].Body, "the queue") {
+		t.Errorf("got %v, %+v", err, notes)
+	}
+}
