@@ -74,6 +74,8 @@ func TestABatchGivesEachReportAJob(t *testing.T) {
 	if titles := h.titles(); titles != "a=One a-2=Two b=Three scan-1=First scan-2=Second" || peak.Load() > 2 {
 		t.Errorf("results: %s; at most %d jobs ran at once", titles, peak.Load())
 	}
+	_, inbox, _ := strings.Cut(got.log, "[6/6] ")
+	contains(t, inbox, "Three", "Second", "broken")
 	if a := h.out("scan-2").advisory(); a.Unread != nil {
 		t.Errorf("a finding of a batch has unread parts: %v", a.Unread)
 	}

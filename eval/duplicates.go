@@ -36,8 +36,8 @@ func candidates(report string, queue []entry) (cves []string, listed int) {
 func measureDuplicates(pairs []pair, out io.Writer) error {
 	type counts struct {
 		pairs, closest, listed, unrelated int
-		projects                       map[string]bool
-		queues                         []int
+		projects                          map[string]bool
+		queues                            []int
 	}
 	totals := map[string]*counts{}
 	for _, p := range pairs {

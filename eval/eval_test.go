@@ -105,27 +105,14 @@ func TestLabel(t *testing.T) {
 	}
 }
 
-// standIn takes the binary's place. Its verdicts follow from the inputs, so the
-// totals show that each job was given the right report and version.
+// standIn takes the binary's place, and prints each case with what its report and its version hold.
 const standIn = `#!/bin/sh
-[ "$1 $2 $4 $6 $8" = "triage --policy --report --source --out" ] || exit 2
-report=$(cat "$5") out=$9
-mkdir "$out"
-cat > "$out/audit.jsonl" <<END
-{"origin": "probe", "usage": {"input_tokens": 5000}}
-{"origin": "agent", "usage": {"input_tokens": 100, "output_tokens": 20, "cache_read_tokens": 3}}
-{"origin": "agent"}
-{"origin": "agent", "usage": {"output_tokens": 2}}
-END
-case $report/$(grep -c mended "$7/cookie.go") in
-"Unsigned cookie
-
-Any cookie is accepted./0") verdict=confirmed ;;
-Unsigned*/1) verdict=likely ;;
-"Slow greeting/0") verdict=not_applicable ;;
-*) exit 1 ;;
-esac
-echo "{\"verdict\": \"$verdict\"}" > "$out/advisory.json"
+[ "$1 $3 $5" = "backtest --policy --out" ] || exit 2
+cd "$(dirname "$2")"
+tail -n +2 cases.csv | while IFS=, read -r report outcome source; do
+	echo "$(head -n 1 "$report") is $outcome with $(grep -c mended "$source/cookie.go") fixes;"
+done
+exit 1
 `
 
 func TestVerdicts(t *testing.T) {
@@ -134,8 +121,7 @@ func TestVerdicts(t *testing.T) {
 	withModel := write(t, filepath.Join(dir, "model.toml"), "version = 1\n[inference]\napi = \"openai\"\nurl = \"http://127.0.0.1:1/v1\"\nmodels = [\"m\"]\n")
 	out, err := w.run(t, "-clones", w.remote, "-triagebox", binary, "-policy", withModel)
 	wantIn(t, out+" "+fmt.Sprint(err),
-		"real flaws wrongly dismissed 1/2 (50%)", "fixed flaws wrongly accepted 1/1 (100%)",
-		"failed jobs 1/4 (25%)", "tokens 500 (125 a job)", "1 of 4 jobs failed")
+		"Unsigned cookie is valid with 0 fixes;", "Unsigned cookie is invalid with 1 fixes;", "Slow greeting is valid", "backtest: exit status 1")
 
 	_, err = w.run(t, "-clones", w.remote, "-triagebox", filepath.Join(dir, "none"), "-policy", withModel)
 	wantIn(t, fmt.Sprint(err), "no such file")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"triagebox/internal/admin/inbox"
 	"triagebox/internal/admin/verify"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/report"
@@ -33,6 +34,8 @@ func Triage(ctx context.Context, o Options, paths []string) error {
 	if err != nil {
 		return err
 	}
+	fmt.Fprintln(b.Log)
+	err = inbox.Show(ctx, b.Job.Policy, inbox.Options{Results: b.Out}, b.Log)
 	b.Printf("each report's results are in a directory of %s", b.Out)
 	if failed > 0 {
 		err = errors.Join(err, fmt.Errorf("reports that failed: %d; mend the cause and run the same command again, which skips the others", failed))
@@ -126,6 +129,17 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 			j.Description.ReportID, j.Description.ReportFile, j.Description.Input = j.Name, f.Path, in
 			jobs = append(jobs, j)
 		}
+	}
+	entries, err := os.ReadDir(b.Out)
+	var earlier []string
+	for _, entry := range entries {
+		if entry.IsDir() && !names.taken[entry.Name()] && report.CheckID(entry.Name()) == nil {
+			earlier = append(earlier, entry.Name())
+		}
+	}
+	for i := range jobs {
+		jobs[i].Description.Earlier.Dir, jobs[i].Description.Earlier.IDs = b.Out, slices.Clip(earlier)
+		earlier = append(earlier, jobs[i].Name)
 	}
 	return jobs, err
 }

@@ -8,10 +8,10 @@ import (
 	"triagebox/internal/tracker"
 )
 
-// chooseTarget picks the code under triage: the target that the job names, else the one that was
+// ChooseTarget picks the code under triage: the target that the job names, else the one that was
 // asked for earlier, else the one that the report's labels name, else the default. The tracker is asked only
 // when its answer decides.
-func chooseTarget(p *policy.Policy, desc Description, hints func() (tracker.Hints, error)) (policy.Target, error) {
+func ChooseTarget(p *policy.Policy, desc Description, hints func() (tracker.Hints, error)) (policy.Target, error) {
 	if desc.Target == "" && (len(p.Targets) == 0 || desc.Project.Dir != "") {
 		return p.OwnProject(), nil
 	}

@@ -29,7 +29,7 @@ func TestChooseTarget(t *testing.T) {
 		"two labels":                {targets: []policy.Target{api, web}, labels: []string{"about::web", "about::api"}, refuse: "both api and web"},
 		"nothing picks":             {targets: []policy.Target{api}, labels: []string{}, refuse: "TRIAGE_TARGET"},
 	} {
-		got, err := chooseTarget(&policy.Policy{Targets: c.targets}, Description{Target: c.wish}, func() (tracker.Hints, error) {
+		got, err := ChooseTarget(&policy.Policy{Targets: c.targets}, Description{Target: c.wish}, func() (tracker.Hints, error) {
 			if c.labels == nil {
 				return tracker.Hints{}, errors.New("the tracker was asked without need")
 			}

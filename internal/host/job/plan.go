@@ -42,7 +42,7 @@ func (j *job) plan(ctx context.Context) (p *planned, err error) {
 	hints := func() (tracker.Hints, error) {
 		return p.tracker.Hints(ctx, tracker.Request{ID: j.desc.ReportID, Log: j.say})
 	}
-	if p.target, err = chooseTarget(j.policy, j.desc, hints); err != nil {
+	if p.target, err = ChooseTarget(j.policy, j.desc, hints); err != nil {
 		return nil, err
 	}
 	p.clock = newClock(j.predicate().Started, p.target, j.desc)

@@ -46,7 +46,7 @@ func (l *loaded) loadSource(ctx context.Context) (err error) {
 	l.records.host(audit.Files, audit.Allow, "source "+name, "loaded read-only at "+l.snapshot.Commit)
 	l.log.Printf("source %s at %s: %d files", name, l.snapshot.Commit, l.snapshot.Files)
 	l.notice("source", l.snapshot.Notices)
-	if l.ownProject() {
+	if l.ownProject() || l.desc.Project.Project == "" { // a backtest has no pipeline
 		return nil
 	}
 	// What the target excludes is kept out of the project's overlay too.
