@@ -202,6 +202,8 @@ func TestTargetsPickTheCodeUnderTriage(t *testing.T) {
 	s.job(script...).set("TRIAGE_TARGET", "other").run().expect(t, scriptFailure, `no target "other"`)
 	s.job(script...).set("TRIAGE_TARGET", "lib").set("TRIAGE_REF", "v1").run().expect(t, success, "src=v1 ready=v1 pem=0", old)
 	s.issue.SetLabels("about::lib")
+	s.job(script...).run().expect(t, success, "src=v1 ready=v1")
+	s.issue.DeleteNote(s.issue.NotesBy(s.gl.Bot)[0].ID)
 	job := s.job(script...)
 	job.run().expect(t, success, "src=v2 ready=v2 pem=0")
 	if d := job.results().dossier(); d.Source.Commit != head || d.Source.Repository != "product/lib" || d.Pipeline.Commit != s.commit {

@@ -64,6 +64,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	expired  bool
+	watch    func(*http.Request)
 	faults   []Fault
 	calls    []Call
 	requests []Request
@@ -116,6 +117,13 @@ func (s *Server) Spoil(faults ...Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults = append(s.faults, faults...)
+}
+
+// Watch has each later request shown to a function.
+func (s *Server) Watch(watch func(*http.Request)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watch = watch
 }
 
 // Expire makes the token useless.
@@ -180,6 +188,9 @@ func (s *Server) receive(r *http.Request, body []byte) (fault Fault, expired boo
 	_ = json.Unmarshal(body, &message) // the SDK answers what is malformed
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.watch != nil {
+		s.watch(r)
+	}
 	s.requests = append(s.requests, Request{r.Method, r.URL.RequestURI(), r.Header.Clone(), string(body)})
 	if i := slices.IndexFunc(s.faults, func(f Fault) bool { return f.Tool == "" || f.Tool == message.Params.Name }); i >= 0 {
 		fault = s.faults[i]
