@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -76,6 +77,24 @@ func TestTemplatesRunOnlyWhenAReportIsNamed(t *testing.T) {
 					t.Errorf("jobs %q, error %v", jobs, err)
 				}
 			})
+		}
+	}
+}
+
+// The manual has two examples of .gitlab-ci.yml: one keeps other jobs out, and one declares inputs.
+func TestTheManualsPipelinesKeepOtherJobsOutAndTakeInputs(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(testenv.Dir(), "docs", "gitlab-issues.md"))
+	must(t, err)
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+	withInput := strings.Replace(examples[1][1], `report_id: {default: ""}`, `report_id: {default: "7"}`, 1)
+	for _, c := range [][3]string{
+		{examples[0][1], "trigger", "triage"}, {examples[0][1], "web TRIAGE_REPORT_ID=7", "triage"}, {examples[0][1], "push", "deploy"},
+		{withInput, "web", "triage"}, {examples[1][1], "web", ""},
+	} {
+		files := including("triage.gitlab-ci.yml", "")
+		files[".gitlab-ci.yml"], files["jobs.gitlab-ci.yml"] = c[0], "deploy:\n  script: [make]\n"
+		if jobs, err := pipelineOf(t, files, strings.Fields("CI_PIPELINE_SOURCE="+c[1])...); err != nil || strings.Join(jobs, " ") != c[2] {
+			t.Errorf("%s runs %q, %v, with:\n%s", c[1], jobs, err, c[0])
 		}
 	}
 }

@@ -3,6 +3,15 @@
 #   include:
 #     - local: triage.gitlab-ci.yml
 #
+# A report's pipeline also runs the project's other jobs, a deploy included. If it has any, move them to
+# jobs.gitlab-ci.yml and add to that list:
+#
+#     - local: jobs.gitlab-ci.yml
+#       rules:
+#         - if: $CI_PIPELINE_SOURCE == "trigger" || $TRIAGE_REPORT_ID
+#           when: never
+#         - when: always
+#
 # The job is in the stage "test". To change that or the tag, repeat `triage:` there with the new value.
 
 # These appear in the "Run pipeline" form.

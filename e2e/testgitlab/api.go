@@ -92,6 +92,7 @@ func (s *Server) routeAccounts() {
 		reply(c.w, http.StatusOK, object{
 			"id": p.ID, "path_with_namespace": p.Path, "web_url": p.WebURL, "default_branch": DefaultBranch,
 			"visibility": p.settings.Visibility, "public_jobs": p.settings.PublicJobs, "builds_access_level": p.settings.BuildsAccessLevel,
+			"ci_pipeline_variables_minimum_override_role": map[bool]string{true: "no_one_allowed", false: "developer"}[p.settings.NoVariables],
 		})
 	})
 	s.api("GET", "/projects/{project}/members/all/{user}", func(c *call) {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os/exec"
 	"slices"
 	"strconv"
 )
@@ -33,9 +34,9 @@ type Artifacts struct {
 
 // Pipeline is a pipeline that the trigger endpoint started.
 type Pipeline struct {
-	ID        int64
-	Ref       string
-	Variables map[string]string
+	ID                int64
+	Ref               string
+	Variables, Inputs map[string]string
 }
 
 // Job starts a job in p. Its token can clone p, and the projects that are given as allowlisting p.
@@ -118,6 +119,15 @@ func (s *Server) routeCI() {
 		}
 		_, _ = w.Write(j.artifacts.Zip)
 	}))
+	s.api("GET", "/projects/{project}/repository/files/{path}/raw", func(c *call) {
+		show := exec.Command("git", "-C", c.project.gitDir(), "show", c.r.URL.Query().Get("ref")+":"+c.r.PathValue("path"))
+		show.Env = gitEnv()
+		if content, err := show.Output(); err == nil {
+			_, _ = c.w.Write(content)
+		} else {
+			refuse(c.w, http.StatusNotFound, "File Not Found")
+		}
+	})
 	s.routes.HandleFunc("POST "+prefix+"/api/v4/projects/{project}/trigger/pipeline", s.trigger)
 }
 
@@ -163,6 +173,7 @@ func (s *Server) trigger(w http.ResponseWriter, r *http.Request) {
 		Token     string            `json:"token"`
 		Ref       string            `json:"ref"`
 		Variables map[string]string `json:"variables"`
+		Inputs    map[string]string `json:"inputs"`
 	}
 	err := json.NewDecoder(r.Body).Decode(&form)
 	switch p := s.project(r.PathValue("project")); {
@@ -170,9 +181,11 @@ func (s *Server) trigger(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "Bad request - ref is missing")
 	case p == nil || form.Token != p.TriggerToken:
 		refuse(w, http.StatusNotFound, "Not found")
+	case p.settings.NoVariables && len(form.Variables) > 0:
+		reply(w, http.StatusBadRequest, object{"message": object{"base": []string{"Insufficient permissions to set pipeline variables"}}})
 	default:
 		id := s.nextID()
-		p.pipelines = append(p.pipelines, Pipeline{ID: id, Ref: form.Ref, Variables: form.Variables})
+		p.pipelines = append(p.pipelines, Pipeline{ID: id, Ref: form.Ref, Variables: form.Variables, Inputs: form.Inputs})
 		reply(w, http.StatusCreated, object{"id": id, "ref": form.Ref, "status": "created", "web_url": fmt.Sprintf("%s/-/pipelines/%d", p.WebURL, id)})
 	}
 }

@@ -44,6 +44,8 @@ type Settings struct {
 	Visibility        string // "private", "internal" or "public"
 	BuildsAccessLevel string // "enabled", "private" or "disabled"
 	PublicJobs        bool
+	// NoVariables refuses pipeline variables, as a project of a new namespace does.
+	NoVariables bool
 }
 
 // Files maps paths to contents. A file that starts with "#!" is executable. See also Symlink, Gitlink and Deleted.

@@ -29,6 +29,7 @@ func newTrigger(o *options) *cobra.Command {
 	flags.StringVar(&req.Target, "target", "", "triage against the policy's target with this `name`")
 	flags.StringVar(&req.SourceRef, "source-ref", "", "triage against this branch, tag or commit (`ref`)")
 	flags.IntVar(&req.PerMinute, "rate", 0, "start at most `N` pipelines a minute (default: as GitLab allows)")
+	flags.BoolVar(&req.Inputs, "inputs", false, "pass the pipeline inputs, for a project that allows no pipeline variables")
 	flags.BoolVar(&req.DryRun, "dry-run", false, "show what would start, and start nothing")
 	return cmd
 }

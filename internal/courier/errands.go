@@ -40,6 +40,7 @@ func errands() []errand {
 		row(couriermsg.StartPipelines, startPipelines),
 		row(couriermsg.CheckGitLab, check(gitlab.CheckInstance)),
 		row(couriermsg.CheckJobLogs, check(gitlab.CheckJobLogs)),
+		row(couriermsg.CheckPipelines, check(gitlab.CheckPipelines)),
 		row(couriermsg.CheckTracker, check(checkTracker)),
 		row(couriermsg.CheckServer, check(mcp.CheckServer)),
 	}

@@ -101,13 +101,13 @@ func (c *Client) Close() {
 }
 
 func (c *Client) exchange(ctx context.Context, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, exchangeTimeout, fmt.Errorf("no answer came in %v", exchangeTimeout))
 	defer cancel()
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
 	case <-ctx.Done():
-		return &Error{Kind: Unreachable, Message: ctx.Err().Error()}
+		return &Error{Kind: Unreachable, Message: text.PlainCause(context.Cause(ctx).Error())}
 	}
 	err := c.connect(ctx)
 	if err == nil {
@@ -117,6 +117,9 @@ func (c *Client) exchange(ctx context.Context, do func(context.Context) error) e
 		return nil
 	}
 	failure := c.explain(err)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && failure.Kind == Unreachable {
+		failure.Message = text.PlainCause(context.Cause(ctx).Error())
+	}
 	if failure.Kind != Refused || c.tools == nil || c.link.fault.Load() != nil {
 		c.hangUp()
 	}
@@ -150,7 +153,9 @@ func (c *Client) connect(ctx context.Context) (err error) {
 			return err
 		}
 		for _, tool := range page.Tools {
-			tools = append(tools, c.describe(tool))
+			if tool != nil {
+				tools = append(tools, c.describe(tool))
+			}
 		}
 		if cursor = page.NextCursor; cursor == "" {
 			c.tools = tools

@@ -37,15 +37,17 @@ func (e *exam) encrypted(id, address string) {
 
 const gitLabFirst = "mend the gitlab check first"
 
-// jobLogs uses the tracker's token if that is GitLab's, and can be read.
+// jobLogs also checks what else the pipelines run. It uses the tracker's token if that is GitLab's, and can be read.
 func (e *exam) jobLogs(ctx context.Context) {
 	if e.gitLabDown || e.policy.GitLab.URL == "" {
 		return
 	}
-	e.addAll("job_logs", trackers.Check(ctx, couriermsg.CheckJobLogs, func() (couriermsg.Upstream, error) {
+	load := func() (couriermsg.Upstream, error) {
 		if u, err := trackers.GitLab(e.policy, e.policy.Tracker.TokenFile); err == nil && e.policy.Tracker.Kind == policy.TrackerGitLab {
 			return u, nil
 		}
 		return trackers.GitLab(e.policy, "")
-	}))
+	}
+	e.addAll("job_logs", trackers.Check(ctx, couriermsg.CheckJobLogs, load))
+	e.addAll("pipeline", trackers.Check(ctx, couriermsg.CheckPipelines, load))
 }

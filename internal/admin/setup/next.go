@@ -40,8 +40,12 @@ func (a *Answers) nextSteps() (steps []string) {
 		add("Add %s to the job token allowlist of %s, or give the policy's target a deploy token.", a.Project, a.Repository)
 	}
 	if a.hasGitLab() {
+		trust := ""
+		if a.CAFile != "" {
+			trust = " --tls-ca-file " + shellWord(a.CAFile)
+		}
 		add("In %s, create a runner with the tag triagebox (Settings > CI/CD > Runners), and register it with its token:\n"+
-			"sudo gitlab-runner register --url %s --executor custom --template-config %s", a.Project, shellWord(a.GitLabURL), shellWord(a.beside(runnerFile)))
+			"sudo gitlab-runner register --url %s --executor custom --template-config %s%s", a.Project, shellWord(a.GitLabURL), shellWord(a.beside(runnerFile)), trust)
 	}
 	steps = append(steps, a.toolchainSteps(command)...)
 	doctor := "doctor"
@@ -53,11 +57,22 @@ func (a *Answers) nextSteps() (steps []string) {
 		add("Triage a report:\n%s", command("triage --report REPORT.md --source DIRECTORY --out results"))
 		return steps
 	}
-	add("Commit a copy of %s to %s, and add to its .gitlab-ci.yml:\ninclude: [{local: %s}]", a.beside(pipelineFile), a.Project, pipelineFile)
-	add("Run a pipeline there with TRIAGE_REPORT_ID set to an issue's number. For every new report, give %s a webhook\n"+
-		"for issue and comment events, confidential ones too, with a pipeline trigger token of %s:\n"+
-		"%s/api/v4/projects/%s/ref/main/trigger/pipeline?token=TRIGGER_TOKEN", a.Reports, a.Project, a.GitLabURL, url.PathEscape(a.Project))
-	return steps
+	return append(steps, a.pipelineSteps()...)
+}
+
+func (a *Answers) pipelineSteps() []string {
+	return []string{
+		fmt.Sprintf("Commit a copy of %s to %s, and add to its .gitlab-ci.yml:\ninclude: [{local: %s}]", a.beside(pipelineFile), a.Project, pipelineFile),
+		"If that project has other jobs, each report would run them too, a deploy included. Move them to jobs.gitlab-ci.yml, and add to that list:\n" +
+			`{local: jobs.gitlab-ci.yml, rules: [{if: '$CI_PIPELINE_SOURCE == "trigger" || $TRIAGE_REPORT_ID', when: never}, {when: always}]}`,
+		`There, under Settings > CI/CD > Variables, set "Minimum role to use pipeline variables" to a role: a new project may allow no one. ` +
+			"Then run a pipeline with TRIAGE_REPORT_ID set to an issue's number.",
+		fmt.Sprintf("For every new report, give %s two webhooks with a pipeline trigger token of %s. Give each its custom template,\n"+
+			"or a long report will be too large for the runner:\n"+
+			`for issue events, confidential ones too: {"iid": "{{object_attributes.iid}}"}`+"\n"+
+			`for comments, confidential ones too: {"iid": "{{issue.iid}}"}`+"\n"+
+			"%s/api/v4/projects/%s/ref/main/trigger/pipeline?token=TRIGGER_TOKEN", a.Reports, a.Project, a.GitLabURL, url.PathEscape(a.Project)),
+	}
 }
 
 func shellWord(s string) string {

@@ -99,3 +99,20 @@ func TestBacklog(t *testing.T) {
 		t.Errorf("started %d pipelines", got)
 	}
 }
+
+func TestThePipelineRateLimitIsWaitedOut(t *testing.T) {
+	w := newWorld(t)
+	w.Fail(2, "POST", "/trigger/", testgitlab.Answer(400, `{"message":{"base":["Too many pipelines created in the last minute. Try again later."]}}`))
+	w.run(t, trigger.Request{IDs: []string{"1", "2"}}, "Too many pipelines", "trying again in", "Started 2")
+}
+
+func TestAProjectWithoutVariablesTakesInputs(t *testing.T) {
+	w := newWorld(t)
+	w.pipelines.Configure(testgitlab.Settings{NoVariables: true})
+	w.run(t, trigger.Request{IDs: []string{"1"}}, "error: ", "Minimum role to use pipeline variables", "--inputs")
+	w.run(t, trigger.Request{IDs: []string{"1"}, Inputs: true, Force: true, Target: "app", SourceRef: "v1"}, "Started 1")
+	want := map[string]string{"report_id": "1", "force": "true", "target": "app", "ref": "v1"}
+	if got := w.pipelines.Pipelines(); len(got) != 1 || !maps.Equal(got[0].Inputs, want) {
+		t.Errorf("got %+v", got)
+	}
+}

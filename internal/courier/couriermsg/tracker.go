@@ -51,10 +51,11 @@ const (
 
 // The errands of `doctor` and `drill`. None of them writes.
 const (
-	CheckGitLab  Errand[To[None], []checkup.Check] = "check-gitlab"
-	CheckJobLogs Errand[To[None], []checkup.Check] = "check-job-logs"
-	CheckTracker Errand[To[None], []checkup.Check] = "check-tracker"
-	CheckServer  Errand[To[None], []checkup.Check] = "check-server"
+	CheckGitLab    Errand[To[None], []checkup.Check] = "check-gitlab"
+	CheckJobLogs   Errand[To[None], []checkup.Check] = "check-job-logs"
+	CheckPipelines Errand[To[None], []checkup.Check] = "check-pipelines"
+	CheckTracker   Errand[To[None], []checkup.Check] = "check-tracker"
+	CheckServer    Errand[To[None], []checkup.Check] = "check-server"
 )
 
 // Pipelines says which pipelines to start: one for each of IDs, or for each open issue with Label.
@@ -67,6 +68,8 @@ type Pipelines struct {
 	// PerMinute spaces the pipelines out. With 0, only GitLab's own rate limit does.
 	PerMinute int
 	DryRun    bool
+	// Inputs is for a project that allows no pipeline variables.
+	Inputs bool
 }
 
 // Trigger is a request for pipelines. Its upstream has the tracker's token only if there is a Label.

@@ -113,14 +113,14 @@ func (l *ledger) body() string {
 	if len(l.kept) > 0 {
 		b.WriteString(advisoryEnd)
 	}
-	list(&b, "Retests", l.Followups, func(r run) string { return r.Status })
+	listRuns(&b, "Retests", l.Followups, func(r run) string { return r.Status })
 	current := l.last(run.hasVerdict).Job
-	list(&b, "Earlier verdicts", slices.DeleteFunc(slices.Clone(l.Runs), func(r run) bool { return r.Job == current }), func(r run) string { return r.Verdict })
+	listRuns(&b, "Earlier verdicts", slices.DeleteFunc(slices.Clone(l.Runs), func(r run) bool { return r.Job == current }), func(r run) string { return r.Verdict })
 	return strings.TrimSpace(b.String())
 }
 
-// list names the runs that have a result, newest first.
-func list(b *strings.Builder, title string, runs []run, result func(run) string) {
+// listRuns names the runs that have a result, newest first.
+func listRuns(b *strings.Builder, title string, runs []run, result func(run) string) {
 	heading := "\n\n**" + title + "**\n"
 	for _, r := range slices.Backward(runs) {
 		if result(r) != "" {

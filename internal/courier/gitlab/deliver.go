@@ -133,7 +133,7 @@ func (t *Tracker) reply(ctx context.Context, iid, note int64, body string) error
 			return explain(doing, err)
 		}
 		for _, d := range discussions {
-			if len(d.Notes) > 0 && d.Notes[0].ID == note {
+			if len(d.Notes) > 0 && d.Notes[0] != nil && d.Notes[0].ID == note {
 				_, _, err := t.client.Discussions.AddIssueDiscussionNote(t.project, iid, d.ID, &api.AddIssueDiscussionNoteOptions{Body: &body}, api.WithContext(ctx))
 				return explain(doing, err)
 			}

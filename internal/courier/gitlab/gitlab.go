@@ -8,10 +8,12 @@ package gitlab
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -61,7 +63,9 @@ func connect(u couriermsg.Upstream, auth api.AuthSource) (*api.Client, *http.Cli
 		return nil, nil, err
 	}
 	httpClient.Timeout = requestTimeout
-	client, err := api.NewAuthSourceClient(auth, api.WithBaseURL(u.Policy.GitLab.URL), api.WithHTTPClient(httpClient),
+	checked := *httpClient
+	checked.Transport = checkedReplies{httpClient.Transport}
+	client, err := api.NewAuthSourceClient(auth, api.WithBaseURL(u.Policy.GitLab.URL), api.WithHTTPClient(&checked),
 		api.WithoutRetries(), api.WithUserAgent("triagebox"), api.WithURLWarningLogger(slog.New(slog.DiscardHandler)))
 	return client, httpClient, err
 }
@@ -73,10 +77,7 @@ func explain(doing string, err error) error {
 	}
 	refusal, answered := errors.AsType[*api.ErrorResponse](err)
 	if !answered {
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, context.Canceled) {
-			return fmt.Errorf("%s: %w", doing, err)
-		}
-		return &retry.Transient{Err: fmt.Errorf("%s: cannot reach GitLab (check that it is up, and gitlab.url): %w", doing, err)}
+		return explainUnanswered(doing, err)
 	}
 	switch code := refusal.StatusCode; {
 	case code == http.StatusNotFound:
@@ -85,16 +86,36 @@ func explain(doing string, err error) error {
 		return fmt.Errorf("%s: GitLab refused the token, which may have expired: put a valid one in tracker.token_file", doing)
 	case code == http.StatusForbidden:
 		return fmt.Errorf("%s: GitLab answered 403: the token in tracker.token_file needs the api scope and the Reporter role", doing)
-	case code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code == http.StatusConflict, code >= 500:
-		return &retry.Transient{
-			Err:        fmt.Errorf("%s: GitLab answered %d %s", doing, code, http.StatusText(code)),
-			RetryAfter: retry.After(refusal.Response.Header),
+	case passes(code):
+		busy := &retry.Transient{RetryAfter: retry.After(refusal.Response.Header)}
+		if busy.Err = fmt.Errorf("%s: GitLab answered %d %s", doing, code, http.StatusText(code)); busy.RetryAfter > 0 {
+			busy.Err = fmt.Errorf("%w, and asks for a pause of %v", busy.Err, busy.RetryAfter.Round(time.Second))
 		}
+		return busy
 	case code < http.StatusBadRequest:
 		return fmt.Errorf("%s: GitLab redirects, and redirects are not followed: check gitlab.url and the project's path", doing)
 	default:
 		return fmt.Errorf("%s: GitLab answered %d: %s", doing, code, text.Line(refusal.Message, 300))
 	}
+}
+
+func explainUnanswered(doing string, err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
+	request, sent := errors.AsType[*url.Error](err)
+	switch {
+	case misshapen:
+		return fmt.Errorf("%s: the reply is not the JSON that GitLab sends: %w", doing, errNotAPI)
+	case sent && errors.Is(err, errNotAPI):
+		return fmt.Errorf("%s: %w", doing, request.Err)
+	case errors.Is(err, context.Canceled):
+		return fmt.Errorf("%s: %w", doing, context.Canceled) // root puts the cause in its place
+	case untrusted:
+		return fmt.Errorf("%s: %w", doing, err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return &retry.Transient{Err: fmt.Errorf("%s: GitLab did not answer in time (check its load, and any proxy on the way)", doing)}
+	}
+	return &retry.Transient{Err: fmt.Errorf("%s: cannot reach GitLab (check that it is up, and gitlab.url): %w", doing, err)}
 }
 
 // retrying repeats an attempt for as long as tracker.retry_for allows.

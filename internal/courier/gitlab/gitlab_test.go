@@ -200,3 +200,33 @@ func TestOnlyAMissingIssueIsNoReport(t *testing.T) {
 		t.Error("a revoked token is blamed on the report's id")
 	}
 }
+
+func TestAReplyThatIsNotGitLabsIsNamed(t *testing.T) {
+	w := newWorld(t, "")
+	for body, want := range map[string]string{
+		"null": "not the JSON", "": "not the JSON", "[null]": "not the JSON", "7": "not the JSON", `{"id":"x","iid":[]}`: "not the JSON",
+		"\n<!DOCTYPE html><title>Sign in</title>": "is a web page",
+	} {
+		for _, path := range []string{"/issues/1", "/user", "/notes"} {
+			w.Fail(1, "GET", path, testgitlab.Answer(200, body))
+			_, err := w.fetch(tracker.Request{Job: "1"})
+			wantError(t, err, want)
+		}
+	}
+	w.Fail(1, "GET", "/issues/1", testgitlab.Answer(200, "{}"))
+	_, err := w.fetch(tracker.Request{Job: "1"})
+	wantError(t, err, "not the JSON")
+	w.Fail(1, "GET", "", testgitlab.Answer(404, "<html>"))
+	if _, err = w.fetch(tracker.Request{Job: "1"}); errors.Is(err, tracker.ErrNoReport) {
+		t.Errorf("a web page is blamed on the report's id: %v", err)
+	}
+
+	// An upload may hold anything, and a pause is told.
+	var log []string
+	w.issue.Comment(w.project.Upload("poc.html", []byte("<script>")))
+	w.Fail(1, "GET", "/notes", testgitlab.RateLimit(1))
+	fetched, err := w.fetch(tracker.Request{Job: "1", Log: func(line string) { log = append(log, line) }})
+	if w.must(err); len(fetched.Raw.Files) != 1 || len(log) != 1 || !strings.Contains(log[0], "429 Too Many Requests, and asks for a pause of 1s") {
+		t.Errorf("got the files %q and the log %q", fetched.Raw.Files, log)
+	}
+}

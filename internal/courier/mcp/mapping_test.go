@@ -9,7 +9,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"triagebox/e2e/testmcp"
-	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/trackers"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
@@ -107,8 +106,9 @@ func TestSurvey(t *testing.T) {
 		{`"result.cvss", "result.fix"]`, `"result.status"]`, "may change the report itself"},
 		{`report_argument = "report_id"`, `fields = ["report_id"]`, "lets the job choose report_id"},
 	} {
-		doc := strings.Replace(kit.Policy(), c.from, c.to, 1)
-		tr, err := New(couriermsg.Upstream{Policy: testenv.Policy(t, doc), Access: tracker.Access{URL: kit.URL, Token: kit.Token}})
+		u, err := trackers.Load(testenv.Policy(t, strings.Replace(kit.Policy(), c.from, c.to, 1)), tracker.Access{URL: kit.URL, Token: kit.Token})
+		must(t, err)
+		tr, err := New(u)
 		must(t, err)
 		survey, err := tr.peer.survey(t.Context())
 		must(t, err)
@@ -143,4 +143,29 @@ func TestKitTemplate(t *testing.T) {
 	if findings := CheckMaps(p); len(findings) > 0 {
 		t.Error(findings)
 	}
+}
+
+// Whatever schema a tracker declares, a map gives arguments or an error, in bounded time.
+func FuzzMaps(f *testing.F) {
+	f.Add(`{"required":["x"],"properties":{"x":{"$ref":"#/$defs/X"}},"$defs":{"X":{"type":"array","maxItems":1,"items":{"$ref":"#/$defs/X"}}}}`,
+		`{"locations":[{"path":"a.go","line":1},null]}`, "locations.path", "x.file")
+	f.Add(`{"properties":{"x":{"anyOf":[{"type":"string","maxLength":-1},null,{"$ref":"#"}]}},"$ref":"#"}`, `{"summary":"naïve"}`, "summary", "x")
+	f.Add(`{"properties":{"x":{"type":"array","maxItems":-1},"y":null}}`, `{"cwe":["a"]}`, "cwe", "x")
+	f.Add(`{"properties":{"x":{"type":"string","maxLength":0}}}`, `{"cwe":["a"]}`, "cwe", "x")
+	f.Fuzz(func(t *testing.T, declared, document, from, to string) {
+		entries := []policy.Mapping{{From: from, To: to}}
+		if data, err := mapReport(&policy.MCPTool{Map: entries}, []byte(document), "42"); err == nil && !json.Valid(data) {
+			t.Fatalf("the report is no JSON: %s", data)
+		}
+		schema := &jsonschema.Schema{}
+		source, err := mcpclient.Decode([]byte(document))
+		if err != nil || json.Unmarshal([]byte(declared), schema) != nil {
+			return
+		}
+		if arguments, err := mapArguments(schema, entries, source); err == nil {
+			if data, err := mcpclient.Encode(arguments); err == nil && !json.Valid(data) {
+				t.Fatalf("the arguments are no JSON: %s", data)
+			}
+		}
+	})
 }

@@ -38,6 +38,7 @@ func Run(ctx context.Context, u couriermsg.Upstream, req couriermsg.Trigger, log
 	if err != nil {
 		return err
 	}
+	trigger.Inputs = req.Inputs
 	reports, err := candidates(ctx, u, req, log)
 	if err != nil {
 		return err

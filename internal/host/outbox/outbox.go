@@ -100,7 +100,7 @@ func (o *Outbox) SendAll(ctx context.Context, log func(string)) ([]Status, error
 	var results []Status
 	for _, status := range waiting {
 		if ctx.Err() != nil {
-			return results, ctx.Err()
+			return results, context.Cause(ctx)
 		}
 		e := &Entry{Name: status.Name, box: o}
 		err := e.take()
