@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -20,20 +21,24 @@ func (a *Agent) complete(c *checker) {
 	positive(c, "agent.max_turns", &a.MaxTurns, 60)
 	positive(c, "agent.context_window", &a.ContextWindow, 128_000)
 	positive(c, "agent.replay_timeout", &a.ReplayTimeout.Duration, 5*time.Minute)
-	if len(a.Instructions) > int(64*KiB) {
-		c.fail("agent.instructions", "is over 64KiB: shorten it")
-	}
+	c.instructions("agent.instructions", a.Instructions)
 	a.SecondLook = a.SecondLook || !c.has("agent.second_look")
 }
 
+func (c *checker) instructions(key, value string) {
+	if len(value) > int(64*KiB) {
+		c.fail(key, "is over 64KiB: shorten it")
+	}
+}
+
 // AgentVariables tells an agent its settings, as NAME=VALUE. The policy must have a model.
-func (p *Policy) AgentVariables() []string {
+func (p *Policy) AgentVariables(t Target) []string {
 	a := p.Agent
 	return []string{
 		inside.EnvMaxTurns + "=" + strconv.Itoa(a.MaxTurns),
 		inside.EnvContextWindow + "=" + strconv.Itoa(a.ContextWindow),
 		inside.EnvMaxOutput + "=" + strconv.FormatInt(p.Inference.MaxOutputTokens, 10),
-		inside.EnvInstructions + "=" + a.Instructions,
+		inside.EnvInstructions + "=" + cmp.Or(t.Instructions, a.Instructions),
 		inside.EnvReplayTimeout + "=" + a.ReplayTimeout.String(),
 		inside.EnvSecondLook + "=" + strconv.FormatBool(a.SecondLook),
 	}

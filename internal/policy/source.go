@@ -36,6 +36,8 @@ type Target struct {
 	TokenFile string `toml:"token_file"`
 	Image     string `toml:"image"`
 	Setup     string `toml:"setup"`
+	// Instructions take the place of the agent's.
+	Instructions string `toml:"instructions"`
 	Environment
 	Source
 	Limits
@@ -85,6 +87,7 @@ func completeTargets(c *checker, targets []Target) {
 		}
 		orDefault(&t.Image, p.Sandbox.Image)
 		inherit(c, table+".setup", &t.Setup, p.Sandbox.Setup)
+		c.instructions(table+".instructions", t.Instructions)
 		t.Environment.complete(c, table, p.Sandbox.Environment)
 		t.Source.complete(c, table, p.Source)
 		t.Limits.complete(c, table, p.Sandbox.Limits)

@@ -87,7 +87,7 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	config := tools.Config{ReportID: parsed.ID, Report: data, Receiver: j.receiver, Audit: j.record}
 	if j.api != "" {
 		p := testenv.Policy(t, "version = 1\n"+j.model.Policy(j.api)+j.policy)
-		grant.Inference, grant.Key, j.variables = p.Inference, "dummy-model-key", p.AgentVariables()
+		grant.Inference, grant.Key, j.variables = p.Inference, "dummy-model-key", p.AgentVariables(p.OwnProject())
 		grant.Transport, err = upstream.Settings{}.Transport()
 		must(t, err)
 		config.Servers, err = workermsg.LoadServers(p)

@@ -44,7 +44,7 @@ func (p *planned) hostEnv(g workermsg.Permit) []string {
 		return append(env, inside.EnvAPI+"=")
 	}
 	model := inference.Models[0]
-	env = slices.Concat(env, []string{inside.EnvAPI + "=" + string(inference.API), inside.EnvModel + "=" + model}, p.policy.AgentVariables())
+	env = slices.Concat(env, []string{inside.EnvAPI + "=" + string(inference.API), inside.EnvModel + "=" + model}, p.policy.AgentVariables(p.target))
 	env = append(env, inside.EnvImages+"="+strconv.FormatBool(inference.Images))
 	if inference.API == policy.Anthropic {
 		return append(env, "ANTHROPIC_BASE_URL="+inside.GateURL, "ANTHROPIC_AUTH_TOKEN="+g.Token, "ANTHROPIC_MODEL="+model)
