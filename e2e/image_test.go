@@ -32,7 +32,7 @@ func (h *host) saveImage(root func() (io.ReadCloser, error), env ...string) stri
 
 func TestAMinimalImageKeepsBusyboxBehindItsOwnTools(t *testing.T) {
 	t.Parallel()
-	const tool = "#!/opt/triagebox/libexec/sh\necho the image has its own\n"
+	const tool = "#!/bin/sh\necho the image has its own\n"
 	var root bytes.Buffer
 	archive := tar.NewWriter(&root)
 	must(t, archive.WriteHeader(&tar.Header{Name: "app/seq", Mode: 0o755, Size: int64(len(tool))}))
@@ -44,7 +44,7 @@ func TestAMinimalImageKeepsBusyboxBehindItsOwnTools(t *testing.T) {
 	for _, name := range []string{"minimal:1", "spare:1"} {
 		h.run("image", "import", saved, "--name", name).expect(t, 0)
 	}
-	h.script("cat out", submit("Seen.")).expect(t, 0, "THE IMAGE HAS ITS OWN")
+	h.script("cat out", "sh -c seq", submit("Seen.")).expect(t, 0, "THE IMAGE HAS ITS OWN", "the image has its own")
 
 	lacks(t, h.run("image", "remove", "spare:1").log, "Warning")
 	h.run("image", "remove", "minimal:1").expect(t, 0, `Warning: the policy uses the image "minimal:1"`)

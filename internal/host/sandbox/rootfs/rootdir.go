@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -57,7 +58,7 @@ func (r rootDir) makeDir(name string) (*os.File, error) {
 	return r.open(name, unix.O_PATH|unix.O_DIRECTORY)
 }
 
-// writeFile puts a file in place of whatever file or link has the name.
+// writeFile puts a file in place of whatever file or link has the name. A script can be run.
 func (r rootDir) writeFile(name, content string) error {
 	parent, err := r.makeDir(path.Dir(name))
 	if err != nil {
@@ -70,7 +71,9 @@ func (r rootDir) writeFile(name, content string) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(content)
+	if _, err = file.WriteString(content); err == nil && strings.HasPrefix(content, "#!") {
+		err = file.Chmod(0o755)
+	}
 	return errors.Join(err, file.Close())
 }
 
@@ -124,9 +127,15 @@ func (r rootDir) addBusybox(empty bool) error {
 	if empty {
 		return errors.Join(unix.Symlinkat("usr/bin", int(r.Fd()), "bin"), r.linkBusybox("/usr/bin", append([]string{"busybox"}, applets...)...))
 	}
-	_, _ = r.linkBusybox("/bin", "sh"), r.linkBusybox("/usr/bin", "env") // an odd image may have no place for them
-	return r.linkBusybox(Applets, applets...)
+	// An odd image may have no place for these.
+	if _ = r.linkBusybox("/usr/bin", "env"); r.read("/bin/sh", "") == "" && r.writeFile("/etc/profile", profile) == nil {
+		_ = r.writeFile("/bin/sh", "#!"+Applets+"/ash\nexec ash -l \"$@\"\n")
+	}
+	return errors.Join(r.writeFile(Applets+"/sh", "#!"+Applets+"/ash\nexec /bin/sh \"$@\"\n"), r.linkBusybox(Applets, applets...))
 }
+
+//go:embed profile.sh
+var profile string
 
 // linkBusybox leaves alone a name that is taken.
 func (r rootDir) linkBusybox(dir string, names ...string) error {
