@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +24,9 @@ const environmentCheck = "environment"
 // tests. The layers that it makes serve later jobs.
 func (e *exam) environments(ctx context.Context) {
 	targets := e.policy.Targets
+	if len(targets) == 1 && e.Target == "" { // a lone target is taken by every job
+		e.Target = targets[0].Name
+	}
 	if e.Source != "" && e.Target == "" || len(targets) == 0 {
 		targets = append([]policy.Target{e.policy.OwnProject()}, targets...)
 	}
@@ -35,7 +36,7 @@ func (e *exam) environments(ctx context.Context) {
 	for _, t := range targets {
 		name := cmp.Or(t.Name, "[sandbox]")
 		switch {
-		case t.Setup+t.Fetch+t.Build+t.Test == "" && t.Image == policy.BuiltinImage:
+		case t.Setup+t.Fetch+t.Build+t.Test == "" && t.Image == policy.BuiltinImage && e.Source == "":
 		case !e.root:
 			e.note(environmentCheck, Skipped, name+": its commands were not tried", withSudo)
 		case e.anyFailed("image", "mounts", "runtime"):
@@ -82,47 +83,17 @@ func (e *exam) tryEnvironment(ctx context.Context, t policy.Target, found *Check
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(cmp.Or(e.Getenv("TMPDIR"), "/var/tmp"), "triagebox-doctor-") // /tmp is often held in memory
-	if err != nil {
-		return err
+	checkout := ""
+	if e.Target == t.Name {
+		checkout = e.Source
 	}
-	defer os.RemoveAll(dir)
-	tree := environment.Tree{Dir: filepath.Join(dir, "src")}
-	if err := errors.Join(os.Mkdir(tree.Dir, 0o755), os.Chown(tree.Dir, config.HostUID, config.HostUID)); err != nil {
-		return err
-	}
-	origin, known, err := e.originOf(t)
-	if err != nil {
-		return err
-	} else if !known {
-		return tryPrograms(ctx, m, tree, found)
-	}
-	repository := snapshot.Repository{
-		Origin: origin, Rules: t.Source, Owner: config.HostUID, Scratch: filepath.Join(dir, "scratch"),
-		Skip: append(e.policy.CredentialFiles(), e.policy.StateDir, dir),
-	}
-	info, err := repository.Take(ctx, tree.Dir)
-	if err != nil {
-		found.Fix = "check --source, or the target's repository and token"
-		return err
-	}
-	tree.Digest = info.TreeDigest
-	return tryProject(ctx, m, tree, found)
-}
-
-// originOf reports false for code that only a job's token can read.
-func (e *exam) originOf(t policy.Target) (o snapshot.Origin, known bool, err error) {
-	if e.Source != "" && e.Target == t.Name {
-		o.Dir, err = filepath.Abs(e.Source)
-		return o, true, err
-	}
-	if t.TokenFile == "" || e.gitLabDown {
-		return o, false, nil
-	}
-	g := e.policy.GitLab
-	o = snapshot.Origin{BaseURL: g.URL, Project: t.Repository, Ref: t.Ref, Username: cmp.Or(t.Username, "triagebox"), Connection: g.Connection}
-	o.Token, err = policy.ReadSecret(t.TokenFile)
-	return o, true, err
+	found.Fix = "check --source, or the target's repository and token"
+	return e.withCode(ctx, t, checkout, config.HostUID, func(dir string, info snapshot.Info) error {
+		if found.Fix = ""; info.Commit == "" {
+			return tryPrograms(ctx, m, dir, found)
+		}
+		return tryProject(ctx, m, environment.Tree{Dir: dir, Digest: info.TreeDigest}, found)
+	})
 }
 
 func tryProject(ctx context.Context, m *environment.Maker, tree environment.Tree, found *Check) error {
@@ -146,7 +117,7 @@ func tryProject(ctx context.Context, m *environment.Maker, tree environment.Tree
 }
 
 // tryPrograms starts what the policy's first command needs. A later one's program may be made by an earlier.
-func tryPrograms(ctx context.Context, m *environment.Maker, empty environment.Tree, found *Check) error {
+func tryPrograms(ctx context.Context, m *environment.Maker, empty string, found *Check) error {
 	t, preset := m.Target, policy.FindToolchain(m.Target.Toolchain)
 	programs := []string{"ls", preset.Program}
 	if words := strings.Fields(cmp.Or(t.Fetch, t.Build, t.Test)); len(words) > 0 && !strings.ContainsAny(words[0], "=/#$'\"`(){}<>;&|\\") {
@@ -159,7 +130,7 @@ func tryPrograms(ctx context.Context, m *environment.Maker, empty environment.Tr
 done`
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("its programs did not start within 2 minutes"))
 	defer cancel()
-	if err := m.Try(ctx, m.Bare(empty.Dir), guestmsg.Layer{NoSource: true, Setup: t.Setup, Command: script}); err != nil {
+	if err := m.Try(ctx, m.Bare(empty), guestmsg.Layer{NoSource: true, Setup: t.Setup, Command: script}); err != nil {
 		found.Fix = "import an image that has the toolchain, or check the mounts and the PATH that setup exports"
 		return fmt.Errorf("the image %s can't run the policy's commands: %w", t.Image, err)
 	}
