@@ -81,7 +81,7 @@ func TestADependencysCodeCanBeCited(t *testing.T) {
 	h.useBuiltProject()
 	got := h.triage()
 	got.expect(t, 0, "verdict: likely")
-	contains(t, model.Requests()[2].LastResult().Text, "not accepted") // it quoted what it had written itself
+	got.recorded(audit.Agent, audit.Deny, "tool submit_advisory") // it quoted what it had written itself
 	if at := got.advisory().Locations; len(at) != 1 || !at[0].Dependency {
 		t.Errorf("the locations are %+v", at)
 	}

@@ -134,11 +134,11 @@ func TestALayerIsCachedByAllThatWentIntoIt(t *testing.T) {
 		shows, hidden string
 	}{
 		{"the first job", func() {}, "made", "made", "top-secret", "second version"},
-		{"a new commit", func() { h.file("project/README", "new") }, "cached", "made", "top-secret", "second version"},
+		{"a new commit", func() { h.file("project/README", "# new") }, "cached", "made", "top-secret", "second version"},
 		{"a new lock file", func() { h.file("project/deps.lock", "lib-2") }, "made", "made", "second version", "can't open"},
 		{"the old lock file", func() { h.file("project/deps.lock", "lib-1") }, "cached", "cached", "page()", "second version"},
 		{"an excluded secret", func() { h.configure(`source.exclude = ["secret"]`) }, "cached", "made", "can't open", "top-secret"},
-		{"a setup", func() { h.configure(`sandbox.setup = "export A=1"`) }, "made", "made", "page()", "top-secret"},
+		{"a setup", func() { h.configure(`sandbox.setup = "export A=1; . ./README"`) }, "made", "made", "page()", "top-secret"},
 		{"a mount", func() { h.configure(fmt.Sprintf("[[sandbox.mounts]]\nsource = %q\ntarget = '/opt/m'", mounted)) }, "made", "made", "page()", "top-secret"},
 		{"a mounted file", func() { h.file("mounted/tool", "2") }, "made", "made", "page()", "top-secret"},
 		{"a registry", func() { h.useMirror("http", served{"/lib-1": "another library\n"}) }, "made", "made", "another library", "page()"},

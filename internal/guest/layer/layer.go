@@ -62,8 +62,8 @@ func makeLayer(stdin io.Reader, stdout io.Writer) error {
 // descriptor 3 and waits for descriptor 4 to close.
 func script(step guestmsg.Layer) string {
 	setup := "{ :\n" + step.Setup + "\n} 3>&- 4<&-"
-	if step.NoSource { // it may fail, but its exports may still be needed
-		setup += " >/dev/null 2>&1 || true"
+	if step.NoSource { // it may fail, even as a shell does on a missing "." file, but its exports may still be needed
+		setup = "command eval " + guestmsg.Quote(step.Setup) + " 3>&- 4<&- >/dev/null 2>&1 || true"
 	}
 	lines := []string{
 		guest.Strict,
@@ -73,7 +73,10 @@ func script(step guestmsg.Layer) string {
 		lines = append(lines, fmt.Sprintf("url=%s; export %s=$url", guestmsg.Quote(r.Gate), r.Variable), policy.FindToolchain(r.Kind).Client)
 	}
 	// Under set -e a subshell's status counts even if the command ends in "a && b".
-	lines = append(lines, "( :", step.Command, ")", "( set +e", policy.FindToolchain(step.Toolchain).Warm, ") >/dev/null 2>&1 || true")
+	lines = append(lines, "( :", step.Command, ")")
+	if !step.Cold {
+		lines = append(lines, "( set +e", policy.FindToolchain(step.Toolchain).Warm, ") >/dev/null 2>&1 || true")
+	}
 	return strings.Join(lines, "\n")
 }
 

@@ -53,7 +53,11 @@ type Maker struct {
 }
 
 // Tree is source code in a directory. Digest changes whenever anything in it does.
-type Tree struct{ Dir, Digest string }
+type Tree struct {
+	Dir, Digest string
+	// Brief says that it gets too few runs to repay warming the compiler's cache.
+	Brief bool
+}
 
 // Bare is a sandbox with one tree and the toolchain, and no layer, network, report or project.
 func (m *Maker) Bare(source string) sandbox.Spec {
@@ -89,10 +93,10 @@ func (m *Maker) Spec(ctx context.Context, tree Tree, skipBuild bool) (spec sandb
 		}
 	}
 	spec.Fetched = fetched.dir
-	if m.Target.Build == "" && policy.FindToolchain(m.Target.Toolchain).Warm == "" {
+	step := guestmsg.Layer{Setup: m.Target.Setup, Toolchain: m.Target.Toolchain, Command: m.Target.Build, Cold: tree.Brief}
+	if step.Command == "" && (step.Cold || policy.FindToolchain(step.Toolchain).Warm == "") {
 		return spec, nil
 	}
-	step := guestmsg.Layer{Setup: m.Target.Setup, Toolchain: m.Target.Toolchain, Command: m.Target.Build}
 	built, err := m.layer(ctx, stepBuild, key(stepBuild, common, step, fetched.Digest, tree.Digest), func(ctx context.Context, dir string) (label, error) {
 		return m.unpack(ctx, dir, spec, asJSON(step))
 	})

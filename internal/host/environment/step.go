@@ -44,7 +44,7 @@ func (m *Maker) keepLocks(ctx context.Context, dir string, tree Tree, selection 
 	made, err := m.run(ctx, sandbox.Spec{ReadOnly: []sandbox.Mount{{Source: tree.Dir, Target: inside.Source}}}, stepLocks, asJSON(selection), file)
 	size, seekErr := file.Seek(0, io.SeekCurrent)
 	made.Size = policy.Size(size)
-	return made, cmp.Or(err, seekErr)
+	return made, cmp.Or(err, seekErr, file.Sync())
 }
 
 // unpack streams what a fetch or a build wrote to a courier, which writes it in dir.

@@ -106,11 +106,12 @@ func (l *layer) make(fill func(dir string) (label, error)) error {
 	if err == nil {
 		l.label, err = fill(l.dir)
 	}
+	if err == nil && l.Step != stepLocks { // which has synced its one file
+		err = unix.Syncfs(int(l.held.Fd()))
+	}
 	if err == nil {
 		data, _ := json.Marshal(l.label) // it is plain data
-		if err = unix.Syncfs(int(l.held.Fd())); err == nil {
-			err = durable.WriteFile(filepath.Join(l.dir, labelFile), data, nil)
-		}
+		err = durable.WriteFile(filepath.Join(l.dir, labelFile), data, nil)
 	}
 	if err != nil {
 		_ = os.RemoveAll(l.dir) // or gc does

@@ -43,6 +43,7 @@ func (l *loaded) specFor(ctx context.Context, commit string, skipBuild bool) (sa
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
+	tree.Brief = commit != ""
 	return l.layers.Spec(ctx, tree, skipBuild)
 }
 
