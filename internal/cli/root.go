@@ -24,7 +24,7 @@ func commands() []func(*options) *cobra.Command {
 		newVerify, newKey,
 		newImage, newVMInit,
 		newConfig, newPrepare, newRun, newCleanup,
-		newTriage, newBacktest, newDrill, newAgent, newAttachment, newGC, newMetrics,
+		newTriage, newRetest, newBacktest, newDrill, newAgent, newAttachment, newGC, newMetrics,
 		newSupervisor, newWorker, newRegistryWorker, newLister, newCourier, newGuest,
 		newTrigger,
 		newDeliver, newInbox,

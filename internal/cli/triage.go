@@ -19,7 +19,7 @@ func newTriage(o *options) *cobra.Command {
 	var reports []string
 	var many bool
 	cmd := &cobra.Command{
-		Use:   "triage --report FILE... --source DIR --out DIR [-- COMMAND...]",
+		Use:   "triage --report FILE... --source DIR [--ref REF] --out DIR [-- COMMAND...]",
 		Short: "Triage reports on this machine",
 		Long: "Triage a report on this machine, in the same sandbox and behind the same gate as a pipeline's job.\n" +
 			"It needs root, but no GitLab and no policy file, and posts nothing. COMMAND runs in place of the built-in agent.\n" +
@@ -50,6 +50,7 @@ func newTriage(o *options) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&reports, "report", nil, "a report's `file`, or a directory of them; may be repeated")
 	flags.StringVar(&b.Job.Project.Dir, "source", "", "the `directory` with the code under triage")
+	flags.StringVar(&b.Job.Project.Ref, "ref", "", "triage this `ref` (a branch, tag or commit) of the git repository, not the directory as it is")
 	flags.StringVar(&b.Out, "out", "", "the `directory` for the results")
 	flags.StringVar(&b.Job.Target, "target", "", "take the image, setup and limits of this `target` of the policy")
 	flags.StringVar(&b.Job.Image, "image", "", "use this `image`, which the policy must list")

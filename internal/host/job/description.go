@@ -45,6 +45,7 @@ type Description struct {
 	Force   bool
 	// Webhook is set when a webhook, and not a person, named the report.
 	Webhook bool
+	Retest  *Retest
 
 	// Project is the pipeline's project, or a directory on this host. It is the code under triage unless
 	// the policy has targets and Project is not a directory.

@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -48,9 +47,10 @@ func (l *loaded) specFor(ctx context.Context, commit string, skipBuild bool) (sa
 }
 
 // tree finds a commit's files. An empty commit is the source under triage.
-func (l *loaded) tree(_ context.Context, commit string) (environment.Tree, error) {
+func (l *loaded) tree(ctx context.Context, commit string) (environment.Tree, error) {
 	if commit != "" {
-		return environment.Tree{}, errors.New("this job has only the source under triage")
+		tree, err := l.repository.Tree(ctx, commit, false)
+		return environment.Tree{Dir: tree.Dir, Digest: tree.TreeDigest}, err
 	}
 	return environment.Tree{Dir: l.dir.Path(sourceDir), Digest: l.snapshot.TreeDigest}, nil
 }

@@ -31,6 +31,7 @@ const (
 	projectDir = inputsDir + "/project"
 	reportDir  = inputsDir + "/report"
 	dummyDir   = inputsDir + "/dummy"
+	treesDir   = inputsDir + "/trees"
 	scratchDir = inputsDir + "/scratch"
 )
 
@@ -94,7 +95,7 @@ func (p *planned) isolate(ctx context.Context) (*isolated, error) {
 
 func (p *planned) makeInputs() error {
 	uid := p.dir.sandboxUID()
-	for _, name := range []string{sourceDir, projectDir, reportDir, dummyDir} {
+	for _, name := range []string{sourceDir, treesDir, projectDir, reportDir, dummyDir} {
 		if err := errors.Join(os.MkdirAll(p.dir.Path(name), 0o755), os.Chown(p.dir.Path(name), uid, uid)); err != nil {
 			return err
 		}

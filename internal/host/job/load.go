@@ -19,6 +19,7 @@ import (
 	"triagebox/internal/report"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
+	"triagebox/internal/worker/workermsg"
 )
 
 // loaded is a job with its report and its source, and a sandbox over them for the script.
@@ -29,8 +30,12 @@ type loaded struct {
 	reading  *reading
 	review   *report.Review
 	snapshot snapshot.Info
-	notices  []string
-	box      *sandbox.Sandbox
+	past     workermsg.Past
+	// saved is the advisory.json of a retest. notPassed is set once a local one has shown no working fix.
+	saved     []byte
+	notPassed error
+	notices   []string
+	box       *sandbox.Sandbox
 	// noEnvironment says why the policy's fetch or build failed, if one did.
 	noEnvironment string
 }
@@ -48,6 +53,7 @@ func (i *isolated) load(ctx context.Context) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
+	spec.ReadOnly = append(spec.ReadOnly, l.loadReleases(ctx)...)
 	if l.box, err = l.host.Open(l.scriptSpec(spec, l.dir.Path(projectDir), l.dir.Path(reportDir))); err != nil {
 		return nil, err
 	}
@@ -98,7 +104,11 @@ func (l *loaded) switchRef(ref string) (err error) {
 	return err
 }
 
-func (l *loaded) loadReport(ctx context.Context) error {
+func (l *loaded) loadReport(ctx context.Context) (err error) {
+	if l.desc.Retest != nil {
+		l.saved, err = readSaved(l.desc.ReportFile)
+		return err
+	}
 	raw, err := l.fetchReport(ctx)
 	if err != nil {
 		return err

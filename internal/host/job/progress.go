@@ -43,7 +43,7 @@ func (p *progress) do(ctx context.Context, req request, data io.Writer) error {
 		}
 		defer func(whole clock) { p.planned.clock = whole }(p.planned.clock)
 		p.planned.clock = p.planned.within(time.Now(), req.Limit, "RUNNER_SCRIPT_TIMEOUT")
-		return p.end(ctx, p.run(ctx, req.Step))
+		return cmp.Or(p.end(ctx, p.run(ctx, req.Step)), p.loaded.notPassed)
 	case opFail:
 		if p.ended {
 			return cmp.Or[error](p.result, req.Failure)

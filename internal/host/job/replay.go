@@ -19,9 +19,8 @@ import (
 // replay is the supervisor's part of every run that proves something: a fresh sandbox over one tree, with
 // no network, token, report or job variable. The worker wrote the step's input, and reads its output.
 func (s *service) replay(ctx context.Context, run workermsg.Run, output io.Writer) (workermsg.RunEnd, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.replays, cancel)()
+	ctx, done := s.during(ctx)
+	defer done()
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()

@@ -30,6 +30,8 @@ type service struct {
 // offerService lists all that the worker may ask.
 func (w *worker) offerService() {
 	offer(w, workermsg.Replay, (*service).replay)
+	offer(w, workermsg.Tree, (*service).readTree)
+	offer(w, workermsg.History, (*service).history)
 	offer(w, workermsg.Observe, (*service).observe)
 	offer(w, workermsg.Keep, (*service).keep)
 	offer(w, workermsg.Closest, (*service).closest)

@@ -29,7 +29,7 @@ func (p *planned) openRepository() (r *snapshot.Repository, err error) {
 
 func (p *planned) repositoryOf(origin snapshot.Origin, rules policy.Source, dest string) *snapshot.Repository {
 	return &snapshot.Repository{
-		Origin: origin, Rules: rules, Owner: p.dir.sandboxUID(), Scratch: p.dir.Path(dest + ".scratch"), Job: p.dir.Name(),
+		Origin: origin, Rules: rules, Owner: p.dir.sandboxUID(), Scratch: p.dir.Path(dest + ".scratch"), Trees: p.dir.Path(treesDir), Job: p.dir.Name(),
 		Skip: slices.Concat(p.desc.Skip, p.policy.CredentialFiles(), []string{p.policy.StateDir}),
 	}
 }
@@ -46,7 +46,7 @@ func (l *loaded) loadSource(ctx context.Context) (err error) {
 	l.records.host(audit.Files, audit.Allow, "source "+name, "loaded read-only at "+l.snapshot.Commit)
 	l.log.Printf("source %s at %s: %d files", name, l.snapshot.Commit, l.snapshot.Files)
 	l.notice("source", l.snapshot.Notices)
-	if l.ownProject() || l.desc.Project.Project == "" { // a backtest has no pipeline
+	if l.ownProject() || l.saved != nil || l.desc.Project.Project == "" { // a backtest has no pipeline
 		return nil
 	}
 	// What the target excludes is kept out of the project's overlay too.

@@ -13,6 +13,7 @@ import (
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/inside"
 	"triagebox/internal/secret"
+	"triagebox/internal/wire"
 	"triagebox/internal/worker/workermsg"
 )
 
@@ -26,6 +27,9 @@ var errSilentWorker = fmt.Errorf("the worker that guards the gate did not answer
 
 // triage gives the script its token. Then it revokes that, reads the rules again, and has the submission proved.
 func (l *loaded) triage(ctx context.Context, step Step) error {
+	if l.saved != nil {
+		return l.retest(ctx)
+	}
 	if err := l.checkBudget(); err != nil {
 		return err
 	}
@@ -93,7 +97,7 @@ func (l *loaded) permit() workermsg.Permit {
 	permit.Token, permit.Expires, permit.ReportID, permit.Report = secret.NewToken(), l.deadline, l.predicate().Report.ID, l.report
 	permit.Job = workermsg.Job{
 		ReportTitle: l.predicate().Report.Title, Commit: l.snapshot.Commit, WebURL: l.snapshot.WebURL, URL: l.url(),
-		Reviewer: l.predicate().Reviewer, Target: l.target, NoEnvironment: l.noEnvironment, Agent: l.policy.Agent, Secrets: secret.NewSet(secret.Short, l.secrets...),
+		Reviewer: l.predicate().Reviewer, Target: l.target, Past: l.past, NoEnvironment: l.noEnvironment, Agent: l.policy.Agent, Secrets: secret.NewSet(secret.Short, l.secrets...),
 	}
 	permit.Job.HasOthers, permit.Job.OnlyRepository = l.tracker != nil || len(l.desc.Earlier.IDs) > 0, len(l.policy.Targets) <= 1
 	return permit
@@ -124,13 +128,7 @@ func (l *loaded) advise(ctx context.Context, failed error) error {
 			l.notices = append(l.notices, withheldNotice(failed))
 		}
 	}
-	// Once its replays have been stopped, the worker has only the advisory left to write.
-	waiting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer giveUp(nil)
-	defer context.AfterFunc(replays, func() { time.AfterFunc(workerTimeout, func() { giveUp(errSilentWorker) }) })()
-	stop := l.serveWorker(replays)
-	_, err := ask(waiting, l.worker, workermsg.Advise, until)
-	stop()
+	_, err := askWithReplays(ctx, replays, l, workermsg.Advise, until)
 	if a := l.journal.advisory; a != nil && failed == nil {
 		if l.tracker == nil && len(a.Calls) > 0 {
 			l.log.Printf("%d held writes to MCP servers were not sent, since a local triage posts nothing", len(a.Calls))
@@ -141,6 +139,16 @@ func (l *loaded) advise(ctx context.Context, failed error) error {
 		return nil
 	}
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+// askWithReplays makes a call during which the worker may ask for replays, until that context ends.
+func askWithReplays[In, Out any](ctx, replays context.Context, l *loaded, method wire.Method[In, Out], request In) (Out, error) {
+	// Once its replays have been stopped, the worker has only the advisory left to write.
+	waiting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer giveUp(nil)
+	defer context.AfterFunc(replays, func() { time.AfterFunc(workerTimeout, func() { giveUp(errSilentWorker) }) })()
+	defer l.serveWorker(replays)()
+	return ask(waiting, l.worker, method, request)
 }
 
 func (l *loaded) tally(used workermsg.Used) {

@@ -47,7 +47,7 @@ func (j *job) startWorker() (*worker, error) {
 	source := j.dir.Path(sourceDir)
 	process, err := confine.Start(confine.Command{
 		Args: []string{workermsg.Command, source}, Job: j.dir.Name(), Files: []*os.File{workermsg.FileRelay: theirs},
-		Rights: confine.Rights{UID: j.dir.workerUID(), Network: true, Read: []string{source}, Memory: 4096 * policy.MiB, CPUs: 4},
+		Rights: confine.Rights{UID: j.dir.workerUID(), Network: true, Read: []string{source, j.dir.Path(treesDir)}, Memory: 4096 * policy.MiB, CPUs: 4},
 	})
 	if err != nil {
 		relay.Close()
