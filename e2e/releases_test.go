@@ -194,5 +194,5 @@ func TestAPipelineRunsTheReleasesOfItsProject(t *testing.T) {
 	if a := j.results().advisory(); a.Ref != "main" || a.IntroducedIn != cause || statuses(a.Releases) != "v2 affected/works, v1 not_affected" {
 		t.Errorf("got %s:\n%s", statuses(a.Releases), s.notes())
 	}
-	contains(t, s.notes(), "Affected releases", "/team/app/-/commit/"+cause)
+	contains(t, s.notes(), "Affected releases", "/team/app/-/tree/"+cause)
 }

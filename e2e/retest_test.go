@@ -87,3 +87,26 @@ func TestAnAdvisoryFromBeforeProofsCanBeRetested(t *testing.T) {
 		t.Errorf("got %s", rows)
 	}
 }
+
+func TestAPipelineRetestsAMergeRequestOnAnotherHost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := newRepo(s.host, flawed)
+	r.branches()
+	s.commit = r.git("rev-parse", "main")
+	s.app.Git("fetch", "--force", r.source, "main:main", "partial:partial", "fix:refs/merge-requests/4/head")
+	s.job("false").set("TRIAGE_RETEST", "partial").run().expect(t, scriptFailure, "nothing to retest")
+	s.job(submitting(claim(traverse, "top-secret"))).run().expect(t, success, "verdict: confirmed")
+
+	s.host = newHost(t, s.gl.PolicyTOML("team/*"), s.reports.TrackerTOML())
+	for ref, says := range map[string]string{"partial": "The flaw is still there.", "refs/merge-requests/4/head": "The flaw is gone."} {
+		j := s.job("false").set("TRIAGE_RETEST", ref)
+		j.run().expect(t, success, says)
+		notes := s.issue.Notes()
+		if reply := notes[len(notes)-1]; !reply.Internal || !strings.Contains(reply.Body, says) || j.results().dossier().Usage.Requests > 0 {
+			t.Errorf("the reply is %+v", reply)
+		}
+		contains(t, j.results().read("retest.json"), ref)
+	}
+	contains(t, s.notes(), "Confirmed")
+}

@@ -24,6 +24,7 @@ const (
 	reportVariable  = inside.EnvReportID
 	targetVariable  = "TRIAGE_TARGET"
 	refVariable     = "TRIAGE_REF"
+	retestVariable  = "TRIAGE_RETEST"
 	forceVariable   = "TRIAGE_FORCE"
 	payloadVariable = "TRIGGER_PAYLOAD"
 )
@@ -59,6 +60,9 @@ func (j *Job) Describe(p *policy.Policy) (job.Description, []string, error) {
 		},
 		Secrets: j.secrets(p),
 	}
+	if ref := strings.TrimSpace(vars.value(retestVariable)); ref != "" {
+		desc.Ref, desc.Retest = ref, &job.Retest{}
+	}
 	for _, name := range slices.Sorted(maps.Keys(sifted.admitted)) {
 		desc.Variables = append(desc.Variables, sifted.admitted[name])
 	}
@@ -69,7 +73,7 @@ func (j *Job) Describe(p *policy.Policy) (job.Description, []string, error) {
 		}
 	}
 	// The host uses these itself, or sets them anew, so calling them withheld would mislead.
-	used := []string{targetVariable, refVariable, forceVariable, p.Tracker.IDVariable}
+	used := []string{targetVariable, refVariable, retestVariable, forceVariable, p.Tracker.IDVariable}
 	sifted.unlisted = slices.DeleteFunc(sifted.unlisted, func(name string) bool { return slices.Contains(used, name) })
 	return desc, append(j.notices(p), sifted.notices()...), nil
 }

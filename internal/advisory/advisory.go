@@ -23,6 +23,7 @@ type Advisory struct {
 	Repository  string      `json:"repository,omitzero" doc:"The web address of the code under triage."`
 	Ref         string      `json:"ref,omitzero" doc:"The branch or tag that was triaged."`
 	Commit      string      `json:"commit" doc:"Empty for a directory that is no git checkout."`
+	FromCommit  bool        `json:"from_commit,omitzero" doc:"The source was that commit, and not a directory that may have changed since."`
 	JobURL      string      `json:"job_url,omitzero"`
 	Time        time.Time   `json:"time"`
 	Model       string      `json:"model,omitzero" doc:"Absent when no model was used."`

@@ -67,7 +67,8 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 	a, job := new(*judged), s.permit.Job
 	a.ReportID, a.ReportTitle, a.Reviewer = s.permit.ReportID, job.ReportTitle, job.Reviewer
 	a.Commit, a.Repository, a.JobURL, a.Time = job.Commit, job.WebURL, job.URL, time.Now().UTC().Truncate(time.Second)
-	a.Ref, a.Cost = job.Ref, observed.Cost
+	a.Cost = observed.Cost
+	a.Ref, a.FromCommit = job.Ref, !job.Uncommitted
 	a.Notices = slices.Concat(observed.Notices, a.Notices)
 	s.lookup.addTo(a)
 	a.Refused, a.RefusedTotal = compose.Attempts(observed.Refused)

@@ -32,6 +32,8 @@ func deliveryFor(e ending) *tracker.Delivery {
 		return nil
 	case a == nil || !e.cleared || e.outcome == dossier.OutcomeCancelled:
 		d.Failure = e.reason
+	case d.Retest != nil:
+		d.Retest, d.Markdown = &tracker.RetestResult{Ref: d.Retest.Ref, Status: a.Verdict}, string(a.Files[workermsg.FileRetestMarkdown])
 	default:
 		d.Verdict, d.Calls = a.Verdict, a.Calls
 		d.Markdown, d.Advisory = string(a.Files[workermsg.FileMarkdown]), a.Files[workermsg.FileJSON]

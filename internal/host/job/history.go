@@ -19,6 +19,7 @@ import (
 // goes on without what can't be had.
 func (l *loaded) loadReleases(ctx context.Context) (mounts []sandbox.Mount) {
 	l.past = workermsg.Past{Ref: l.snapshot.Ref, Bisect: len(l.target.Releases) > 0 || l.desc.Project.Dir != "" && l.desc.Project.Ref != ""}
+	l.past.Uncommitted = l.desc.Project.Dir != "" && l.desc.Project.Ref == "" && l.desc.Project.Before.IsZero()
 	if l.target.Bisect != nil {
 		l.past.Bisect = *l.target.Bisect
 	}

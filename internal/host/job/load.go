@@ -71,6 +71,9 @@ func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
 		ID: l.desc.ReportID, Job: l.dir.Name(), JobURL: l.url(), Force: l.desc.Force, Deadline: l.deadline,
 		Target: l.target.Name, TargetAsked: l.desc.Target != "", Ref: l.desc.Ref, Log: l.say,
 	}
+	if l.desc.Retest != nil {
+		request.Retest = l.desc.Ref
+	}
 	if l.desc.Webhook {
 		request.Webhook = l.desc.Pipeline.PipelineID
 	}
@@ -84,7 +87,9 @@ func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
 	l.journal.recipient.Fingerprint = fetched.Fingerprint
 	fetched.Raw.ID, l.review = l.desc.ReportID, fetched.Review
 	if fetched.Retest != nil {
-		l.journal.recipient.Retest = &tracker.RetestResult{Ref: fetched.Ref}
+		l.journal.recipient.Retest, l.saved = &tracker.RetestResult{Ref: fetched.Ref}, append([]byte{}, fetched.Retest.Advisory...)
+	} else if l.desc.Retest != nil {
+		return report.Raw{}, Refuse("this tracker keeps no reproducer, so TRIAGE_RETEST has none to replay: run `triagebox retest` on the triage's results")
 	}
 	return fetched.Raw, cmp.Or(l.checkpoint(), l.switchRef(fetched.Ref))
 }
@@ -105,12 +110,12 @@ func (l *loaded) switchRef(ref string) (err error) {
 }
 
 func (l *loaded) loadReport(ctx context.Context) (err error) {
-	if l.desc.Retest != nil {
+	if l.desc.Retest != nil && l.tracker == nil {
 		l.saved, err = readSaved(l.desc.ReportFile)
 		return err
 	}
 	raw, err := l.fetchReport(ctx)
-	if err != nil {
+	if err != nil || l.saved != nil {
 		return err
 	}
 	parsed, err := l.parse(ctx, raw)

@@ -16,7 +16,8 @@ import (
 // maxSaved bounds the advisory.json of a retest.
 const maxSaved = 32 << 20
 
-// Retest makes a job replay the advisory.json at ReportFile on its source, in place of a triage.
+// Retest makes a job replay a saved advisory.json on its source, in place of a triage: the one at ReportFile,
+// or else the one that the tracker keeps.
 type Retest struct {
 	// More are further refs to try.
 	More []string
@@ -57,11 +58,9 @@ func (l *loaded) retest(ctx context.Context) error {
 	} else if err != nil || l.journal.advisory == nil {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("the retest has no result: %w", err))
 	}
-	if l.log.Printf("retest: %s", l.journal.advisory.Summary); l.tracker == nil {
-		l.predicate().Report.ID = text.Line(done.ReportID, 256)
-		if !done.Passed {
-			l.notPassed = Refuse("the retest did not pass. %s", l.journal.advisory.Summary)
-		}
+	l.predicate().Report.ID = cmp.Or(l.desc.ReportID, text.Line(done.ReportID, 256))
+	if l.log.Printf("retest: %s", l.journal.advisory.Summary); l.tracker == nil && !done.Passed {
+		l.notPassed = Refuse("the retest did not pass. %s", l.journal.advisory.Summary)
 	}
 	return context.Cause(ctx)
 }

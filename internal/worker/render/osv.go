@@ -93,7 +93,7 @@ func osvEvents(a *advisory.Advisory) []map[string]string {
 		if oldest = b.Affected; a.FixedIn != "" {
 			end, last = "fixed", a.FixedIn
 		}
-	} else if b != nil && a.ConfirmedAt == nil { // the flaw may be in uncommitted changes
+	} else if !a.FromCommit && a.ConfirmedAt == nil { // the flaw may be in uncommitted changes
 		return nil
 	}
 	events := []map[string]string{{"introduced": oldest}, {end: last}}

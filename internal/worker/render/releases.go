@@ -16,8 +16,9 @@ func statusWords(s advisory.ReleaseStatus) string {
 	return map[advisory.ReleaseStatus]string{advisory.Affected: "**affected**", advisory.NotAffected: "not affected", advisory.Unknown: "unknown"}[s]
 }
 
+// commitLink avoids the commit's own page, where a link would leave a "mentioned in" note.
 func commitLink(repository, id string) string {
-	return inert.Link(inert.Code(id[:min(len(id), 12)]), repository, "/-/commit/"+id, "")
+	return inert.Link(inert.Code(id[:min(len(id), 12)]), repository, "/-/tree/"+id, "")
 }
 
 // cell keeps outside text within its column.

@@ -30,6 +30,8 @@ const MaxNamed = 3
 type Past struct {
 	// Ref is the branch or tag under triage.
 	Ref string
+	// Uncommitted says that the source is a directory, which may differ from its commit.
+	Uncommitted bool
 	// Releases are the listed ones, newest first. Named are those among them that the report names.
 	Releases, Named []gitref.Named
 	Bisect          bool
