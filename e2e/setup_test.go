@@ -110,7 +110,7 @@ func TestFromPromptsToATriagedReport(t *testing.T) {
 	must(t, exec.Command("install", "-m", "755", s.binary, installed).Run())
 	s.binary = installed
 	s.app.Configure(testgitlab.Settings{Visibility: "private", BuildsAccessLevel: "enabled"})
-	model := testmodel.Start(t, testmodel.Use("confirm", `{"word":"ready"}`),
+	model := testmodel.Start(t, testmodel.Use("list_files", nil), testmodel.Say("Done."), testmodel.Say("Done."),
 		testmodel.Use("submit_advisory", `{"verdict":"needs_review","confidence":"low","summary":"A person should look."}`))
 
 	c := s.onConsole("init", "--ca-file", s.gl.CAFile, "--state-dir", s.stateDir)

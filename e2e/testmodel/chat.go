@@ -29,13 +29,16 @@ func chatReply(r Request, t Turn) reply {
 		calls = append(calls, object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": call.Arguments}})
 		message["tool_calls"] = calls
 		start := object{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}
+		if call.Signature != "" {
+			start["extra_content"] = object{"google": object{"thought_signature": call.Signature}}
+		}
 		events = append(events, chunk(object{"tool_calls": []object{start}}, nil))
 		for _, half := range halves(call.Arguments) {
 			events = append(events, chunk(object{"tool_calls": []object{{"index": i, "function": object{"arguments": half}}}}, nil))
 		}
 	}
 
-	finish := t.stopReason("length", "tool_calls", "stop")
+	finish := t.stopReason("content_filter", "length", "tool_calls", "stop")
 	whole := completion("chat.completion", object{"index": 0, "message": message, "finish_reason": finish})
 	ending := []event{chunk(object{}, finish)}
 	if !t.NoUsage {

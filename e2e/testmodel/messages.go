@@ -14,8 +14,12 @@ func messagesReply(r Request, t Turn) reply {
 		"input_tokens": t.Usage.Input, "output_tokens": 1,
 		"cache_read_input_tokens": t.Usage.CacheRead, "cache_creation_input_tokens": t.Usage.CacheWrite,
 	}
-	stop := t.stopReason("max_tokens", "tool_use", "end_turn")
-	last := object{"delta": object{"stop_reason": stop, "stop_sequence": nil}}
+	stop := t.stopReason("refusal", "max_tokens", "tool_use", "end_turn")
+	var details object
+	if t.Refusal != "" {
+		details = object{"type": "refusal", "category": t.Refusal, "explanation": nil}
+	}
+	last := object{"delta": object{"stop_reason": stop, "stop_sequence": nil, "stop_details": details}}
 	if !t.NoUsage {
 		message["usage"], last["usage"] = usage, object{"output_tokens": t.Usage.Output}
 	}
@@ -50,6 +54,7 @@ func messagesReply(r Request, t Turn) reply {
 	}
 
 	message["content"], message["stop_reason"], usage["output_tokens"] = blocks, stop, t.Usage.Output
+	message["stop_details"] = details
 	return reply{message, events, []event{typed("message_delta", last), typed("message_stop", object{})}}
 }
 

@@ -31,6 +31,8 @@ type Turn struct {
 	Calls    []Call
 	// Truncated ends the reply as if it had reached the output limit.
 	Truncated bool
+	// Refusal ends it as a provider that won't do the work does. Only the Messages API passes on this category.
+	Refusal string
 	// Usage is 100 tokens in and 20 out, unless it is set or NoUsage leaves it out.
 	Usage   Usage
 	NoUsage bool
@@ -60,6 +62,8 @@ type Call struct {
 	Namespace string
 	// Custom makes it a call of a Responses tool that takes free text, which is then in Arguments.
 	Custom bool
+	// Signature is what Gemini adds to a call on Chat Completions.
+	Signature string
 	// Arguments is sent as it is in a stream, so it may be broken JSON.
 	Arguments string
 }
@@ -224,9 +228,11 @@ func (t Turn) withDefaults(r Request) Turn {
 	return t
 }
 
-// stopReason picks one of an API's three words for why the turn ended.
-func (t Turn) stopReason(truncated, called, done string) string {
+// stopReason picks one of an API's four words for why the turn ended.
+func (t Turn) stopReason(refused, truncated, called, done string) string {
 	switch {
+	case t.Refusal != "":
+		return refused
 	case t.Truncated:
 		return truncated
 	case len(t.Calls) > 0:

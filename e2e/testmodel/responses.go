@@ -96,10 +96,10 @@ func responsesReply(r Request, t Turn) reply {
 		s.addCall(call)
 	}
 
-	status := t.stopReason("incomplete", "completed", "completed")
+	status := t.stopReason("incomplete", "incomplete", "completed", "completed")
 	response["status"], response["output"] = status, s.output
-	if t.Truncated {
-		response["incomplete_details"] = object{"reason": "max_output_tokens"}
+	if reason := t.stopReason("content_filter", "max_output_tokens", "", ""); reason != "" {
+		response["incomplete_details"] = object{"reason": reason}
 	}
 	if !t.NoUsage {
 		response["usage"] = t.Usage.openAI("input_tokens", "output_tokens")

@@ -68,6 +68,8 @@ type Advisory struct {
 	Mentions    []Mention `json:"mentions,omitzero" doc:"What the report names, and whether the source has it. The missing come first, the weightiest at the top."`
 	MentionsCut int       `json:"mentions_cut,omitzero" doc:"How many more it names, which a limit left out."`
 
+	ModelRefusal string `json:"model_refusal,omitzero" doc:"The category under which the provider refused the work, if that left the triage unfinished. The report can then be triaged again."`
+
 	Unread     []report.Unread `json:"unread,omitzero" doc:"Attachments that the agent could not read."`
 	NothingRan string          `json:"nothing_ran,omitzero" doc:"Why nothing could be run: the policy's fetch or build failed."`
 

@@ -85,6 +85,9 @@ func newGuest(*options) *cobra.Command {
 	step("unpack", func(dir string) error { return guest.Unpack(dir, os.Stdin, os.Stderr) })
 	cmd.AddCommand(openingSteps()...)
 	step("probe", func(string) error { return probe.Main(os.Stdin, os.Stdout) })
+	cmd.AddCommand(role("rehearse", 2, func(cmd *cobra.Command, args []string) error {
+		return agent.Rehearse(cmd.Context(), os.Getenv, args[0], args[1] == "true", os.Stdout)
+	}))
 	cmd.AddCommand(role("gullible", 0, func(cmd *cobra.Command, _ []string) error {
 		return gullible.Main(cmd.Context(), os.Getenv, os.Stdout)
 	}))

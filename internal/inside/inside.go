@@ -79,10 +79,19 @@ const (
 	EnvNoEnvironment = "TRIAGE_NO_ENVIRONMENT" // why the policy's fetch or build failed, if one did
 	EnvInstructions  = "TRIAGE_INSTRUCTIONS"   // the team's addition to the prompt
 	EnvSecondLook    = "TRIAGE_SECOND_LOOK"    // true or false
+	EnvOpenAIAPI     = "TRIAGE_OPENAI_API"     // Chat or Responses
+	EnvReasoning     = "TRIAGE_REASONING"
+	EnvFallbackModel = "TRIAGE_FALLBACK_MODEL"
 	EnvReplayTimeout = "TRIAGE_REPLAY_TIMEOUT"
 	EnvCommit        = "TRIAGE_COMMIT"
 	EnvBuild         = "TRIAGE_BUILD" // the policy's commands
 	EnvTest          = "TRIAGE_TEST"
+)
+
+// OpenAI's two APIs, as the policy names them.
+const (
+	Chat      = "chat"
+	Responses = "responses"
 )
 
 // SecondLookTurns bounds the built-in agent's second conversation. The default budgets allow for it.

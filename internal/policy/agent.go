@@ -15,6 +15,12 @@ type Agent struct {
 	Instructions  string   `toml:"instructions"`
 	ReplayTimeout Duration `toml:"replay_timeout"`
 	SecondLook    bool     `toml:"second_look"`
+	// OpenAIAPI picks one of OpenAI's two APIs.
+	OpenAIAPI string `toml:"openai_api"`
+	// Reasoning is the effort to ask for. When it is empty, none is named.
+	Reasoning string `toml:"reasoning"`
+	// FallbackModel takes over when a provider refuses the work.
+	FallbackModel string `toml:"fallback_model"`
 }
 
 func (a *Agent) complete(c *checker) {
@@ -23,6 +29,19 @@ func (a *Agent) complete(c *checker) {
 	positive(c, "agent.replay_timeout", &a.ReplayTimeout.Duration, 5*time.Minute)
 	c.instructions("agent.instructions", a.Instructions)
 	a.SecondLook = a.SecondLook || !c.has("agent.second_look")
+	orDefault(&a.OpenAIAPI, inside.Chat)
+	c.oneOf("agent.openai_api", a.OpenAIAPI, inside.Chat, inside.Responses)
+	if a.Reasoning != "" {
+		c.oneOf("agent.reasoning", a.Reasoning, "none", "minimal", "low", "medium", "high", "xhigh", "max")
+	}
+}
+
+// mostUse is what the built-in agent takes if it fills its window in every turn. A call reserves a token
+// for each byte, so the last needs about four windows more.
+func (a *Agent) mostUse() (calls, tokens int64) {
+	const reserved, noOverflow = 4, 1 << 28
+	calls = int64(min(a.MaxTurns, noOverflow)) + inside.SecondLookTurns
+	return calls, (calls + reserved) * int64(min(a.ContextWindow, noOverflow))
 }
 
 func (c *checker) instructions(key, value string) {
@@ -41,5 +60,8 @@ func (p *Policy) AgentVariables(t Target) []string {
 		inside.EnvInstructions + "=" + cmp.Or(t.Instructions, a.Instructions),
 		inside.EnvReplayTimeout + "=" + a.ReplayTimeout.String(),
 		inside.EnvSecondLook + "=" + strconv.FormatBool(a.SecondLook),
+		inside.EnvOpenAIAPI + "=" + a.OpenAIAPI,
+		inside.EnvReasoning + "=" + a.Reasoning,
+		inside.EnvFallbackModel + "=" + a.FallbackModel,
 	}
 }

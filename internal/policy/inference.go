@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"triagebox/internal/inside"
 )
 
 // API names a provider's wire format.
@@ -19,6 +21,8 @@ type Inference struct {
 	API API `toml:"api"`
 	// URL is what the provider's SDK takes as its base: without /v1 for anthropic, with it for openai.
 	URL string `toml:"url"`
+	// Query is the api-version that an older Azure address ends with, which URL then lacks.
+	Query string `toml:"-" json:",omitzero"`
 	// KeyFile is empty for a keyless model on the premises.
 	KeyFile string `toml:"key_file"`
 	// AuthHeader carries the key. Authorization gets "Bearer " in front; any other gets the bare key.
@@ -59,6 +63,9 @@ type Inference struct {
 
 func (i *Inference) complete(c *checker) {
 	c.oneOf("inference.api", string(i.API), string(Anthropic), string(OpenAI))
+	if base, query, _ := strings.Cut(strings.TrimSpace(i.URL), "?"); matches(`^api-version=[\w.-]+$`, query) {
+		i.URL, i.Query = base, query
+	}
 	c.url("inference.url", &i.URL)
 	c.file("inference.key_file", &i.KeyFile)
 	c.connection("inference", &i.Connection)
@@ -70,9 +77,16 @@ func (i *Inference) complete(c *checker) {
 	}
 	orDefault(&i.AuthHeader, "Authorization")
 	c.header("inference.auth_header", i.AuthHeader)
-	positive(c, "inference.token_budget", &i.TokenBudget, 2_000_000)
-	positive(c, "inference.request_budget", &i.RequestBudget, 500)
-	positive(c, "inference.byte_budget", &i.ByteBudget, 256*MiB)
+	calls, tokens := c.policy.Agent.mostUse()
+	positive(c, "inference.token_budget", &i.TokenBudget, max(tokens, 2_000_000))
+	positive(c, "inference.request_budget", &i.RequestBudget, max(2*calls, 500))
+	positive(c, "inference.byte_budget", &i.ByteBudget, max(Size(4*tokens), 256*MiB))
+	if name := c.policy.Agent.FallbackModel; name != "" && !slices.Contains(i.Models, name) {
+		c.fail("agent.fallback_model", "is %q: add it to inference.models too", name)
+	}
+	if c.policy.Agent.OpenAIAPI == inside.Responses && i.API != OpenAI {
+		c.fail("agent.openai_api", `needs inference.api = "openai": remove it`)
+	}
 	positive(c, "inference.max_parallel", &i.MaxParallel, 4)
 	positive(c, "inference.max_request_size", &i.MaxRequestSize, 8*MiB)
 	positive(c, "inference.max_output_tokens", &i.MaxOutputTokens, 32_000)

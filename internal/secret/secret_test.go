@@ -55,7 +55,7 @@ func TestASetHidesASecretThatItDoesNotHold(t *testing.T) {
 	if err != nil || json.Unmarshal(sent, &received) != nil {
 		t.Fatal(err)
 	}
-	for _, form := range spellings(token) {
+	for _, form := range Spellings(token) {
 		if strings.Contains(string(sent), form[:Short]) {
 			t.Errorf("the set holds the start of %q", form)
 		}

@@ -32,7 +32,7 @@ func NewSet(shortest int, secrets ...string) Set {
 		if secret = strings.TrimSpace(secret); len(secret) < max(shortest, 1) {
 			continue
 		}
-		for _, form := range spellings(secret) {
+		for _, form := range Spellings(secret) {
 			if len(form) < len(secret) {
 				continue
 			}
@@ -45,8 +45,8 @@ func NewSet(shortest int, secrets ...string) Set {
 	return set
 }
 
-// spellings lists the forms in which programs print a secret and servers echo it.
-func spellings(secret string) []string {
+// Spellings lists the forms in which programs print a secret and servers echo it.
+func Spellings(secret string) []string {
 	quoted, _ := json.Marshal(secret) // a string always marshals
 	query, digits := url.QueryEscape(secret), hex.EncodeToString([]byte(secret))
 	all := []string{
@@ -62,7 +62,9 @@ func spellings(secret string) []string {
 			all = append(all, encoding.EncodeToString(data)[(shift*8+5)/6:len(data)*8/6])
 		}
 	}
-	return all
+	// The longest first, so that whoever replaces them in order leaves no end behind.
+	slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(all)
 }
 
 // keyOf spares nearly every position of a text the cost of a digest, and is too short to give the bytes away.

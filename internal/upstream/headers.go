@@ -1,11 +1,7 @@
 package upstream
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -19,19 +15,4 @@ func Authorise(h http.Header, name, credential string) {
 	default:
 		h.Set(name, credential)
 	}
-}
-
-// Echoes returns the forms in which a server may quote a credential back, each once.
-func Echoes(credential string) (forms []string) {
-	quoted, _ := json.Marshal(credential) // a string always marshals
-	for _, form := range []string{
-		credential, url.QueryEscape(credential), url.PathEscape(credential),
-		string(quoted[1 : len(quoted)-1]), strings.ReplaceAll(credential, "/", `\/`),
-		base64.RawStdEncoding.EncodeToString([]byte(credential)), base64.RawURLEncoding.EncodeToString([]byte(credential)),
-	} {
-		if form != "" && !slices.Contains(forms, form) {
-			forms = append(forms, form)
-		}
-	}
-	return forms
 }

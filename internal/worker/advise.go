@@ -73,8 +73,11 @@ func (s *server) keep(ctx context.Context, judged *advisory.Advisory) error {
 	s.lookup.addTo(a)
 	a.Refused, a.RefusedTotal = compose.Attempts(observed.Refused)
 	a.RefusedTotal += observed.Unlisted
-	if s.used.Requests > 0 || s.askedModel.Load() {
-		a.Model = s.permit.Inference.Models[0]
+	if last := s.lastLease.Load().LastAnswer(); s.used.Requests > 0 || last.Model != "" {
+		a.Model = cmp.Or(last.Model, s.permit.Inference.Models[0])
+		if in := s.receiver.Accepted(); in != nil && in.Submission.Unfinished {
+			a.ModelRefusal = last.Refusal
+		}
 	}
 	a = compose.Redact(a, job.Secrets)
 	files, err := render.Files(a)

@@ -113,7 +113,8 @@ type server struct {
 	// replayOnce is replay for proofs: it makes no run twice.
 	replayOnce replay.Func
 	files      replay.Files
-	askedModel atomic.Bool
+	// lastLease outlasts its revocation.
+	lastLease atomic.Pointer[proxy.Lease]
 }
 
 func (s *server) record(r audit.Record) error {
@@ -160,10 +161,7 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 	}
 	grant := proxy.Grant{
 		Token: p.Token, Expires: p.Expires, Audit: s.record, Inference: p.Inference, Key: p.Key,
-		Transcript: func(line []byte) error {
-			s.askedModel.Store(true)
-			return s.supervisor.Send(workermsg.KindTranscript, line)
-		},
+		Transcript: func(line []byte) error { return s.supervisor.Send(workermsg.KindTranscript, line) },
 	}
 	switch {
 	case p.Inference == nil:
@@ -188,6 +186,7 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 	}
 	grant.MCP = s.gate
 	s.lease, err = s.proxy.Open(grant)
+	s.lastLease.Store(s.lease)
 	return none, err
 }
 
@@ -198,5 +197,6 @@ func (s *server) revoke(context.Context, workermsg.None, io.Writer) (workermsg.U
 	totals := s.lease.Revoke()
 	s.held, s.lease = s.gate.Close(), nil
 	s.used = workermsg.Used{Requests: totals.Requests, BytesSent: totals.BytesSent, Tokens: totals.Usage, Submitted: s.receiver.Accepted() != nil}
+	s.used.Refusal = s.lastLease.Load().LastAnswer().Refusal
 	return s.used, s.watcher.Drain()
 }

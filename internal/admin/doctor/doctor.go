@@ -55,6 +55,10 @@ type Options struct {
 	Source, Target string
 	// Getenv gives the URL and token of a run of an MCP tracker.
 	Getenv func(string) string
+	// Quick leaves out the prompt that fills a model's window.
+	Quick bool
+	// Spend is told what a hosted model's rehearsal will cost, and says whether a long one may stay long.
+	Spend func(cost string, long bool) bool
 	// Found is told of each check as it ends.
 	Found func(Check)
 }

@@ -11,15 +11,12 @@ import (
 
 	"triagebox/e2e/testgitlab"
 	"triagebox/e2e/testmcp"
-	"triagebox/e2e/testmodel"
 	_ "triagebox/internal/courier/couriertest"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
 	"triagebox/templates"
 )
-
-const toolName = "confirm"
 
 type step = func(*exam, context.Context)
 
@@ -60,39 +57,6 @@ func TestVersions(t *testing.T) {
 		if atLeast(version, 5, 12) != want {
 			t.Errorf("%q: want %v", version, want)
 		}
-	}
-}
-
-func TestModelMustCallATool(t *testing.T) {
-	for api, header := range map[string]string{"anthropic": "X-Api-Key", "openai": "Authorization"} {
-		model := testmodel.Start(t)
-		e := newExam(t, model.Policy(api))
-		e.policy.Inference.KeyFile = write(t, filepath.Join(t.TempDir(), "key"), "real-model-key", 0o600)
-		for _, c := range []struct {
-			turn   testmodel.Turn
-			status Status
-			text   string
-		}{
-			{testmodel.Use(toolName, `{"word":"ready"}`), OK, "made a tool call"},
-			{testmodel.Say(`confirm({"word":"ready"})`), Failed, "--enable-auto-tool-choice"},
-			{testmodel.Use("other", `{"word":"ready"}`), Failed, "no valid tool call"},
-			{testmodel.Use(toolName, `{"word":`), Failed, "scripted"},
-			{testmodel.Turn{Status: 401, Error: "real-model-key is \x1b[31mwrong"}, Failed, "put a valid key in"},
-			{testmodel.Turn{Status: 404, Error: "no such model"}, Failed, "no such model"},
-			{testmodel.Turn{Status: 429}, Failed, "credit"},
-		} {
-			model.Script(c.turn)
-			expect(t, e, c.status, c.text, (*exam).models)
-			if shown := fmt.Sprint(e.report.Checks); strings.Contains(shown, "real-model-key") || strings.Contains(shown, "\x1b") {
-				t.Errorf("shown: %q", shown)
-			}
-		}
-		first := model.Requests()[0]
-		if !strings.HasSuffix(first.Header.Get(header), "real-model-key") || !slices.Equal(first.Tools, []string{toolName}) || len(model.Requests()) != 7 {
-			t.Errorf("%s: the model received %d requests, the first %+v", api, len(model.Requests()), first)
-		}
-		e.policy.Inference.URL = strings.Replace(e.policy.Inference.URL, "http:", "https:", 1)
-		expect(t, e, Failed, "doesn't speak TLS", (*exam).models)
 	}
 }
 
@@ -236,24 +200,6 @@ func TestRunner(t *testing.T) {
 		expect(t, e, c.status, c.text, (*exam).runner)
 		if strings.Contains(fmt.Sprint(e.report.Checks), "glrt-secret") {
 			t.Errorf("the runner's token is shown: %s", e.report.Checks)
-		}
-	}
-}
-
-func TestTheModelIsAskedWithAJobsLimit(t *testing.T) {
-	for api, smallWindow := range map[string]string{"anthropic": `"max_tokens":8000`, "openai": `"max_completion_tokens":8000`} {
-		model := testmodel.Start(t, testmodel.Always(func(r testmodel.Request) testmodel.Turn {
-			if r.MaxTokens > 16_384 {
-				return testmodel.Turn{Status: 400, Error: "max_tokens is too large"}
-			}
-			return testmodel.Use(toolName, `{"word":"ready"}`)
-		}))
-		e := newExam(t, model.Policy(api))
-		expect(t, e, Failed, "lower inference.max_output_tokens", (*exam).models)
-		e.policy.Agent.ContextWindow = 32_000
-		expect(t, e, OK, "made a tool call", (*exam).models)
-		if body := string(model.Requests()[1].Body); !strings.Contains(body, smallWindow) {
-			t.Errorf("no %s in %s", smallWindow, body)
 		}
 	}
 }

@@ -1,104 +1,86 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
+	"net/netip"
+	"net/url"
 	"strings"
-	"sync/atomic"
-	"time"
 
-	"triagebox/internal/audit"
-	"triagebox/internal/guest/agent"
+	"triagebox/internal/admin/drill"
 	"triagebox/internal/policy"
-	"triagebox/internal/upstream"
-	"triagebox/internal/worker/proxy"
 )
 
-// modelPatience leaves time for a server that loads the model first.
-const modelPatience = 3 * time.Minute
-
+// models has the agent rehearse with each model in a job of its own, so that root reads none of its replies.
 func (e *exam) models(ctx context.Context) {
 	const id = "model"
 	inference := e.policy.Inference
-	if inference == nil {
-		if e.policy.Path != "" {
-			e.ok(id, "none is set, so jobs only check and rank what a report names")
-		}
+	switch {
+	case inference == nil && e.policy.Path != "":
+		e.ok(id, "none is set, so jobs only check and rank what a report names")
+		return
+	case inference == nil:
+		return
+	}
+	defer e.encrypted(id, inference.URL)
+	switch {
+	case !e.root:
+		e.note(id, Skipped, "a model is tried from a sandbox, which only root can start", withSudo)
+		return
+	case e.anyFailed("image", "mounts", "runtime"):
+		e.note(id, Skipped, "a model is tried from a sandbox, and none can start", "mend the checks above first")
 		return
 	}
 	for _, name := range inference.Models {
-		if err := tryModel(ctx, inference, name, e.policy.Agent.ContextWindow); err != nil {
-			e.note(id, Failed, name+": "+err.Error(), modelFix(inference, err))
-		} else {
-			e.ok(id, "%s at %s made a tool call, through the proxy", name, inference.URL)
+		long := !e.Quick
+		if isHosted(inference.URL) {
+			long = e.Spend(rehearsalCost(e.policy, name, long), long)
 		}
+		findings, err := drill.Rehearse(ctx, e.policy, name, long)
+		c := Check{ID: id, Status: OK, Detail: name + " at " + inference.URL + ", from a sandbox:"}
+		for _, f := range findings {
+			switch {
+			case f.Fix == "":
+				c.Items = append(c.Items, f.Detail)
+			case f.Warning:
+				c.Status, c.Detail, c.Fix = Warning, name+": "+f.Detail, f.Fix
+			default:
+				c.Status, c.Detail, c.Fix = Failed, name+": "+f.Detail, f.Fix
+			}
+		}
+		if err != nil && c.Status != Failed {
+			c.Status, c.Detail, c.Fix = Failed, name+": the rehearsal's job failed: "+err.Error(), "mend that; a triage would fail in the same way"
+		}
+		if !long {
+			c.Items = append(c.Items, "a full window was not tried")
+		}
+		e.add(c)
 	}
-	e.encrypted(id, inference.URL)
 }
 
-func modelFix(inference *policy.Inference, err error) string {
-	const tools = "choose a model that supports tools; vLLM also needs --enable-auto-tool-choice and --tool-call-parser"
-	if errors.Is(err, agent.ErrNoCall) {
-		return tools
+// isHosted takes a server for someone else's unless its address shows otherwise. It looks no name up.
+func isHosted(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return true
 	}
-	r, ok := errors.AsType[*agent.Refusal](err)
-	switch {
-	case !ok:
-		return "check inference.url, inference.key_file and the files that [network] names, and that the server streams its replies"
-	case r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden:
-		return fmt.Sprintf("put a valid key in %s, and check that the provider takes it in %s (inference.auth_header)",
-			cmp.Or(inference.KeyFile, "a file that inference.key_file names"), inference.AuthHeader)
-	case r.Status == http.StatusBadRequest && (strings.Contains(r.Message, "max_tokens") || strings.Contains(r.Message, "max_completion_tokens")):
-		return "lower inference.max_output_tokens to what the model allows, or name the field that it takes in inference.output_limit_field"
-	case r.Status == http.StatusNotFound:
-		return "check inference.models and inference.url, which ends in /v1 for openai and not for anthropic"
-	case r.Status == http.StatusPaymentRequired || r.Status == http.StatusTooManyRequests:
-		return "check the account's credit and rate limits"
-	case r.Status >= http.StatusInternalServerError:
-		return "check that the server is up, inference.url, and the proxy and ca_file in [network]"
+	if ip, err := netip.ParseAddr(u.Hostname()); err == nil {
+		return !ip.IsLoopback() && !ip.IsPrivate()
 	}
-	return "check inference.models and inference.api, and " + tools
+	return strings.Contains(u.Hostname(), ".")
 }
 
-// tryModel uses the job's own agent and proxy, so that the call has the headers and fields that a job's has.
-func tryModel(ctx context.Context, inference *policy.Inference, name string, window int) error {
-	ctx, cancel := context.WithTimeout(ctx, modelPatience)
-	defer cancel()
-	// The proxy tells the audit log, and not its client, why it could not reach the model.
-	var recorded atomic.Pointer[string]
-	record := func(r audit.Record) error { recorded.Store(&r.Reason); return nil }
-	grant := proxy.Grant{Token: proxy.NewToken(), Expires: time.Now().Add(modelPatience), Audit: record, Inference: inference}
-	client, err := upstream.Client(inference.Connection)
-	if err != nil {
-		return err
+// rehearsalCost says what a rehearsal will send.
+func rehearsalCost(p *policy.Policy, model string, long bool) string {
+	const shortPrompt, reply = 8000, 1000
+	requests, input := 2, 2*shortPrompt
+	if long {
+		requests, input = 3, input+p.Agent.ContextWindow
 	}
-	grant.Transport = client.Transport
-	if grant.Key, err = policy.ReadSecret(inference.KeyFile); err != nil {
-		return err
+	cost := fmt.Sprintf("Rehearsing with %s takes %d requests, with up to about %d tokens in and %d out", model, requests, input, requests*reply)
+	if price := p.Cost.PriceOf(model); price.Model != "" {
+		amount := (float64(input)*max(price.Input, price.CacheWrite) + float64(requests*reply)*price.Output) / 1e6
+		cost += fmt.Sprintf(", which cost about %.2f %s", amount, p.Cost.Currency)
 	}
-	server := proxy.New(record)
-	defer server.Close()
-	lease, err := server.Open(grant)
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	go func() { _ = server.Serve(listener) }() // its failure is the call's
-
-	err = agent.Rehearsal{
-		API: string(inference.API), Model: name, GateURL: "http://" + listener.Addr().String(), Token: grant.Token,
-		Window: window, MaxOutput: int(inference.MaxOutputTokens),
-	}.Run(ctx)
-	lease.Revoke()
-	if r, ok := errors.AsType[*agent.Refusal](err); ok && r.Status == http.StatusBadGateway && recorded.Load() != nil {
-		r.Message = *recorded.Load()
-	}
-	return err
+	return cost + "."
 }

@@ -53,9 +53,9 @@ func (a *Answers) Questions() []Question {
 		{Flag: "ref", Usage: "that repository's `branch` or tag (default main)", Value: &a.Ref, needs: unless(a.Repository != "", "--repository"),
 			fallback: "main", prompt: "Its branch or tag"},
 		{Flag: "provider", Usage: "the model's `provider`: " + strings.Join(Providers(), ", ") + " (default none)", Value: &a.Provider,
-			fallback: noProvider, tidy: strings.ToLower, prompt: "Model provider (" + strings.Join(Providers(), ", ") + ")"},
+			fallback: noProvider, tidy: providerName, prompt: "Model provider (" + strings.Join(Providers(), ", ") + ")"},
 		{Flag: "model-url", Usage: "the model's `address`, if not the provider's usual one", Value: &a.ModelURL, key: "inference.url",
-			needs: model, fallback: a.provider().url, tidy: a.modelAddress, prompt: "The model's address"},
+			needs: model, fallback: a.provider().url, required: true, tidy: a.modelAddress, prompt: "The model's address" + a.provider().hint()},
 		{Flag: "model", Usage: "the model's `name`", Value: &a.Model, key: "inference.models", needs: model,
 			fallback: a.provider().model, required: true, prompt: "The model's name"},
 		{Flag: "runtime", Usage: "the sandbox's `runtime`: runc, gvisor or microvm (default runc)", Value: &a.Runtime, key: "sandbox.runtime", tidy: strings.ToLower},
@@ -99,6 +99,8 @@ func (a *Answers) accept(q Question, answer string) error {
 	}
 	*q.Value = answer
 	switch {
+	case answer == "" && q.Value == &a.ModelURL:
+		return errors.New("this provider has an address for each customer: give yours" + a.provider().hint())
 	case answer == "" && q.required:
 		return errors.New("this is needed: " + strings.ReplaceAll(q.Usage, "`", ""))
 	case q.Value == &a.Provider && !slices.Contains(Providers(), answer):
@@ -140,11 +142,18 @@ func label(s string) string { return strings.Trim(strings.TrimPrefix(s, "~"), `"
 
 // modelAddress also takes the endpoint, as providers' examples give it.
 func (a *Answers) modelAddress(s string) string {
+	s, query, _ := strings.Cut(s, "?")
 	s = strings.TrimRight(s, "/")
 	if a.provider().api == policy.Anthropic {
-		return strings.TrimSuffix(strings.TrimSuffix(s, "/v1/messages"), "/v1")
+		s = strings.TrimSuffix(strings.TrimSuffix(s, "/v1/messages"), "/v1")
 	}
-	return strings.TrimSuffix(s, "/chat/completions")
+	s = strings.TrimSuffix(strings.TrimSuffix(s, "/chat/completions"), "/responses")
+	return strings.TrimSuffix(s+"?"+query, "?")
+}
+
+// providerName takes each way in which people write llama.cpp.
+func providerName(s string) string {
+	return strings.NewReplacer("llama-cpp", "llama.cpp", "llamacpp", "llama.cpp", "llama_cpp", "llama.cpp").Replace(strings.ToLower(s))
 }
 
 // projectPath also takes the address of a project, of its repository or of one of its pages.

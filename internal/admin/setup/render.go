@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/templates"
 )
@@ -38,7 +39,7 @@ func (a *Answers) policyText() string {
 		"sandbox.toolchain": cmp.Or(a.Toolchain, a.toolchain().Toolchain), "sandbox.image": a.Image, "registries.kind": a.toolchain().Toolchain, "registries.url": a.Registry,
 		"targets.repository": a.Repository, "targets.ref": a.Ref,
 		"inference.api": string(a.provider().api), "inference.url": a.ModelURL, "inference.key_file": a.beside(keyFile),
-		"inference.output_limit_field": a.provider().limitField,
+		"inference.output_limit_field": a.provider().limitField, "inference.auth_header": a.provider().header,
 	} {
 		if value != "" {
 			values[key] = quote(value)
@@ -51,6 +52,9 @@ func (a *Answers) policyText() string {
 		if value != "" {
 			values[key] = "[" + quote(value) + "]"
 		}
+	}
+	if a.provider().responses && !strings.Contains(a.ModelURL, "/deployments/") { // Azure's older addresses have only Chat Completions
+		values["agent.openai_api"] = quote(inside.Responses)
 	}
 	if window := a.provider().window; window > 0 {
 		values["agent.context_window"] = strconv.Itoa(window)

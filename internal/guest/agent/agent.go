@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"runtime/debug"
 
 	"triagebox/internal/analysis"
 	"triagebox/internal/report"
@@ -31,17 +30,28 @@ type triage struct {
 	found  *analysis.Result
 
 	provider model
+	replies  gateReplies
 	// used sums the replies of every conversation.
 	used usage
 }
 
 func run(ctx context.Context, c config, stdout io.Writer) error {
+	return c.start(ctx, stdout, func(t *triage) error {
+		if c.api == "" {
+			return t.submitOwn(ctx, t.fromAnalysis("No model was used, so nothing here judges whether the report is true."))
+		}
+		return t.investigate(ctx)
+	})
+}
+
+// start reads the report and analyses the source, and then does the work.
+func (c config) start(ctx context.Context, stdout io.Writer, work func(*triage) error) error {
 	g, err := openGate(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer g.close()
-	t := &triage{config: c, gate: g, out: stdout}
+	t := &triage{config: c, gate: g, out: stdout, replies: gateReplies{next: g.transport}}
 	if t.report, err = g.report(ctx); err != nil {
 		return err
 	}
@@ -50,11 +60,7 @@ func run(ctx context.Context, c config, stdout io.Writer) error {
 		return fmt.Errorf("analysing the source: %w", err)
 	}
 	t.say("%s", t.findings())
-	if c.api == "" {
-		return t.submitOwn(ctx, t.fromAnalysis("No model was used, so nothing here judges whether the report is true."))
-	}
-	debug.FreeOSMemory() // the analysis's garbage would count towards the sandbox's limit while the model works
-	return t.investigate(ctx)
+	return work(t)
 }
 
 // say writes one line of progress.

@@ -93,7 +93,7 @@ func TestAWholeTriage(t *testing.T) {
 			if n := strings.Count(string(last.Body), `"cache_control"`); n != 3 {
 				t.Errorf("%d cache marks", n)
 			}
-		} else {
+		} else if api == apiOpenAI {
 			contains(t, string(last.Body), `"reasoning_content":"Start at the sink."`)
 		}
 		if !last.Stream || last.MaxTokens != 32_000 || len(j.denied()) != 1 {
@@ -136,8 +136,13 @@ func TestRecovery(t *testing.T) {
 func TestRunningOutSubmitsForReview(t *testing.T) {
 	look := turn{Text: "The join looks unchecked.", Calls: []testmodel.Call{testmodel.Tool("list_files", nil)}}
 	invent := submit(`{"verdict":"confirmed","confidence":"high","summary":"Real.","locations":[{"path":"main.go","line":999},{"path":"main.go","line":2}]}`)
-	long := testmodel.Use("run_command", `{"command":"seq 9000"}`)
-	long.Usage = testmodel.Usage{Input: 16_000, Output: 1}
+	// deaf ignores each notice, until the conversation is shortened for a last word.
+	deaf := testmodel.Always(func(r testmodel.Request) turn {
+		if strings.Contains(r.Text, "<progress-") {
+			return submit(dismiss)
+		}
+		return testmodel.Use("run_command", `{"command":"seq 9000"}`)
+	})
 	eachAPI(t, func(t *testing.T, api string) {
 		for name, c := range map[string]struct {
 			job  *job
@@ -146,7 +151,7 @@ func TestRunningOutSubmitsForReview(t *testing.T) {
 			"turns":    {&job{env: map[string]string{inside.EnvMaxTurns: "2"}, turns: turns{forever(look)}}, []string{"all 2 turns", "looks unchecked", "notes/store.go"}},
 			"requests": {&job{policy: "request_budget = 1\n", turns: turns{forever(look)}}, []string{"inference.request_budget", "looks unchecked"}},
 			"tokens":   {&job{policy: "token_budget = 10\n"}, []string{"inference.token_budget"}},
-			"last word": {&job{policy: "byte_budget = \"200KiB\"\n", turns: turns{long, long, long, submit(dismiss)}},
+			"last word": {&job{policy: "byte_budget = \"400KiB\"\n", turns: turns{deaf}},
 				[]string{"inference.byte_budget", "said `not_applicable`: It is escaped."}},
 			"silence": {&job{turns: turns{forever(testmodel.Say("It is fine."))}}, []string{"stopped calling tools", "It is fine."}},
 			"outage":  {&job{turns: turns{look, forever(turn{Status: 500})}}, []string{"stopped answering"}},
@@ -162,7 +167,7 @@ func TestRunningOutSubmitsForReview(t *testing.T) {
 				}
 				contains(t, fmt.Sprint(s), c.want...)
 				if name == "turns" || name == "last word" {
-					contains(t, c.job.lastRequest().Text, submitNow)
+					contains(t, string(c.job.lastRequest().Body), submitNow)
 				}
 			})
 		}
@@ -234,7 +239,7 @@ func TestChatStreamsOfOtherServers(t *testing.T) {
 	}}, submit(dismiss)}}
 	j.submitted(t)
 	contains(t, string(j.lastRequest().Body), `"reasoning":"ab"`, `"text":"ab","signature":"s"`)
-	contains(t, fmt.Sprint(j.lastRequest().Results), "{x 1\tmodule", "{y README.md", "{call_1_2 README.md")
+	contains(t, fmt.Sprint(j.lastRequest().Results), "{x 1\tmodule", "{y README.md", "{c00001002 README.md")
 }
 
 func TestBadVariablesSayWhatToDo(t *testing.T) {
@@ -281,7 +286,7 @@ func TestEachProvidersWordsForAFullWindow(t *testing.T) {
 		"The decoder prompt (length 9) is longer than the maximum model length of 8.": overWindow,
 		"max_tokens is too large: 32000.":                                             permanent,
 	} {
-		if got := classify(&Refusal{Status: http.StatusBadRequest, Message: message}); got != want {
+		if got := classify(&serverError{status: http.StatusBadRequest, message: message}); got != want {
 			t.Errorf("%q: got %d, want %d", message, got, want)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/openai/openai-go/v3"
+
 	"triagebox/internal/inside"
 )
 
@@ -19,18 +21,20 @@ type config struct {
 	token, mcpURL string
 	// api is empty when there is no model.
 	api, baseURL, key, model string
-	instructions             string
-	maxTurns                 int
+	// openAIAPI, reasoning and fallback are the policy's, and may be empty.
+	openAIAPI, reasoning, fallback string
+	instructions                   string
+	maxTurns                       int
 	// window counts tokens.
 	window int
 	// gateOutput is the limit that the gate puts on a request that has none, or 0 if we don't know it.
 	gateOutput int
 	// commit, build, test and replayTimeout are for the model to know. Each may be empty.
-	commit, build, test, replayTimeout string
-	secondLook, images                 bool
+	commit, build, test, replayTimeout, noEnvironment string
+	secondLook, images                                bool
 	// deadline is zero when there is none.
-	deadline     time.Time
-	source, work string
+	deadline               time.Time
+	source, work, releases string
 	// backoff is the pause before a first retry.
 	backoff time.Duration
 }
@@ -41,8 +45,10 @@ func configure(getenv func(string) string) (config, error) {
 		model: getenv(inside.EnvModel), instructions: getenv(inside.EnvInstructions),
 		commit: getenv(inside.EnvCommit), build: getenv(inside.EnvBuild), test: getenv(inside.EnvTest),
 		replayTimeout: getenv(inside.EnvReplayTimeout), secondLook: getenv(inside.EnvSecondLook) != "false",
-		images: getenv(inside.EnvImages) == "true", maxTurns: 60, window: 128_000,
-		source: inside.Source, work: inside.Work, backoff: 500 * time.Millisecond,
+		openAIAPI: getenv(inside.EnvOpenAIAPI), reasoning: getenv(inside.EnvReasoning), fallback: getenv(inside.EnvFallbackModel),
+		noEnvironment: getenv(inside.EnvNoEnvironment),
+		images:        getenv(inside.EnvImages) == "true", maxTurns: 60, window: 128_000,
+		source: inside.Source, work: inside.Work, releases: inside.Releases, backoff: 500 * time.Millisecond,
 	}
 	if c.token == "" || c.mcpURL == "" {
 		return c, fmt.Errorf("%s or %s is not set: the agent runs only inside a job, so start it with `triagebox triage` or from a pipeline's script",
@@ -88,8 +94,11 @@ func (c *config) readLimits(getenv func(string) string) error {
 func (c config) maxOutput() int { return min(cmp.Or(c.gateOutput, 16_000), max(c.window/4, 1)) }
 
 func (c config) newModel(client *http.Client) model {
-	if c.api == apiAnthropic {
+	switch {
+	case c.api == apiAnthropic:
 		return newMessages(c, client)
+	case c.openAIAPI == inside.Responses:
+		return &responses{openai.Client{Options: c.openAIOptions(client)}}
 	}
 	return newChat(c, client)
 }

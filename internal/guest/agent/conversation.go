@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"triagebox/internal/inference"
 	"triagebox/internal/inside"
 	"triagebox/internal/text"
 )
@@ -24,6 +25,7 @@ type conversation struct {
 	// window is the tokens that a prompt may have. tokensPerByte is learnt from the provider's counts.
 	window        int
 	tokensPerByte float64
+	counted       count
 	first         string
 }
 
@@ -32,6 +34,29 @@ type exchange struct {
 	*reply
 	results []result
 	notice  string
+}
+
+// Some chat templates refuse a user's message straight after tool results. So a notice ends the last
+// result, and a few words of the model's stand before a picture.
+const beforePicture = "Show me the picture."
+
+func (e exchange) resultText(i int) string {
+	if i < len(e.results)-1 || e.notice == "" {
+		return e.results[i].text
+	}
+	return e.results[i].text + "\n\n[From the host] " + e.notice
+}
+
+func (e exchange) size() int {
+	const framing = 100
+	n := framing + len(e.text) + len(e.notice) + pictureSize*len(e.pictures())
+	for _, t := range e.thoughts {
+		n += len(t.text)
+	}
+	for i, result := range e.results {
+		n += framing + len(e.calls[i].arguments) + len(result.text)
+	}
+	return n
 }
 
 // result is what a tool returned.
@@ -64,19 +89,24 @@ func (c *conversation) room() int {
 	return max(int(float64(c.window)/c.tokensPerByte*0.9)-c.fixed(), least)
 }
 
+// used is the bytes of the messages.
 func (c *conversation) used() int {
-	const framing = 100
 	n := len(c.first) + len(c.record)
 	for _, e := range c.history {
-		n += framing + len(e.text) + len(e.notice) + pictureSize*len(e.pictures())
-		for _, t := range e.thoughts {
-			n += len(t.text)
-		}
-		for i, result := range e.results {
-			n += framing + len(e.calls[i].arguments) + len(result.text)
-		}
+		n += e.size()
 	}
 	return n
+}
+
+// size and tokens estimate the whole prompt.
+func (c *conversation) size() int   { return c.fixed() + c.used() }
+func (c *conversation) tokens() int { return int(float64(c.size()) * c.tokensPerByte) }
+
+func (c *conversation) tool(name string) *tool {
+	if i := slices.IndexFunc(c.tools, func(t tool) bool { return t.name == name }); i >= 0 {
+		return &c.tools[i]
+	}
+	return nil
 }
 
 // resultSize is the most that one tool may return.
@@ -85,7 +115,10 @@ func (c *conversation) resultSize() int { return min(c.room()/5, maxResultSize) 
 // calibrate takes the provider's count for the prompt as it stands.
 func (c *conversation) calibrate(tokens int64) {
 	if tokens > 0 {
-		c.tokensPerByte = min(max(float64(tokens)/float64(c.fixed()+c.used()), 0.25), 1)
+		c.tokensPerByte = min(max(float64(tokens)/float64(c.size()), 0.25), 1.5)
+	}
+	if c.counted = (count{}); tokens >= inference.LeastWindow {
+		c.counted = count{tokens, len(c.history)}
 	}
 }
 
@@ -110,7 +143,7 @@ func (c *conversation) shrink(divisor int) bool {
 // fold replaces the history with an account of it in the first message. Starting afresh, and not editing
 // old turns, leaves no signed thought without its context and no call without its result.
 func (c *conversation) fold() {
-	c.folded, c.history = append(c.folded, c.history...), nil
+	c.folded, c.history, c.counted = append(c.folded, c.history...), nil, count{}
 	c.first = c.task(c.room() / 3)
 	if len(c.folded) == 0 {
 		return

@@ -26,7 +26,7 @@ const (
 
 // resolve finds a path that the model named.
 func (c config) resolve(name string) string {
-	for seen, actual := range map[string]string{inside.Source: c.source, inside.Work: c.work} {
+	for seen, actual := range map[string]string{inside.Source: c.source, inside.Work: c.work, inside.Releases: c.releases} {
 		if rest, ok := strings.CutPrefix(name+"/", seen+"/"); ok {
 			return filepath.Join(actual, rest)
 		}

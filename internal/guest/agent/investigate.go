@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -24,15 +25,21 @@ type investigation struct {
 	opinions map[string]opinion
 }
 
-func (t *triage) investigate(ctx context.Context) error {
-	t.provider = t.newModel(&http.Client{Transport: t.gate.transport})
+func (t *triage) newInvestigation(ctx context.Context) (*investigation, error) {
+	t.provider = t.newModel(&http.Client{Transport: &t.replies})
 	v := &investigation{
 		session:  session{triage: t, lastTool: inside.ToolSubmitAdvisory, finishNow: submitNow, maxTurns: t.maxTurns},
 		opinions: map[string]opinion{},
 	}
-	if err := v.prepare(ctx); err != nil {
+	return v, v.prepare(ctx)
+}
+
+func (t *triage) investigate(ctx context.Context) error {
+	v, err := t.newInvestigation(ctx)
+	if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // the analysis's garbage would count towards the sandbox's limit while the model works
 	working := ctx
 	if !t.deadline.IsZero() {
 		// Stop in time to submit what there is.
@@ -97,6 +104,10 @@ func (v *investigation) explain(ctx context.Context, err error) (why string, bro
 		return fmt.Sprintf("the model used all %d turns, which `agent.max_turns` sets", v.maxTurns), nil
 	case errors.Is(err, errIdle):
 		return err.Error(), nil
+	case kind == refused:
+		return err.Error() + ". That says nothing about the report, which can be triaged again", nil
+	case errors.As(err, new(smallWindow)):
+		return "", err
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return "the job's time ran out", nil
 	case kind == overBudget:
@@ -122,7 +133,7 @@ func (v *investigation) lastWord(ctx context.Context) {
 		return
 	}
 	v.say("The budget is nearly spent. Asking for what the model has.")
-	r, err := v.provider.ask(ctx, v.talk)
+	r, err := v.askOnce(ctx)
 	if err != nil {
 		return
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/inside"
 	"triagebox/internal/report"
+	"triagebox/internal/secret"
 	"triagebox/internal/testenv"
 	"triagebox/internal/upstream"
 	"triagebox/internal/worker/parse"
@@ -37,15 +39,16 @@ type job struct {
 	env         map[string]string
 	report      string
 	source      string
+	fallback    string
 	// opinions are the turns of the second look.
 	turns, opinions []testmodel.Turn
 
-	variables []string
-	model     *testmodel.Server
-	receiver  *submission.Receiver
-	log       bytes.Buffer
-	mu        sync.Mutex
-	records   []audit.Record
+	variables       []string
+	model           *testmodel.Server
+	receiver        *submission.Receiver
+	log, transcript bytes.Buffer
+	mu              sync.Mutex
+	records         []audit.Record
 }
 
 func must(t testing.TB, err error) {
@@ -56,10 +59,12 @@ func must(t testing.TB, err error) {
 }
 
 func eachAPI(t *testing.T, test func(t *testing.T, api string)) {
-	for _, api := range []string{apiAnthropic, apiOpenAI} {
+	for _, api := range []string{apiAnthropic, apiOpenAI, inside.Responses} {
 		t.Run(api, func(t *testing.T) { test(t, api) })
 	}
 }
+
+func (j *job) provider() string { return strings.Replace(j.api, inside.Responses, apiOpenAI, 1) }
 
 func (j *job) record(r audit.Record) error {
 	j.mu.Lock()
@@ -83,10 +88,18 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	must(t, err)
 	j.model, j.receiver = testmodel.Start(t, j.turns...), submission.NewReceiver(os.DirFS(j.source), parsed.ID)
 	j.model.SecondLook(j.opinions...)
-	grant := proxy.Grant{Token: proxy.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
+	grant := proxy.Grant{Token: secret.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
 	config := tools.Config{ReportID: parsed.ID, Report: data, Receiver: j.receiver, Audit: j.record}
 	if j.api != "" {
-		p := testenv.Policy(t, "version = 1\n"+j.model.Policy(j.api)+j.policy)
+		table := j.model.Policy(j.provider()) + j.policy + fmt.Sprintf("\n[agent]\nfallback_model = %q\n", j.fallback)
+		if j.fallback != "" {
+			table = strings.Replace(table, `"]`, `", "`+j.fallback+`"]`, 1)
+		}
+		if j.api == inside.Responses {
+			table += "openai_api = 'responses'"
+		}
+		p := testenv.Policy(t, "version = 1\n"+table)
+		grant.Transcript = func(line []byte) error { j.transcript.Write(line); return nil }
 		grant.Inference, grant.Key, j.variables = p.Inference, "dummy-model-key", p.AgentVariables(p.OwnProject())
 		grant.Transport, err = upstream.Settings{}.Transport()
 		must(t, err)
@@ -113,7 +126,7 @@ func (j *job) run(t testing.TB) error {
 
 	base := "http://" + listener.Addr().String()
 	env := map[string]string{
-		inside.EnvToken: grant.Token, inside.EnvMCPURL: base + inside.MCPPath, inside.EnvAPI: j.api, inside.EnvModel: testmodel.Name,
+		inside.EnvToken: grant.Token, inside.EnvMCPURL: base + inside.MCPPath, inside.EnvAPI: j.provider(), inside.EnvModel: testmodel.Name,
 		"ANTHROPIC_BASE_URL": base, "ANTHROPIC_AUTH_TOKEN": grant.Token, "OPENAI_BASE_URL": base + "/v1", "OPENAI_API_KEY": grant.Token,
 	}
 	if grant.Inference != nil {

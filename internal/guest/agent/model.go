@@ -4,27 +4,36 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
-	"slices"
 	"strings"
 	"time"
 
+	"triagebox/internal/inference"
 	"triagebox/internal/retry"
 )
 
-// model is one provider's API. ask makes one attempt, and returns a *Refusal if the server said no.
+// model is one provider's API. ask makes one attempt.
 type model interface {
-	ask(ctx context.Context, c *conversation) (*reply, error)
+	ask(ctx context.Context, c *conversation, s settings) (*reply, error)
 }
 
-// reply is a model's turn, in neither provider's words.
+// settings can change between two calls, after a refusal or once the real window is known.
+type settings struct {
+	model, reasoning string
+	maxOutput        int
+}
+
+// reply is a model's turn, in no provider's words.
 type reply struct {
-	text      string
-	calls     []call
-	thoughts  []thought
+	text     string
+	calls    []call
+	thoughts []thought
+	// details, extra and phase are for OpenRouter, Gemini and the Responses API, which want them back.
 	details   []reasoningDetail
+	extra     *extraContent
+	phase     string
 	truncated bool
+	// refusal is the provider's category, if it would not do the work.
+	refusal string
 	usage
 }
 
@@ -37,6 +46,7 @@ type call struct {
 	// were none, fault says why.
 	arguments json.RawMessage
 	fault     string
+	extra     *extraContent
 }
 
 // thought is reasoning that a provider wants back unchanged. kind is its block type or field name.
@@ -44,64 +54,25 @@ type thought struct {
 	kind, text, signature string
 	// before is the number of calls that came before it.
 	before int
+	// item is its form in the Responses API.
+	item *responsesItem
 }
 
-var errCut = errors.New("the reply was cut off")
-
-// Refusal is an error in a provider's shape, from the provider or the gate.
-type Refusal struct {
-	Status  int
-	Message string
-	header  http.Header
-}
-
-func newRefusal(status int, message string, response *http.Response) *Refusal {
-	r := &Refusal{Status: status, Message: message}
-	if response != nil {
-		r.header = response.Header
+// inOrder visits the parts of a reply as the model made them.
+func (r *reply) inOrder(think func(thought), write func(string), use func(call)) {
+	for i := 0; i <= len(r.calls); i++ {
+		for _, t := range r.thoughts {
+			if t.before == i {
+				think(t)
+			}
+		}
+		if i == 0 && strings.TrimSpace(r.text) != "" {
+			write(r.text)
+		}
+		if i < len(r.calls) {
+			use(r.calls[i])
+		}
 	}
-	return r
-}
-
-func (r *Refusal) Error() string { return fmt.Sprintf("status %d: %s", r.Status, r.Message) }
-
-// failure is what an error means for the triage.
-type failure int
-
-const (
-	transient failure = iota
-	busy
-	overBudget
-	overWindow
-	badKey
-	permanent
-)
-
-func classify(err error) failure {
-	r, ok := errors.AsType[*Refusal](err)
-	if !ok {
-		return transient
-	}
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(strings.ToLower(r.Message), p) })
-	}
-	switch {
-	case r.header.Get("x-should-retry") == "false" && says("token_budget", "request_budget", "byte_budget"):
-		return overBudget // the gate names the policy's key
-	case r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden:
-		return badKey
-	case r.Status == http.StatusRequestEntityTooLarge,
-		r.Status == http.StatusBadRequest && says("too long", "context length", "context window", "context size", "context limit", "maximum context",
-			"tokens exceed the configured limit", "input token count", "maximum model length"):
-		return overWindow
-	case r.header.Get("x-should-retry") == "false":
-		return permanent
-	case r.Status == http.StatusTooManyRequests || r.Status == http.StatusServiceUnavailable || r.Status == 529:
-		return busy
-	case r.Status == http.StatusOK || r.Status == http.StatusRequestTimeout || r.Status == http.StatusConflict || r.Status >= 500:
-		return transient
-	}
-	return permanent
 }
 
 // ask gets one reply. The SDKs retry neither a stream that breaks nor where the log can see it, so
@@ -112,30 +83,47 @@ func (s *session) ask(ctx context.Context) (r *reply, err error) {
 	plan := retry.Plan{Attempts: manyAttempts, First: s.backoff, Log: func(line string) { s.say("The model call failed: %s.", line) }}
 	err = plan.Do(ctx, func() error {
 		r, err = s.askWithinWindow(ctx)
+		if classify(err) == refused && s.fallback != "" && s.model != s.fallback {
+			s.say("%s: %v. Asking %s instead.", s.model, err, s.fallback)
+			s.model = s.fallback
+			s.talk.fold() // one model's signed thoughts are no good to another
+			r, err = s.askWithinWindow(ctx)
+		}
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
 		kind := classify(err)
 		made, present = made+1, present || kind == busy
-		if kind != transient && kind != busy || !present && made == fewAttempts {
+		if _, small := errors.AsType[smallWindow](err); small || kind != transient && kind != busy || !present && made == fewAttempts {
 			return err
 		}
 		again := &retry.Transient{Err: err}
-		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			again.RetryAfter = min(retry.After(refusal.header), longestPause)
+		if e, ok := errors.AsType[*serverError](err); ok {
+			again.RetryAfter = min(retry.After(e.header), longestPause)
 		}
 		return again
 	})
 	return r, err
 }
 
-// askWithinWindow sends less for as long as the model says that the conversation is too long.
-func (s *session) askWithinWindow(ctx context.Context) (*reply, error) {
-	for halvings := 0; ; halvings++ {
-		r, err := s.provider.ask(ctx, s.talk)
-		if err == nil || classify(err) != overWindow || halvings == 8 || !s.talk.shrink(2) {
-			return r, err
+// askOnce never returns a reply to a prompt that was cut, or a refusal, as a reply.
+func (s *session) askOnce(ctx context.Context) (*reply, error) {
+	r, err := s.provider.ask(ctx, s.talk, settings{s.model, s.reasoning, s.maxOutput()})
+	if e, ok := errors.AsType[*serverError](err); ok {
+		if inference.IsRefusal(e.code) {
+			return nil, refusal(e.code)
 		}
-		s.say("The model's window is smaller than agent.context_window says. Sending less.")
+		return nil, e
 	}
+	if err != nil {
+		return nil, err
+	}
+	s.used = usage{s.used.input + r.input, s.used.cached + r.cached, s.used.output + r.output}
+	if r.refusal != "" {
+		return nil, refusal(r.refusal)
+	}
+	if err := s.checkWhole(r); err != nil {
+		return nil, err
+	}
+	return r, nil
 }

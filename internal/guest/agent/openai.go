@@ -11,43 +11,52 @@ import (
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/param"
+	"github.com/openai/openai-go/v3/packages/respjson"
+	"github.com/openai/openai-go/v3/packages/ssestream"
 	"github.com/openai/openai-go/v3/shared"
+
+	"triagebox/internal/inference"
 )
 
 // chat speaks OpenAI's Chat Completions API. Its providers cache a prompt's start unasked.
 type chat struct {
-	service   openai.ChatCompletionService
-	name      string
-	maxOutput param.Opt[int64]
+	service    openai.ChatCompletionService
+	gateOutput int
+}
+
+func (c config) openAIOptions(client *http.Client) []option.RequestOption {
+	return []option.RequestOption{option.WithBaseURL(c.baseURL), option.WithAPIKey(c.key), option.WithHTTPClient(client), option.WithMaxRetries(0)}
 }
 
 func newChat(c config, client *http.Client) *chat {
-	m := &chat{name: c.model, service: openai.NewChatCompletionService(
-		option.WithBaseURL(c.baseURL), option.WithAPIKey(c.key), option.WithHTTPClient(client), option.WithMaxRetries(0))}
-	// Providers disagree on this field's name, and only the gate knows the provider. Where the gate's
-	// limit will do, leave the field to it.
-	if c.maxOutput() != c.gateOutput {
-		m.maxOutput = openai.Int(int64(c.maxOutput()))
-	}
-	return m
+	return &chat{openai.NewChatCompletionService(c.openAIOptions(client)...), c.gateOutput}
 }
 
-func (m *chat) ask(ctx context.Context, c *conversation) (*reply, error) {
-	stream := m.service.NewStreaming(ctx, m.request(c))
+// streamFailure is why a stream of either of OpenAI's APIs ended early.
+func streamFailure(err error) error {
+	if e, ok := errors.AsType[*ssestream.StreamError](err); ok {
+		return newServerError(http.StatusOK, e.Event.Data)
+	}
+	return cmp.Or(err, errBrokeOff)
+}
+
+func (m *chat) ask(ctx context.Context, c *conversation, s settings) (*reply, error) {
+	stream := m.service.NewStreaming(ctx, m.request(c, s))
 	defer stream.Close()
 	var a chatAccumulator
 	for stream.Next() {
 		a.add(stream.Current())
 	}
-	if e, ok := errors.AsType[*openai.Error](stream.Err()); ok {
-		return nil, newRefusal(e.StatusCode, cmp.Or(e.Message, e.RawJSON()), e.Response)
-	}
 	if stream.Err() != nil || a.finish == "" {
-		return nil, cmp.Or(stream.Err(), errCut)
+		return nil, streamFailure(stream.Err())
 	}
-	a.truncated = a.finish == "length"
-	for _, part := range a.parts {
-		a.calls = append(a.calls, newCall(part.ID, part.Function.Name, part.Function.Arguments))
+	if a.truncated = a.finish == "length"; inference.IsRefusal(a.finish) {
+		a.refusal = a.finish
+	}
+	for i, part := range a.parts {
+		c := newCall(part.ID, part.Function.Name, part.Function.Arguments)
+		c.extra = a.extras[i]
+		a.calls = append(a.calls, c)
 	}
 	return &a.reply, nil
 }
@@ -55,8 +64,25 @@ func (m *chat) ask(ctx context.Context, c *conversation) (*reply, error) {
 // chatAccumulator joins a stream's chunks. The SDK's own drops reasoning, which is no field of OpenAI's.
 type chatAccumulator struct {
 	reply
-	parts  []openai.ChatCompletionChunkChoiceDeltaToolCall
+	parts []openai.ChatCompletionChunkChoiceDeltaToolCall
+	// extras has an entry for each of the parts.
+	extras []*extraContent
 	finish string
+}
+
+// extraContent is how Gemini signs a call or a message.
+type extraContent struct {
+	Google struct {
+		Signature string `json:"thought_signature"`
+	} `json:"google"`
+}
+
+func readExtra(fields map[string]respjson.Field) *extraContent {
+	var e extraContent
+	if json.Unmarshal([]byte(fields["extra_content"].Raw()), &e) != nil || e.Google.Signature == "" {
+		return nil
+	}
+	return &e
 }
 
 func (a *chatAccumulator) add(chunk openai.ChatCompletionChunk) {
@@ -68,7 +94,10 @@ func (a *chatAccumulator) add(chunk openai.ChatCompletionChunk) {
 	}
 	delta := chunk.Choices[0].Delta
 	a.finish = cmp.Or(chunk.Choices[0].FinishReason, a.finish)
-	a.text += delta.Content + delta.Refusal
+	if a.text += delta.Content + delta.Refusal; delta.Refusal != "" {
+		a.refusal = inference.Unnamed
+	}
+	a.extra = cmp.Or(readExtra(delta.JSON.ExtraFields), a.extra)
 	for _, field := range []string{"reasoning_content", "reasoning"} {
 		var more *string
 		if json.Unmarshal([]byte(delta.JSON.ExtraFields[field].Raw()), &more) == nil && more != nil {
@@ -88,9 +117,10 @@ func (a *chatAccumulator) add(chunk openai.ChatCompletionChunk) {
 			i--
 		}
 		if i < 0 {
-			a.parts = append(a.parts, part)
+			a.parts, a.extras = append(a.parts, part), append(a.extras, readExtra(part.JSON.ExtraFields))
 			continue
 		}
+		a.extras[i] = cmp.Or(a.extras[i], readExtra(part.JSON.ExtraFields))
 		a.parts[i].Function.Name = cmp.Or(a.parts[i].Function.Name, part.Function.Name)
 		a.parts[i].Function.Arguments += part.Function.Arguments
 	}
@@ -126,11 +156,16 @@ func (a *chatAccumulator) detail(d reasoningDetail) {
 	last.Text, last.Summary, last.Signature = last.Text+d.Text, last.Summary+d.Summary, cmp.Or(d.Signature, last.Signature)
 }
 
-func (m *chat) request(c *conversation) openai.ChatCompletionNewParams {
+func (m *chat) request(c *conversation, s settings) openai.ChatCompletionNewParams {
 	p := openai.ChatCompletionNewParams{
-		Model: m.name, MaxCompletionTokens: m.maxOutput,
+		Model: s.model, ReasoningEffort: shared.ReasoningEffort(s.reasoning),
 		StreamOptions: openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
 		Messages:      []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(c.system), openai.UserMessage(c.opening())},
+	}
+	// Providers disagree on this field's name, and only the gate knows the provider. Where the gate's
+	// limit will do, leave the field to it.
+	if s.maxOutput != m.gateOutput {
+		p.MaxCompletionTokens = openai.Int(int64(s.maxOutput))
 	}
 	for _, t := range c.tools {
 		function := shared.FunctionDefinitionParam{Name: t.name, Description: param.NewOpt(t.description)}
@@ -139,27 +174,18 @@ func (m *chat) request(c *conversation) openai.ChatCompletionNewParams {
 	}
 	for _, e := range c.history {
 		p.Messages = append(p.Messages, openai.ChatCompletionMessageParamUnion{OfAssistant: assistantMessage(e.reply)})
-		for i, result := range e.results {
-			p.Messages = append(p.Messages, openai.ToolMessage(result.text, e.calls[i].id))
+		for i := range e.results {
+			p.Messages = append(p.Messages, openai.ToolMessage(e.resultText(i), e.calls[i].id))
 		}
-		if parts := pictureParts(e); parts != nil {
-			p.Messages = append(p.Messages, openai.UserMessage(parts))
-		} else if e.notice != "" {
+		if len(e.results) == 0 {
 			p.Messages = append(p.Messages, openai.UserMessage(e.notice))
+		}
+		for _, picture := range e.pictures() { // a tool's message can't hold one
+			image := openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: picture.url()})
+			p.Messages = append(p.Messages, openai.AssistantMessage(beforePicture), openai.UserMessage([]openai.ChatCompletionContentPartUnionParam{image}))
 		}
 	}
 	return p
-}
-
-// pictureParts holds a turn's pictures, which a tool's message can't, and then its notice.
-func pictureParts(e exchange) (parts []openai.ChatCompletionContentPartUnionParam) {
-	for _, p := range e.pictures() {
-		parts = append(parts, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: p.url()}))
-	}
-	if parts != nil && e.notice != "" {
-		parts = append(parts, openai.TextContentPart(e.notice))
-	}
-	return parts
 }
 
 func assistantMessage(r *reply) *openai.ChatCompletionAssistantMessageParam {
@@ -171,8 +197,14 @@ func assistantMessage(r *reply) *openai.ChatCompletionAssistantMessageParam {
 				ID: c.id, Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: c.name, Arguments: string(c.arguments)},
 			},
 		})
+		if c.extra != nil {
+			message.ToolCalls[len(message.ToolCalls)-1].OfFunction.SetExtraFields(map[string]any{"extra_content": c.extra})
+		}
 	}
 	reasoning := map[string]any{}
+	if r.extra != nil {
+		reasoning["extra_content"] = r.extra
+	}
 	for _, t := range r.thoughts {
 		reasoning[t.kind] = t.text
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -92,6 +93,15 @@ func (c config) facts() string {
 	})
 	shell, _ := guest.Shell() // run_command says so if there is none
 	fact("The source is at commit %s.", c.commit)
+	if entries, _ := os.ReadDir(c.releases); len(entries) > 0 { // the folder is absent unless the report names a release
+		var names []string
+		for _, entry := range entries {
+			names = append(names, inside.Releases+"/"+entry.Name())
+		}
+		fact("The report names releases, which you can read in %s. If the flaw is in one and gone from /src, set `release` to its name, "+
+			"cite its files with paths from its root, and give a reproducer; no fix is needed.", shorten(strings.Join(names, ", "), 600))
+	}
+	fact("The project could not be built, so triage by reading, and send no reproducer. The reason, as data: %s", text.Line(c.noEnvironment, 600))
 	fact("Commands and replays run in %s, without `set -e` or `pipefail`.", shell)
 	fact("Of the usual compilers and tools, the image has: %s.", cmp.Or(strings.Join(programs, ", "), "none"))
 	fact("The project is built with `%s`. The host runs that again after your fix.", shorten(c.build, 600))

@@ -26,7 +26,7 @@ type session struct {
 	// label starts its lines in the log.
 	label    string
 	lastTool string
-	// finishNow is what the model is told when little is left of maxTurns, or at hurry, unless that is zero.
+	// finishNow is what the model is told when little is left of maxTurns or a budget, or at hurry, unless that is zero.
 	finishNow string
 	maxTurns  int
 	hurry     time.Time
@@ -71,7 +71,6 @@ func (s *session) log(format string, args ...any) {
 // take counts a reply, and makes it fit to go back into the history.
 func (s *session) take(r *reply) {
 	s.turns++
-	s.used = usage{s.used.input + r.input, s.used.cached + r.cached, s.used.output + r.output}
 	s.talk.calibrate(r.input)
 	if strings.TrimSpace(r.text) != "" {
 		s.notes = r.text
@@ -81,7 +80,7 @@ func (s *session) take(r *reply) {
 	}
 	for i := range r.calls {
 		if id := r.calls[i].id; id == "" || slices.ContainsFunc(r.calls[:i], func(c call) bool { return c.id == id }) {
-			r.calls[i].id = fmt.Sprintf("call_%d_%d", s.turns, i)
+			r.calls[i].id = fmt.Sprintf("c%05d%03d", s.turns, i) // Mistral takes only nine letters or digits
 		}
 	}
 	if n := len(r.calls); n > 0 && r.truncated {
@@ -108,7 +107,7 @@ func (s *session) answer(ctx context.Context, r *reply) exchange {
 		e.results[i] = out
 	}
 	switch left := s.maxTurns - s.turns; {
-	case left <= lastTurns || !s.hurry.IsZero() && time.Now().After(s.hurry):
+	case left <= lastTurns || !s.hurry.IsZero() && time.Now().After(s.hurry) || s.shortOfBudget(e):
 		e.notice = s.finishNow
 	case len(r.calls) == 0 && r.truncated:
 		e.notice = "Your reply reached the output limit. Think and write less, and go on with a tool call."
@@ -119,18 +118,18 @@ func (s *session) answer(ctx context.Context, r *reply) exchange {
 }
 
 func (s *session) call(ctx context.Context, c call) (result, error) {
-	i := slices.IndexFunc(s.talk.tools, func(t tool) bool { return t.name == c.name })
+	called := s.talk.tool(c.name)
 	switch {
 	case c.fault != "":
 		return result{}, errors.New(c.fault)
-	case i < 0:
+	case called == nil:
 		var names []string
 		for _, t := range s.talk.tools {
 			names = append(names, t.name)
 		}
 		return result{}, fmt.Errorf("there is no tool %q; the tools are %s", c.name, strings.Join(names, ", "))
 	}
-	out, err := s.talk.tools[i].run(ctx, c.arguments)
+	out, err := called.run(ctx, c.arguments)
 	s.done = c.name == s.lastTool && (err == nil || isFinal(err))
 	return out, err
 }

@@ -77,7 +77,7 @@ func newTool[T any](name, description, properties, required string, run func(con
 
 // readingTools change nothing, so the second look has them too.
 func (c config) readingTools() []tool {
-	const path = `"path":{"type":"string","description":"From the root of the pristine source, or absolute, as in /work/NAME."}`
+	const path = `"path":{"type":"string","description":"From the root of the pristine source, or absolute, as in /work/NAME or a dependency's path."}`
 	const glob = `"glob":{"type":"string","description":"Only files that match, as in *.go or api/**/*.py."}`
 	return []tool{
 		local("list_files", "Lists a directory, by default the source's root. With a glob, finds files at any depth.",

@@ -43,6 +43,9 @@ func (l *loaded) triage(ctx context.Context, step Step) error {
 	if used.Submitted {
 		err = errors.Join(err, l.advise(ctx, err))
 	}
+	if err == nil && !used.Submitted && used.Refusal != "" {
+		return Refuse("the model's provider refused the work, in the category %.40q: triage the report again, or with another model", used.Refusal)
+	}
 	if err == nil && scriptErr == nil && !used.Submitted {
 		return Refuse("the script submitted no advisory: run `triagebox agent` in it, or have your own agent call the submit_advisory tool")
 	}

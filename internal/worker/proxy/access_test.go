@@ -15,6 +15,7 @@ import (
 	"triagebox/e2e/testmodel"
 	"triagebox/internal/audit"
 	"triagebox/internal/policy"
+	"triagebox/internal/secret"
 	"triagebox/internal/worker/proxy"
 )
 
@@ -179,7 +180,7 @@ func TestOpenRefusesAnUnsafeGrant(t *testing.T) {
 		"token in use": func(grant *proxy.Grant) { grant.Token = g.grant.Token },
 	} {
 		grant := g.grant
-		grant.Token = proxy.NewToken()
+		grant.Token = secret.NewToken()
 		change(&grant)
 		if _, err := g.server.Open(grant); err == nil {
 			t.Errorf("%s: the grant was opened", name)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,7 @@ type call struct {
 
 	leave     func()
 	header    schema.Header
+	request   *schema.Request
 	model     string
 	stream    bool
 	hideUsage bool
@@ -76,7 +78,7 @@ func (c *call) run(r *http.Request) *denial {
 		return d
 	}
 	request.LimitOutput(c.granted.output)
-	c.payload = newPayload(request.Body)
+	c.request, c.payload = request, newPayload(request.Body)
 	defer c.payload.release()
 
 	var err error
@@ -85,6 +87,7 @@ func (c *call) run(r *http.Request) *denial {
 		budget.cancel(c.granted)
 		return unauthorized(errUnrecorded.Error())
 	}
+	c.tellLimits()
 	c.forward(r.Context())
 	return nil
 }
@@ -130,8 +133,8 @@ func (c *call) forward(ctx context.Context) {
 func (c *call) send(ctx context.Context) (*http.Response, error) {
 	g := c.lease.grant
 	address := g.Inference.URL + c.route.Upstream
-	if c.query != "" {
-		address += "?" + c.query
+	if query := strings.Trim(c.query+"&"+g.Inference.Query, "&"); query != "" {
+		address += "?" + query
 	}
 	body, _ := c.payload.open()
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, address, body)
@@ -162,13 +165,16 @@ func (c *call) finish(problem string) {
 		reason += ", but " + problem
 	}
 	usage := c.reply.charge(c.granted)
+	if c.reply.inputKnown || c.reply.refusal != "" || problem == "" && c.route.Format != schema.CountTokens {
+		c.lease.last.Store(&Answer{c.model, c.reply.refusal})
+	}
 	c.lease.budget.settle(c.granted, c.payload.size, usage)
 	record := audit.Record{
 		Boundary: audit.Network, Decision: audit.Allow, Target: http.MethodPost + " " + c.route.Path, Reason: reason,
 		Digest: c.payload.digest(), Size: c.payload.size, Status: c.status, Dropped: c.header.Dropped, Usage: &usage, Model: c.model,
 	}
 	_ = c.lease.record(record) // a failure has ended the lease
-	if err := c.lease.transcript.reply(c.number, record, problem, c.reply.content); err != nil {
+	if err := c.lease.transcript.reply(c.number, record, problem, &c.reply); err != nil {
 		c.lease.end(errUnrecorded)
 	}
 	c.leave()

@@ -15,6 +15,7 @@ import (
 
 	"triagebox/e2e/testmodel"
 	"triagebox/internal/audit"
+	"triagebox/internal/secret"
 	"triagebox/internal/testenv"
 	"triagebox/internal/upstream"
 	"triagebox/internal/worker/proxy"
@@ -129,7 +130,7 @@ func (g *gate) serve(listener net.Listener, policy string, transport http.RoundT
 
 // regrant moves the gate's requests to a new grant with a new token.
 func (g *gate) regrant(change func(*proxy.Grant)) {
-	g.grant.Token = proxy.NewToken()
+	g.grant.Token = secret.NewToken()
 	change(&g.grant)
 	var err error
 	g.lease, err = g.server.Open(g.grant)

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"triagebox/internal/audit"
@@ -42,6 +43,9 @@ type Totals struct {
 	Usage     audit.Usage `json:"usage"`
 }
 
+// Answer is a model's latest reply. Refusal is the provider's category, if it would not do the work.
+type Answer struct{ Model, Refusal string }
+
 // Lease is a grant in force.
 type Lease struct {
 	server *Server
@@ -56,6 +60,9 @@ type Lease struct {
 	budget     *budget
 	transcript *transcript
 	scrubber   scrubber
+	// windows has an entry for each of the policy's models.
+	windows map[string]*window
+	last    atomic.Pointer[Answer]
 }
 
 var (
@@ -76,7 +83,11 @@ func (s *Server) Open(g Grant) (*Lease, error) {
 		server: s, grant: g, budget: newBudget(g.Inference),
 		transcript: newTranscript(g.Transcript), scrubber: newScrubber(g.Key),
 	}
-	l.denials = newDenials(l.record)
+	l.denials, l.windows = newDenials(l.record), map[string]*window{}
+	for _, model := range l.budget.policy.Models {
+		l.windows[model] = &window{}
+	}
+	l.last.Store(&Answer{})
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -110,6 +121,14 @@ func (l *Lease) Revoke() Totals {
 	l.handlers.Wait()
 	_, _ = l.denials.Flush(), s.unmatched.Flush()
 	return l.budget.totals()
+}
+
+// LastAnswer is empty until a model has answered, and without a lease.
+func (l *Lease) LastAnswer() Answer {
+	if l == nil {
+		return Answer{}
+	}
+	return *l.last.Load()
 }
 
 // record ends the grant when the audit log fails, so that nothing more passes unrecorded.

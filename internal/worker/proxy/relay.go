@@ -64,6 +64,10 @@ func (c *call) relay(ctx context.Context, response *http.Response) {
 	if c.reply.failure != "" {
 		data = c.lease.scrubber.failure(data)
 	}
+	if cut := c.cutPrompt(ctx); cut != nil {
+		writeError(c.w, c.route.API, http.StatusBadRequest, *cut)
+		return
+	}
 	c.finish(c.reply.problem())
 	c.copyHeader(response.Header)
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(data)))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/inference"
 	"triagebox/internal/text"
 	"triagebox/internal/worker/proxy/jsontree"
 	"triagebox/internal/worker/proxy/schema"
@@ -22,6 +23,9 @@ type reply struct {
 	// ended marks the last event. stopped marks a choice's last chunk, after which some servers just close.
 	ended, stopped bool
 	failure        string
+	// refusal is the category under which the provider would not do the work.
+	refusal    string
+	fromOllama bool
 }
 
 // charge is what the call costs. What the provider didn't report costs all that was reserved for it.
@@ -40,10 +44,52 @@ func (r *reply) charge(granted cost) audit.Usage {
 }
 
 func (r *reply) problem() string {
-	if r.failure == "" {
-		return ""
+	switch {
+	case r.refusal != "":
+		return "the provider refused the work, in the category " + r.refusal
+	case r.failure != "":
+		return "the model answered with an error: " + r.failure
 	}
-	return "the model answered with an error: " + r.failure
+	return ""
+}
+
+// readReason takes an error's code, or the reason why a reply ended.
+func (r *reply) readReason(reason jsontree.Value) {
+	if code := reason.Text(); inference.IsRefusal(code) {
+		r.refusal = inference.Category(code)
+	}
+}
+
+// readStop reads the end of a reply of the Messages API.
+func (r *reply) readStop(v jsontree.Value) {
+	if v.Get("stop_reason").Is("refusal") {
+		r.refusal = inference.Category(v.Get("stop_details").Get("category").Text())
+	}
+}
+
+// readMessage reads the start of one.
+func (r *reply) readMessage(v jsontree.Value, final bool) {
+	r.fromOllama = ollamaID().Match(v.Get("id").Bytes())
+	r.messagesUsage(v.Get("usage"), final)
+}
+
+// readResponse reads the end of a reply of the Responses API.
+func (r *reply) readResponse(v jsontree.Value) {
+	r.readFailure(v)
+	for item := range v.Get("output").Children() {
+		for part := range item.Get("content").Children() {
+			r.readRefusalText(part)
+		}
+	}
+	r.readReason(v.Get("incomplete_details").Get("reason"))
+	r.openAIUsage(v.Get("usage"), "input_tokens", "output_tokens")
+}
+
+func (r *reply) readRefusalText(v jsontree.Value) {
+	if words := v.Get("refusal").Bytes(); len(words) > 0 {
+		r.content.add(&r.content.Text, words)
+		r.refusal = cmp.Or(r.refusal, inference.Unnamed)
+	}
 }
 
 // whole reads a reply that is no stream.
@@ -54,14 +100,15 @@ func (r *reply) whole(v jsontree.Value) {
 		for block := range v.Get("content").Children() {
 			r.content.block(block)
 		}
-		r.messagesUsage(v.Get("usage"), true)
+		r.readMessage(v, true)
+		r.readStop(v)
 	case schema.Chat:
 		r.chunk(v, "message")
 	case schema.Responses:
 		for item := range v.Get("output").Children() {
 			r.content.item(item)
 		}
-		r.openAIUsage(v.Get("usage"), "input_tokens", "output_tokens")
+		r.readResponse(v)
 	case schema.CountTokens:
 	}
 }
@@ -74,15 +121,17 @@ func (r *reply) event(name, data []byte, v jsontree.Value) (usageOnly bool) {
 	r.readFailure(v)
 	switch string(name) {
 	case "error":
+		r.readReason(v.Get("code"))
 		r.failure = cmp.Or(r.failure, excerpt(v.Get("message").Text()), "no message")
 
 	case "message_start":
-		r.messagesUsage(v.Get("message").Get("usage"), false)
+		r.readMessage(v.Get("message"), false)
 	case "content_block_start":
 		r.content.start(v.Get("content_block"))
 	case "content_block_delta":
 		r.content.block(v.Get("delta"))
 	case "message_delta":
+		r.readStop(v.Get("delta"))
 		r.messagesUsage(v.Get("usage"), true)
 	case "message_stop":
 		r.ended = true
@@ -90,8 +139,7 @@ func (r *reply) event(name, data []byte, v jsontree.Value) (usageOnly bool) {
 	case "response.output_item.done":
 		r.content.item(v.Get("item"))
 	case "response.completed", "response.incomplete", "response.failed":
-		r.readFailure(v.Get("response"))
-		r.openAIUsage(v.Get("response").Get("usage"), "input_tokens", "output_tokens")
+		r.readResponse(v.Get("response"))
 		r.ended = true
 
 	default:
@@ -110,7 +158,11 @@ func (r *reply) chunk(v jsontree.Value, field string) (usageOnly bool) {
 	usageOnly = v.Get("usage").Present()
 	for choice := range v.Get("choices").Children() {
 		r.content.message(choice.Get(field))
-		r.stopped = r.stopped || len(choice.Get("finish_reason").Bytes()) > 0
+		r.readRefusalText(choice.Get(field))
+		if reason := choice.Get("finish_reason"); len(reason.Bytes()) > 0 {
+			r.readReason(reason)
+			r.stopped, r.fromOllama = true, v.Get("system_fingerprint").Is("fp_ollama")
+		}
 		usageOnly = false
 	}
 	r.openAIUsage(v.Get("usage"), "prompt_tokens", "completion_tokens")
@@ -121,6 +173,7 @@ func (r *reply) chunk(v jsontree.Value, field string) (usageOnly bool) {
 
 func (r *reply) readFailure(v jsontree.Value) {
 	if e := v.Get("error"); e.Present() {
+		r.readReason(e.Get("code"))
 		r.failure = excerpt(cmp.Or(e.Get("message").Text(), string(e.Raw())))
 	}
 }

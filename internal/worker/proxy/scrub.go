@@ -3,17 +3,11 @@ package proxy
 import (
 	"bytes"
 
-	"triagebox/internal/upstream"
+	"triagebox/internal/secret"
 )
 
-const (
-	redacted = "[redacted]"
-	// fragment is the shortest piece of a key that counts as a leak. A key shorter than that is a
-	// placeholder such as "EMPTY", and hiding it in a model's words would only garble them.
-	fragment = 8
-)
-
-// scrubber keeps the model's key out of what comes back.
+// scrubber keeps the model's key out of what comes back. Unlike a secret.Set it holds the key, so it
+// is quick enough for every event, and finds pieces.
 type scrubber struct {
 	key   []byte
 	forms [][]byte
@@ -21,10 +15,10 @@ type scrubber struct {
 
 func newScrubber(key string) scrubber {
 	s := scrubber{key: []byte(key)}
-	if len(key) < fragment {
+	if len(key) < secret.Wordlike {
 		return s
 	}
-	for _, form := range upstream.Echoes(key) {
+	for _, form := range secret.Spellings(key) {
 		s.forms = append(s.forms, []byte(form))
 	}
 	return s
@@ -34,7 +28,7 @@ func newScrubber(key string) scrubber {
 func (s scrubber) content(data []byte) []byte {
 	for _, form := range s.forms {
 		if bytes.Contains(data, form) {
-			data = bytes.ReplaceAll(data, form, []byte(redacted))
+			data = bytes.ReplaceAll(data, form, []byte(secret.Mask))
 		}
 	}
 	return data
@@ -42,7 +36,7 @@ func (s scrubber) content(data []byte) []byte {
 
 // failure hides pieces of the key too, since errors quote it shortened, masked or escaped.
 func (s scrubber) failure(data []byte) []byte {
-	least := min(len(s.key), fragment)
+	least := min(len(s.key), secret.Wordlike)
 	if least == 0 {
 		return data
 	}
@@ -54,7 +48,7 @@ func (s scrubber) failure(data []byte) []byte {
 		}
 		switch {
 		case n > least:
-			out, data = append(out, redacted...), data[n-1:]
+			out, data = append(out, secret.Mask...), data[n-1:]
 		case data[0] == '\\' && len(data) > 1: // an escape stays whole, so that JSON stays valid
 			n = 2
 			if data[1] == 'u' {

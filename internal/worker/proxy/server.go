@@ -7,7 +7,6 @@
 package proxy
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -62,9 +61,6 @@ func New(unmatched audit.Sink) *Server {
 	}
 	return s
 }
-
-// NewToken returns a random gate token.
-func NewToken() string { return "tbx_" + rand.Text() + rand.Text() }
 
 // Serve answers connections until Close, and then returns nil.
 func (s *Server) Serve(l net.Listener) error {

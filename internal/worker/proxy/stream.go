@@ -36,6 +36,9 @@ func (c *call) relayStream(ctx context.Context, body io.Reader) {
 			event = c.lease.scrubber.failure(event)
 		}
 		if c.reply.ended {
+			if cut := c.cutPrompt(ctx); cut != nil {
+				event = errorEvent(c.route, http.StatusBadRequest, *cut)
+			}
 			c.finish(c.reply.problem())
 		}
 		if !usageOnly || !c.hideUsage {
@@ -48,17 +51,20 @@ func (c *call) relayStream(ctx context.Context, body io.Reader) {
 		err = errReplyTooLarge
 	}
 	if c.finished || err == nil && c.reply.stopped {
-		c.finish("")
+		if cut := c.cutPrompt(ctx); cut != nil {
+			_, _ = c.w.Write(errorEvent(c.route, http.StatusBadRequest, *cut))
+		}
+		c.finish(c.reply.problem())
 		return
 	}
 	// An event tells an SDK, and the missing end of the body tells every other client.
-	_, _ = c.w.Write(errorEvent(c.route, c.abandon(ctx, "the model's stream broke off", err)))
+	_, _ = c.w.Write(errorEvent(c.route, http.StatusBadGateway, c.abandon(ctx, "the model's stream broke off", err)))
 	_ = client.Flush()
 	panic(http.ErrAbortHandler)
 }
 
-func errorEvent(route *schema.Route, e providerError) []byte {
-	body := errorBody(route.API, http.StatusBadGateway, e)
+func errorEvent(route *schema.Route, status int, e providerError) []byte {
+	body := errorBody(route.API, status, e)
 	switch route.Format {
 	case schema.Chat:
 		return fmt.Appendf(nil, "data: %s\n\n", body)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"triagebox/internal/secret"
 	"triagebox/internal/worker/proxy/jsontree"
 	"triagebox/internal/worker/proxy/schema"
 )
@@ -60,8 +61,8 @@ func FuzzScrubber(f *testing.F) {
 		if err := json.Unmarshal(newScrubber(key).failure(quoted), &got); err != nil {
 			t.Fatalf("%s became %s: %v", quoted, newScrubber(key).failure(quoted), err)
 		}
-		for i := range len(key) - fragment + 1 {
-			if bytes.Contains([]byte(got), []byte(key[i:i+fragment])) {
+		for i := range len(key) - secret.Wordlike + 1 {
+			if bytes.Contains([]byte(got), []byte(key[i:i+secret.Wordlike])) {
 				t.Fatalf("%s became %q", quoted, got)
 			}
 		}

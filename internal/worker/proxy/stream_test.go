@@ -170,14 +170,14 @@ func TestUpstreamErrorsPassWithoutTheKey(t *testing.T) {
 			t.Errorf("the reply is %+v, and the record %+v", reply, record)
 		}
 		seen := fmt.Sprint(reply)
-		contains(t, seen, "Retry-After:[7]", "Retry-After-Ms:[7000]", "X-Should-Retry:[true]", "bad key [redacted]", "rate_limit_error")
+		contains(t, seen, "Retry-After:[7]", "Retry-After-Ms:[7000]", "X-Should-Retry:[true]", "bad key [REDACTED]", "rate_limit_error")
 		lacks(t, seen, "session", "org]")
 
 		reply = g.post(a.body(mode))
-		if contains(t, reply.body, "bad key [redacted]"); reply.err != nil {
+		if contains(t, reply.body, "bad key [REDACTED]"); reply.err != nil {
 			t.Errorf("an error inside a stream broke it: %v", reply.err)
 		}
-		contains(t, g.record().Reason, "bad key [redacted]")
+		contains(t, g.record().Reason, "bad key [REDACTED]")
 		seen += fmt.Sprint(reply, g.post(a.body(mode)), g.post(a.body(mode)), record, g.take())
 		lacks(t, fmt.Sprintf("%s %s", seen, g.lines), realKey[:12], realKey[len(realKey)-9:])
 	})
@@ -191,7 +191,7 @@ func TestTheKeyIsRemovedHoweverItIsEncoded(t *testing.T) {
 	} {
 		g := start(t, messages, "", sse(`data: {"type":"message_stop","echo":"`+form+"\"}\n\n"))
 		g.regrant(func(grant *proxy.Grant) { grant.Key = key })
-		contains(t, g.post(messages.body(streamed)).body, `"echo":"[redacted]"`)
+		contains(t, g.post(messages.body(streamed)).body, `"echo":"[REDACTED]"`)
 	}
 }
 

@@ -138,7 +138,7 @@ func oneLine(line []byte) []byte {
 }
 
 // reply writes how a call ended.
-func (t *transcript) reply(call int, r audit.Record, problem string, content replyContent) error {
+func (t *transcript) reply(call int, r audit.Record, problem string, read *reply) error {
 	if t.write == nil {
 		return nil
 	}
@@ -150,9 +150,10 @@ func (t *transcript) reply(call int, r audit.Record, problem string, content rep
 		Digest  string       `json:"digest"`
 		Status  int          `json:"status,omitzero"`
 		Problem string       `json:"problem,omitzero"`
+		Refusal string       `json:"refusal,omitzero"`
 		Usage   *audit.Usage `json:"usage"`
 		replyContent
-	}{transcriptVersion, time.Now().UTC(), "reply", call, r.Digest, r.Status, problem, r.Usage, content})
+	}{transcriptVersion, time.Now().UTC(), "reply", call, r.Digest, r.Status, problem, read.refusal, r.Usage, read.content})
 	if err != nil {
 		return err
 	}

@@ -120,6 +120,9 @@ func (h *Handler) list(ctx context.Context, route string) []listing {
 			listings = append(listings, r.listings(h.catalogue(ctx, r))...)
 		}
 	}
+	for i := range listings {
+		listings[i].InputSchema = offer(listings[i].InputSchema)
+	}
 	return listings
 }
 

@@ -109,6 +109,9 @@ func parse(header http.Header, body []byte) (request, *refusal) {
 		return req, malformed(codeInvalidRequest, `jsonrpc must be "2.0"`)
 	}
 	if refused := req.readParams(message.Params); refused != nil {
+		if refused.Code == codeNoMethod && cmp.Or(header.Get("Mcp-Protocol-Version"), revisionIn(message.Params["_meta"])) == stateless {
+			refused.status = http.StatusNotFound // in the older revisions, that status ends the session
+		}
 		return req, refused
 	}
 	return req, req.checkHeaders(header)
@@ -144,6 +147,16 @@ func fault(err error) string {
 	return "at the start"
 }
 
+type requestMeta struct {
+	Revision string `json:"io.modelcontextprotocol/protocolVersion"`
+}
+
+func revisionIn(raw jsontext.Value) string {
+	var meta requestMeta
+	_ = json.Unmarshal(raw, &meta) // what can't be read names none
+	return meta.Revision
+}
+
 func (r *request) readParams(params map[string]jsontext.Value) *refusal {
 	known, served := parameters[r.method]
 	if !served {
@@ -152,9 +165,7 @@ func (r *request) readParams(params map[string]jsontext.Value) *refusal {
 	if strings.HasPrefix(r.method, "notifications/") != (r.id == nil) {
 		return malformed(codeInvalidRequest, "a call needs an id, and a notification has none")
 	}
-	var meta struct {
-		Revision string `json:"io.modelcontextprotocol/protocolVersion"`
-	}
+	var meta requestMeta
 	for name, value := range params {
 		var err error
 		switch {

@@ -112,6 +112,8 @@ type Used struct {
 	Requests, BytesSent int64
 	Tokens              audit.Usage
 	Submitted           bool
+	// Refusal is the category, if a provider refused the last call.
+	Refusal string
 }
 
 // Run asks for one sandbox.

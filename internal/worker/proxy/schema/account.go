@@ -33,7 +33,9 @@ func accountChat(c *checker, r *Request) *Refusal {
 		}
 		r.limitFields = []string{chatLimitField(c.policy)}
 	}
-	forbidStorage(c, r)
+	if isOpenAI(c.policy) { // this API keeps nothing unless it is asked to, and Gemini and Mistral refuse the field
+		forbidStorage(c, r)
+	}
 
 	if n := r.Body.Get("n"); n.Present() {
 		if r.Replies, _ = n.Int(); r.Replies < 1 || r.Replies > maxReplies {
@@ -57,10 +59,16 @@ func chatLimitField(p *policy.Inference) string {
 	if p.OutputLimitField != "" {
 		return p.OutputLimitField
 	}
-	if u, err := url.Parse(p.URL); err == nil && (strings.HasSuffix(u.Hostname(), ".openai.com") || strings.HasSuffix(u.Hostname(), ".azure.com")) {
+	if isOpenAI(p) {
 		return "max_completion_tokens"
 	}
 	return "max_tokens"
+}
+
+// isOpenAI reports whether OpenAI's own server answers, at home or on Azure.
+func isOpenAI(p *policy.Inference) bool {
+	u, err := url.Parse(p.URL)
+	return err == nil && (strings.HasSuffix(u.Hostname(), ".openai.com") || strings.HasSuffix(u.Hostname(), ".azure.com"))
 }
 
 func forbidStorage(c *checker, r *Request) {

@@ -56,6 +56,7 @@ func chatMessage() rule {
 		"text":    cacheable(fields{"text": text, "cache_control": cacheControl()}),
 		"refusal": {"refusal": text},
 	}
+	signed := object(fields{"google": object(fields{"thought_signature": text})}) // Gemini wants it back
 	plain := fields{"content": textOr(list(typed(words))), "name": text}
 	return tagged("role", types{
 		"system":    plain,
@@ -69,10 +70,11 @@ func chatMessage() rule {
 		// Clients send a reply back as they got it, with whatever the server added.
 		"assistant": plain.with(fields{
 			"tool_calls": list(typed(types{
-				"function": {"id": text, "index": number, "function": object(fields{"name": text, "arguments": text})},
+				"function": {"id": text, "index": number, "function": object(fields{"name": text, "arguments": text}), "extra_content": signed},
 				"custom":   {"id": text, "index": number, "custom": object(fields{"name": text, "input": text})},
 			})),
 			"refusal":           text,
+			"extra_content":     signed,
 			"reasoning":         text,
 			"reasoning_content": text,
 			"reasoning_details": list(object(fields{
