@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [racejobs, runner, runtimes, agents, load, replay, toolchains, install]
+  build-tags: [servers, racejobs, runner, runtimes, agents, load, replay, toolchains, install]
 
 linters:
   default: standard

@@ -104,12 +104,15 @@ func TestADismissalStandsOnlyIfEveryAttachmentWasRead(t *testing.T) {
 func TestTheAgentReadsAttachments(t *testing.T) {
 	t.Parallel()
 	read := func(name string) testmodel.Turn { return testmodel.Use("read_attachment", table{"name": name}) }
-	for _, api := range []string{"anthropic", "openai"} {
+	for _, api := range []string{"anthropic", "openai", "responses"} {
 		for images, verdict := range map[bool]string{true: "not_applicable", false: "needs_review"} {
 			t.Run(fmt.Sprint(api, " with images ", images), func(t *testing.T) {
 				t.Parallel()
 				model := testmodel.Start(t, read("poc.zip"), read("/tmp/unpacked/poc.zip/inner.pdf"), read("shot.png"), testmodel.Use("submit_advisory", dismissal()))
-				h := newHost(t, model.Policy(api)+fmt.Sprint("images = ", images), "agent.second_look = false")
+				h := newHost(t, model.Policy(strings.Replace(api, "responses", "openai", 1))+fmt.Sprint("images = ", images), "agent.second_look = false")
+				if api == "responses" {
+					h.configure("agent.openai_api = 'responses'")
+				}
 				h.useFlawedProject()
 				h.attach(report.File{Name: "notes.docx", Data: sample.DOCX("words of the notes")}, report.File{Name: "shot.png", Data: sample.PNG()},
 					report.File{Name: "poc.zip", Data: sample.Zip("inner.pdf", string(sample.PDF("words inside")))})

@@ -39,7 +39,8 @@ type job struct {
 	env         map[string]string
 	report      string
 	source      string
-	fallback    string
+	// agent holds more keys of the [agent] table.
+	agent, fallback string
 	// opinions are the turns of the second look.
 	turns, opinions []testmodel.Turn
 
@@ -91,7 +92,7 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	grant := proxy.Grant{Token: secret.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
 	config := tools.Config{ReportID: parsed.ID, Report: data, Receiver: j.receiver, Audit: j.record}
 	if j.api != "" {
-		table := j.model.Policy(j.provider()) + j.policy + fmt.Sprintf("\n[agent]\nfallback_model = %q\n", j.fallback)
+		table := j.model.Policy(j.provider()) + j.policy + fmt.Sprintf("\n[agent]\nfallback_model = %q\n", j.fallback) + j.agent
 		if j.fallback != "" {
 			table = strings.Replace(table, `"]`, `", "`+j.fallback+`"]`, 1)
 		}

@@ -52,7 +52,7 @@ func TestWhatASecondLookCanChange(t *testing.T) {
 		"agrees":           {&job{turns: turns{draft("likely", 1)}}, "", "", 1},
 		"a dismissal":      {&job{turns: turns{draft("not_applicable", 1)}, opinions: object}, objection, "", 1},
 		"nothing to lower": {&job{turns: turns{draft("needs_review", 1)}, opinions: object}, "", "", 0},
-		"turned off":       {&job{policy: "[agent]\nsecond_look = false\n", turns: turns{draft("likely", 1)}, opinions: object}, "", "", 0},
+		"turned off":       {&job{agent: "second_look = false\n", turns: turns{draft("likely", 1)}, opinions: object}, "", "", 0},
 		"no answer":        {&job{turns: turns{draft("likely", 1)}, opinions: turns{{Status: 404}}}, "", "No second look was made: status 404", 1},
 		"no end": {&job{turns: turns{draft("likely", 1)}, opinions: turns{forever(testmodel.Use("list_files", nil))}},
 			"", "No second look was made: the model used all its turns", inside.SecondLookTurns},

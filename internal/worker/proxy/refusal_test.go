@@ -236,12 +236,10 @@ func TestThePolicyCanKeepAnExtra(t *testing.T) {
 }
 
 func TestNothingIsStoredByDefault(t *testing.T) {
-	for _, a := range []api{chat, responses} {
-		g := start(t, a, "")
-		for _, body := range []string{a.body(), a.body(`"store":null`), a.body(`"store":false`)} {
-			_, received := g.passed(g.post(body))
-			contains(t, received.Body, `"store":false`)
-		}
+	g := start(t, responses, "")
+	for _, body := range []string{responses.body(), responses.body(`"store":null`), responses.body(`"store":false`)} {
+		_, received := g.passed(g.post(body))
+		contains(t, received.Body, `"store":false`)
 	}
 }
 

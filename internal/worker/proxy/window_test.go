@@ -59,11 +59,11 @@ func TestOllamaIsAskedForItsWindowOnce(t *testing.T) {
 	defer ollama.Close()
 	g := start(t, chat, "")
 	g.regrant(func(grant *proxy.Grant) { grant.Inference.URL = ollama.URL + "/v1" })
-	g.post(chat.body(""))
-	if got := g.post(chat.body("")); got.header.Get(inference.HeaderWindow) != "6000" {
+	g.post(chat.body())
+	if got := g.post(chat.body()); got.header.Get(inference.HeaderWindow) != "6000" {
 		t.Errorf("the header is %v", got.header)
 	}
-	if contains(t, g.post(chat.body("")).body, "maximum context length is 6000"); asked != 1 {
+	if contains(t, g.post(chat.body()).body, "maximum context length is 6000"); asked != 1 {
 		t.Errorf("asked %d times", asked)
 	}
 }
@@ -82,7 +82,7 @@ func TestTheAddressesOfAzureAndBedrock(t *testing.T) {
 			grant.Inference = testenv.Policy(t, fmt.Sprintf("version = 1\n[inference]\napi = %q\nurl = %q\nauth_header = %q\nmodels = [%q]",
 				grant.Inference.API, g.model.URL+c.address, c.header, testmodel.Name)).Inference
 		})
-		if _, sent := g.passed(g.post(c.api.body(""))); sent.Path+"?"+sent.Query != c.want || sent.Header.Get(c.header) != g.grant.Key {
+		if _, sent := g.passed(g.post(c.api.body())); sent.Path+"?"+sent.Query != c.want || sent.Header.Get(c.header) != g.grant.Key {
 			t.Errorf("%s went to %s?%s with %v", c.address, sent.Path, sent.Query, sent.Header)
 		}
 	}
@@ -95,7 +95,7 @@ func TestOnlyOpenAIsOwnChatServerIsToldNotToStore(t *testing.T) {
 			grant.Inference.URL = "http://" + host + "/v1"
 			grant.Transport = inProcess{g.model}
 		})
-		if _, sent := g.passed(g.post(chat.body(""))); strings.Contains(string(sent.Body), `"store":false`) != told {
+		if _, sent := g.passed(g.post(chat.body())); strings.Contains(string(sent.Body), `"store":false`) != told {
 			t.Errorf("%s got %s", host, sent.Body)
 		}
 	}

@@ -189,3 +189,26 @@ func TestAReadOutlivesTheServersSession(t *testing.T) {
 		t.Errorf("the search ran %v", got)
 	}
 }
+
+func TestOfferedSchemasHaveNoLongRepetition(t *testing.T) {
+	got := string(offer([]byte(`{"properties":{"maxLength":{"items":{"anyOf":[{"maxLength":2000,"minLength":1,"pattern":"\\d+"}]},"maxItems":500}}}`)))
+	if strings.Contains(got, "00") || strings.Contains(got, "pattern") || !strings.Contains(got, `"minLength":1`) || !strings.Contains(got, `{"maxLength":{`) {
+		t.Errorf("got %s", got)
+	}
+	f := start(t, setup{})
+	if _, listed := f.post(own, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`); strings.Contains(listed, "maxLength") {
+		t.Errorf("the gate lists %s", listed)
+	}
+	f.take()
+	f.call(own, "add_evidence", `{"summary":"`+strings.Repeat("x", 100_000)+`"}`, "tools deny", "summary")
+}
+
+func TestAnUnknownMethodIsNotFoundOnlyInTheStatelessRevision(t *testing.T) {
+	f := start(t, setup{})
+	for revision, want := range map[string]int{stateless: http.StatusNotFound, lastSession: http.StatusOK} {
+		status, reply := f.post(own, `{"jsonrpc":"2.0","id":1,"method":"prompts/list"}`, "Mcp-Protocol-Version", revision, "Mcp-Method", "prompts/list")
+		if status != want || !strings.Contains(reply, "-32601") {
+			t.Errorf("%s: %d %s", revision, status, reply)
+		}
+	}
+}

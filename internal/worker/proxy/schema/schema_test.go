@@ -77,7 +77,7 @@ func fuzzRoute(f *testing.F, api policy.API, path, seed string) {
 		err := json.Unmarshal(sent, &lax)
 		most := max(lax.Max, lax.Completion, lax.Output)
 		if err != nil || lax.Model != "m" || route.Format != schema.CountTokens && (most < 1 || most > limit) ||
-			api == policy.OpenAI && (lax.Store == nil || *lax.Store) {
+			lax.Store != nil && *lax.Store || lax.Store == nil && route.Format == schema.Responses {
 			t.Fatalf("with a limit of %d, %s went upstream: %v", limit, sent, err)
 		}
 	})
