@@ -90,7 +90,7 @@ func TestABacktestOfTheTrackerLeavesNoTrace(t *testing.T) {
 	pages.GitInput(fmt.Appendf(nil, "commit refs/heads/main\ncommitter A <a@example.org> %d +0000\ndata 0\nfrom %s\nM 100644 inline hindsight\ndata 0\n",
 		time.Now().Add(time.Hour).Unix(), then), "fast-import", "--quiet")
 	deploy := pages.DeployToken()
-	s.configure(fmt.Sprintf("[[targets]]\nname = 'pages'\nrepository = 'product/pages'\nusername = %q\ntoken_file = %q", deploy.Username, deploy.TokenFile))
+	s.configure(fmt.Sprintf("[[targets]]\nname = 'pages'\nrepository = 'product/pages'\nref = 'main'\nusername = %q\ntoken_file = %q", deploy.Username, deploy.TokenFile))
 	s.issue.Edit("Pages can be read", "It leaks.")
 	s.issue.Comment("In hindsight it was real.")
 	s.issue.SetLabels("hindsight")
