@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"triagebox/e2e/testgitlab"
+	_ "triagebox/internal/courier/couriertest"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
