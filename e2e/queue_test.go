@@ -100,7 +100,7 @@ func TestAWeeksInbox(t *testing.T) {
 6 confirmed v1.1, v1.0 duplicate of 1
 4 confirmed v1.1, v1.0
 5 confirmed, already fixed v1.0
-9 likely  compare with 1, compare with 6, compare with 3
+9 likely  compare with 1, 6, 3
 10 needs review, needs information
 11 failed  `
 	if got != want || !strings.HasSuffix(rows(box), "\n12 untriaged\n2 not applicable, invented\n7 not applicable, out of scope") {

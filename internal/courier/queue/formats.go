@@ -65,7 +65,7 @@ func (r Row) Releases() string {
 
 // Remark is what the row's columns leave unsaid.
 func (r Row) Remark() string {
-	var remarks []string
+	var remarks, possible []string
 	if r.DuplicateOf != "" {
 		remarks = append(remarks, "duplicate of "+r.DuplicateOf)
 	}
@@ -76,8 +76,11 @@ func (r Row) Remark() string {
 		case d.Relation == advisory.SurvivesFix:
 			remarks = append(remarks, "survives the fix of "+d.ReportID)
 		case r.DuplicateOf == "":
-			remarks = append(remarks, "compare with "+d.ReportID)
+			possible = append(possible, d.ReportID)
 		}
+	}
+	if len(possible) > 0 {
+		remarks = append(remarks, "compare with "+strings.Join(possible, ", "))
 	}
 	if r.Failure != "" {
 		remarks = append(remarks, "the last job failed: "+text.Line(r.Failure, 120))
