@@ -14,7 +14,7 @@ import (
 
 	"triagebox/internal/confine"
 	"triagebox/internal/courier/couriermsg"
-	"triagebox/internal/upstream"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/wire"
 )
 
@@ -59,7 +59,7 @@ func Main(ctx context.Context, name string) error {
 	}
 	s := &session{in: os.Stdin, out: os.Stdout, conn: wire.New(socket, couriermsg.MaxFrame)}
 	if name == string(couriermsg.FetchReport) || name == string(couriermsg.Deliver) {
-		upstream.Warm() // these are started early, and wait
+		httpclient.Warm() // these are started early, and wait
 	}
 	_, request, err := s.conn.Receive()
 	if err != nil {

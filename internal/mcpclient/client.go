@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"triagebox/internal/httpclient"
 	"triagebox/internal/text"
 	"triagebox/internal/upstream"
 )
@@ -61,7 +62,7 @@ type Client struct {
 
 // New sends nothing. maxReply bounds one HTTP reply, in bytes.
 func New(s Server, maxReply int64) (*Client, error) {
-	transport, err := s.Settings.Transport()
+	transport, err := httpclient.Transport(s.Settings)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"triagebox/internal/httpclient"
 	"triagebox/internal/retry"
-	"triagebox/internal/upstream"
 )
 
 // Kind sorts failures by what the caller can do about them.
@@ -65,7 +65,7 @@ func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
 		defer cancel() // nobody reads the reply's body
 	}
 	r = r.Clone(ctx)
-	upstream.Authorise(r.Header, l.server.AuthHeader, l.server.Token)
+	httpclient.Authorise(r.Header, l.server.AuthHeader, l.server.Token)
 	resp, err := l.transport.RoundTrip(r)
 	if err != nil {
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

@@ -50,14 +50,14 @@ func Load(c policy.Connection) (Settings, error) {
 		}
 		*file.into = asPEM(data)
 	}
-	if _, err := s.tlsConfig(); err != nil {
+	if _, err := s.TLSConfig(); err != nil {
 		return Settings{}, err
 	}
 	return s, nil
 }
 
-// tlsConfig reads none of the system's roots: that is slow, and Transport leaves it to the first request.
-func (s Settings) tlsConfig() (*tls.Config, error) {
+// TLSConfig reads none of the system's roots: that is slow, and Transport leaves it to the first request.
+func (s Settings) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if len(s.CA) > 0 {
 		config.RootCAs = x509.NewCertPool()

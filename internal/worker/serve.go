@@ -14,20 +14,20 @@ import (
 	"os"
 	"sync/atomic"
 
-	"triagebox/internal/confine"
-	"triagebox/internal/mcpclient"
-	"triagebox/internal/worker/parse"
-	"triagebox/internal/worker/replay"
-	"triagebox/internal/worker/submission"
-
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/confine"
+	"triagebox/internal/httpclient"
+	"triagebox/internal/mcpclient"
 	"triagebox/internal/report"
 	"triagebox/internal/sockets"
 	"triagebox/internal/tracker"
 	"triagebox/internal/wire"
+	"triagebox/internal/worker/parse"
 	"triagebox/internal/worker/proxy"
+	"triagebox/internal/worker/replay"
+	"triagebox/internal/worker/submission"
 	"triagebox/internal/worker/tools"
 	"triagebox/internal/worker/watch"
 	"triagebox/internal/worker/workermsg"
@@ -169,7 +169,7 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 		grant.Transport = proxy.Stub(p.Inference.API)
 		grant.Transcript = func([]byte) error { return nil }
 	default:
-		if grant.Transport, err = p.Settings.Transport(); err != nil {
+		if grant.Transport, err = httpclient.Transport(p.Settings); err != nil {
 			return none, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"
 	"triagebox/internal/text"
@@ -25,7 +26,7 @@ func newRequest(ctx context.Context, job couriermsg.JobArtifacts, method string,
 
 // transfer makes a request of GitLab, and tries again after a failure that may pass.
 func transfer(ctx context.Context, job couriermsg.JobArtifacts, want int, reply io.Writer, log func(string), request func() (*http.Request, error)) error {
-	client, err := job.Settings.Client()
+	client, err := httpclient.New(job.Settings)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"triagebox/internal/checkup"
 	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/policy"
 )
 
@@ -19,7 +20,7 @@ const expiringSoon = 14 * 24 * time.Hour
 
 // anonymous returns the status with which GitLab's API answers a request without a credential.
 func anonymous(ctx context.Context, u couriermsg.Upstream, path string) (int, error) {
-	client, err := u.Settings.Client()
+	client, err := httpclient.New(u.Settings)
 	if err != nil {
 		return 0, err
 	}

@@ -18,6 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"triagebox/internal/httpclient"
+
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
 	"triagebox/internal/courier/couriermsg"
@@ -58,7 +60,7 @@ func New(u couriermsg.Upstream) (t *Tracker, err error) {
 
 // connect turns the library's retries off, since it would repeat a write that may have landed.
 func connect(u couriermsg.Upstream, auth api.AuthSource) (*api.Client, *http.Client, error) {
-	httpClient, err := u.Settings.Client()
+	httpClient, err := httpclient.New(u.Settings)
 	if err != nil {
 		return nil, nil, err
 	}

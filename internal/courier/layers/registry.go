@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/httpclient"
 )
 
 func openRegistry(ctx context.Context, o couriermsg.ImageRequest) (*candidate, error) {
@@ -24,7 +25,7 @@ func openRegistry(ctx context.Context, o couriermsg.ImageRequest) (*candidate, e
 	if err != nil {
 		return nil, err
 	}
-	client, err := o.Settings.Transport()
+	client, err := httpclient.Transport(o.Settings)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/gitref"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"
 	"triagebox/internal/secret"
@@ -73,7 +74,7 @@ func (r *remote) connect(loaded upstream.Settings, scratch string) error {
 		}
 		r.settings = append(r.settings, setting{file.setting, name})
 	}
-	proxy, err := loaded.ProxyFor(r.base)
+	proxy, err := httpclient.ProxyFor(loaded, r.base)
 	if err != nil {
 		return errors.New("gitlab.proxy is not a valid URL")
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/upstream"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/worker/proxy/schema"
 )
 
@@ -148,7 +148,7 @@ func (c *call) send(ctx context.Context) (*http.Response, error) {
 	if r.Header.Get("User-Agent") == "" {
 		r.Header.Set("User-Agent", "triagebox")
 	}
-	upstream.Authorise(r.Header, g.Inference.AuthHeader, g.Key)
+	httpclient.Authorise(r.Header, g.Inference.AuthHeader, g.Key)
 	return g.Transport.RoundTrip(r)
 }
 

@@ -106,7 +106,7 @@ func start(t testing.TB, a api, settings string, turns ...testmodel.Turn) *gate 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	g.url = "http://" + listener.Addr().String()
-	transport, err := upstream.Settings{}.Transport()
+	transport, err := httpclient.Transport(upstream.Settings{})
 	must(t, err)
 	g.serve(listener, g.model.Policy(a.policy)+settings, transport)
 	return g

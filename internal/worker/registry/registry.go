@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/secret"
-	"triagebox/internal/upstream"
 	"triagebox/internal/worker/flood"
 	"triagebox/internal/worker/workermsg"
 )
@@ -51,7 +51,7 @@ func New(registries []workermsg.Registry, record audit.Sink) (*Proxy, error) {
 		if err != nil {
 			return nil, err
 		}
-		transport, err := table.Settings.Transport()
+		transport, err := httpclient.Transport(table.Settings)
 		if err != nil {
 			return nil, err
 		}
@@ -189,7 +189,7 @@ func (r *registry) ask(client *http.Request, target *url.URL) (*http.Response, e
 	if r.Username != "" {
 		request.SetBasicAuth(r.Username, r.Token)
 	} else {
-		upstream.Authorise(request.Header, r.AuthHeader, r.Token)
+		httpclient.Authorise(request.Header, r.AuthHeader, r.Token)
 	}
 	return r.transport.RoundTrip(request)
 }

@@ -1,4 +1,4 @@
-package upstream
+package httpclient
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/upstream"
 )
 
 const (
@@ -27,16 +28,16 @@ const (
 
 // Client returns a client for the connection that follows no redirects and has no deadline of its own.
 func Client(c policy.Connection) (*http.Client, error) {
-	s, err := Load(c)
+	s, err := upstream.Load(c)
 	if err != nil {
 		return nil, err
 	}
-	return s.Client()
+	return New(s)
 }
 
-// Client returns a client that follows no redirects and has no deadline of its own.
-func (s Settings) Client() (*http.Client, error) {
-	t, err := s.Transport()
+// New returns a client that follows no redirects and has no deadline of its own.
+func New(s upstream.Settings) (*http.Client, error) {
+	t, err := Transport(s)
 	if err != nil {
 		return nil, err
 	}
@@ -47,13 +48,13 @@ func (s Settings) Client() (*http.Client, error) {
 }
 
 // Transport returns a transport that bounds connecting but not waiting: a model may think for minutes.
-func (s Settings) Transport() (http.RoundTripper, error) {
-	config, err := s.tlsConfig()
+func Transport(s upstream.Settings) (http.RoundTripper, error) {
+	config, err := s.TLSConfig()
 	if err != nil {
 		return nil, err
 	}
 	t := &transport{Transport: &http.Transport{
-		Proxy:                  func(r *http.Request) (*url.URL, error) { return s.ProxyFor(r.URL) },
+		Proxy:                  func(r *http.Request) (*url.URL, error) { return ProxyFor(s, r.URL) },
 		OnProxyConnectResponse: checkTunnel,
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig:        config,
@@ -78,7 +79,7 @@ func (s Settings) Transport() (http.RoundTripper, error) {
 }
 
 // ProxyFor returns the outbound proxy for a URL, or nil to connect directly. Loopback is always direct.
-func (s Settings) ProxyFor(u *url.URL) (*url.URL, error) {
+func ProxyFor(s upstream.Settings, u *url.URL) (*url.URL, error) {
 	config := httpproxy.Config{HTTPProxy: s.Proxy, HTTPSProxy: s.Proxy, NoProxy: strings.Join(s.NoProxy, ",")}
 	return config.ProxyFunc()(u)
 }

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"testing"
 
+	"triagebox/internal/httpclient"
 	"triagebox/internal/policy"
 	"triagebox/internal/upstream"
 )
@@ -55,7 +56,7 @@ func get(c policy.Connection, address string) error {
 	if err := json.Unmarshal(data, &settings); err != nil {
 		return err
 	}
-	client, err := settings.Client()
+	client, err := httpclient.New(settings)
 	if err != nil {
 		return err
 	}
@@ -116,7 +117,7 @@ func TestBadFilesNameTheirKey(t *testing.T) {
 		"ca_file holds no certificate": {CAFile: junk},
 		"client_key_file":              {ClientCertFile: junk, ClientKeyFile: junk},
 	} {
-		_, err := upstream.Client(c)
+		_, err := httpclient.Client(c)
 		wantError(t, err, words)
 	}
 }
@@ -165,10 +166,10 @@ func TestOnlyThePolicyPicksAProxy(t *testing.T) {
 	with := upstream.Settings{Proxy: "http://proxy.test:3128", NoProxy: []string{".corp.test", "203.0.113.0/24"}}
 	for host, proxied := range map[string]bool{"model.test": true, "git.corp.test": false, "203.0.113.7": false, "localhost": false} {
 		u := &url.URL{Scheme: "https", Host: host}
-		if got, err := with.ProxyFor(u); (got != nil) != proxied || err != nil {
+		if got, err := httpclient.ProxyFor(with, u); (got != nil) != proxied || err != nil {
 			t.Errorf("%s goes through %v: %v", host, got, err)
 		}
-		if got, _ := (upstream.Settings{}).ProxyFor(u); got != nil {
+		if got, _ := httpclient.ProxyFor((upstream.Settings{}), u); got != nil {
 			t.Errorf("the environment sent %s through %v", host, got)
 		}
 	}

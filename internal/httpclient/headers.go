@@ -1,4 +1,4 @@
-package upstream
+package httpclient
 
 import (
 	"net/http"
