@@ -11,12 +11,12 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"triagebox/internal/admin/drill/junit"
 	"triagebox/internal/advisory"
 	"triagebox/internal/analysis"
 	"triagebox/internal/audit"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/joblog"
-	"triagebox/internal/host/junit"
 	"triagebox/internal/inert"
 	"triagebox/internal/secret"
 	"triagebox/internal/similar"

@@ -4,7 +4,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"triagebox/internal/host/job"
+	"triagebox/internal/admin/gc"
 )
 
 func newGC(o *options) *cobra.Command {
@@ -17,14 +17,14 @@ func newGC(o *options) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c, err := job.Collect(cmd.Context(), p)
+			c, err := gc.Collect(cmd.Context(), p)
 			for _, lost := range c.Lost {
 				hostLog(cmd.ErrOrStderr()).Warn(lost)
 			}
 			if err != nil {
 				return err
 			}
-			hostLog(cmd.OutOrStdout()).WithFields(logrus.Fields{"dead_jobs": c.Jobs, "expired_results": c.Results, "expired_layers": c.Layers, "live_jobs": c.Live}).Info("collected")
+			hostLog(cmd.OutOrStdout()).WithFields(logrus.Fields{"dead_jobs": c.Dead, "expired_results": c.Results, "expired_layers": c.Layers, "live_jobs": c.Live}).Info("collected")
 			return nil
 		},
 	}

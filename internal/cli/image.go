@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"triagebox/internal/admin/images"
 	"triagebox/internal/host/image"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
@@ -45,7 +46,7 @@ func withState(o *options, run func(*cobra.Command, *policy.Policy, []string) er
 }
 
 func newImageImport(o *options) *cobra.Command {
-	settings := image.Options{MaxSize: image.DefaultMaxSize}
+	settings := images.Options{MaxSize: images.DefaultMaxSize}
 	cmd := &cobra.Command{
 		Use:   "import SOURCE",
 		Short: "Unpack an image from a registry, an OCI layout or a docker save archive",
@@ -60,7 +61,7 @@ func newImageImport(o *options) *cobra.Command {
 			}
 			settings.Connection = p.Network
 			settings.Progress = showProgress(cmd.ErrOrStderr(), term.IsTerminal(int(os.Stderr.Fd())))
-			result, err := image.NewStore(p.StateDir).Import(cmd.Context(), source, settings)
+			result, err := images.Import(image.NewStore(p.StateDir), cmd.Context(), source, settings)
 			if err != nil {
 				return err
 			}
@@ -71,19 +72,19 @@ func newImageImport(o *options) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&settings.Name, "name", "", "the `name` for policies and jobs (default: the reference, or the tag in the file)")
 	flags.TextVar(&settings.MaxSize, "max-size", settings.MaxSize, "refuse an image that unpacks to more than this `size`")
-	flags.Int64Var(&settings.MaxFiles, "max-files", image.DefaultMaxFiles, "refuse an image with more files")
+	flags.Int64Var(&settings.MaxFiles, "max-files", images.DefaultMaxFiles, "refuse an image with more files")
 	flags.BoolVar(&settings.PlainHTTP, "plain-http", false, "allow a registry without TLS")
 	return cmd
 }
 
 // showProgress redraws one line on a terminal, and elsewhere writes a line now and then.
-func showProgress(out io.Writer, terminal bool) func(image.Progress) {
+func showProgress(out io.Writer, terminal bool) func(images.Progress) {
 	interval, start, end := 10*time.Second, "", "\n"
 	if terminal {
 		interval, start, end = 100*time.Millisecond, "\x1b[K", "\r"
 	}
 	last := time.Now()
-	return func(p image.Progress) {
+	return func(p images.Progress) {
 		if p.Verified {
 			fmt.Fprintf(out, "%slayer %d of %d: %s, digest verified\n", start, p.Layer, p.Layers, mebibytes(p.Bytes))
 		} else if time.Since(last) > interval {
@@ -95,7 +96,7 @@ func showProgress(out io.Writer, terminal bool) func(image.Progress) {
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
-func printImported(out io.Writer, r *image.Imported) {
+func printImported(out io.Writer, r *images.Imported) {
 	if r.Present {
 		fmt.Fprintln(out, "This host already had the image's files.")
 	}
@@ -145,7 +146,7 @@ func newImageRemove(o *options) *cobra.Command {
 		RunE: withState(o, func(cmd *cobra.Command, p *policy.Policy, names []string) error {
 			for _, name := range names {
 				before := presentImages(p)
-				if err := image.NewStore(p.StateDir).Remove(name); err != nil {
+				if err := images.Remove(image.NewStore(p.StateDir), name); err != nil {
 					return err
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), "Removed", name)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"triagebox/internal/admin/local"
 	"triagebox/internal/gitref"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/joblog"
@@ -36,7 +37,7 @@ func newRetest(o *options) *cobra.Command {
 			if err := o.localJob(&desc, &out); err != nil {
 				return err
 			}
-			_, err = job.RunLocal(cmd.Context(), desc, job.Step{}, out, cmd.OutOrStdout())
+			_, err = local.Run(cmd.Context(), desc, job.Step{}, out, cmd.OutOrStdout())
 			if _, missing := os.Stat(filepath.Join(out, workermsg.FileRetest)); missing == nil {
 				joblog.New(cmd.OutOrStdout()).Printf("results are in %s: start with retest.md", out)
 			}

@@ -45,7 +45,7 @@ func newSupervisor(*options) *cobra.Command {
 			return err
 		}
 		signal.Ignore(syscall.SIGQUIT) // for iptables, which inherits that. A runtime restores it for the sandbox
-		return job.Supervise(cmd.Context(), dir, exercise.Drill)
+		return job.Supervise(cmd.Context(), dir, exercise.Drill{})
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"triagebox/internal/admin/batch"
+	"triagebox/internal/admin/local"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/inside"
@@ -64,7 +65,7 @@ func newTriage(o *options) *cobra.Command {
 }
 
 func triageOne(cmd *cobra.Command, b batch.Options) error {
-	_, err := job.RunLocal(cmd.Context(), b.Job, b.Step, b.Out, b.Log)
+	_, err := local.Run(cmd.Context(), b.Job, b.Step, b.Out, b.Log)
 	if failure := job.AsFailure(err); failure != nil {
 		joblog.New(cmd.ErrOrStderr()).Printf("ERROR: %v", failure)
 		return exitCode(max(failure.Code, 1))

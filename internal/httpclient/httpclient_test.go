@@ -1,4 +1,4 @@
-package upstream_test
+package httpclient_test
 
 import (
 	"crypto/tls"

@@ -9,13 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"triagebox/internal/admin/batch"
 	"triagebox/internal/advisory"
-	"triagebox/internal/durable"
-	"triagebox/internal/host/job"
 )
 
 // The files that a backtest writes beside its cases' results.
@@ -62,15 +59,7 @@ func Run(ctx context.Context, o Options) (*Score, error) {
 	score.sum()
 	score.print(o.Log, o.Out)
 	data, err := json.MarshalIndent(score, "", "  ")
-	return score, errors.Join(err, o.write(ScoreFile, append(data, '\n')), o.write(PageFile, score.markdown()))
-}
-
-func (o *Options) write(name string, data []byte) error {
-	path := filepath.Join(o.Out, name)
-	if err := durable.WriteFile(path, data, nil); err != nil {
-		return err
-	}
-	return job.GiveToCaller(path)
+	return score, errors.Join(err, b.Write(ScoreFile, append(data, '\n')), b.Write(PageFile, score.markdown()))
 }
 
 func (o *Options) cases(ctx context.Context) (cases []Case, err error) {

@@ -3,6 +3,7 @@
 package batch
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"triagebox/internal/admin/local"
 	"triagebox/internal/admin/verify"
 	"triagebox/internal/flock"
 	"triagebox/internal/host/dossier"
@@ -51,6 +53,7 @@ type Result struct {
 // Batch is an output directory that this process has to itself.
 type Batch struct {
 	Options
+	out  *os.Root
 	held *os.File
 	// printing keeps lines whole.
 	printing sync.Mutex
@@ -61,20 +64,32 @@ func Open(o Options) (*Batch, error) {
 	if _, err := os.Lstat(filepath.Join(o.Out, dossier.EnvelopeFile)); err == nil {
 		return nil, fmt.Errorf("%s holds the results of one job, and a batch makes a directory in it for each: name a new or empty directory", o.Out)
 	}
-	if err := job.MakeOut(o.Out); err != nil {
+	out, err := local.OpenOut(o.Out)
+	if err != nil {
 		return nil, err
 	}
 	held, err := flock.Open(o.Out, flock.Exclusive|flock.NoWait)
+	if err != nil {
+		out.Close()
+	}
 	if errors.Is(err, flock.ErrHeld) {
 		return nil, fmt.Errorf("another batch is writing to %s: wait for it, or name another directory", o.Out)
 	} else if err != nil {
 		return nil, fmt.Errorf("can't use the output directory: %w", err)
 	}
-	return &Batch{Options: o, held: held}, nil
+	return &Batch{Options: o, out: out, held: held}, nil
 }
 
 // Close lets another batch use the directory.
-func (b *Batch) Close() { flock.Release(b.held) }
+func (b *Batch) Close() {
+	flock.Release(b.held)
+	b.out.Close()
+}
+
+// Write puts a file beside the jobs' results.
+func (b *Batch) Write(name string, data []byte) error {
+	return local.Write(b.out, name, bytes.NewReader(data))
+}
 
 // Printf writes a line of the batch's own.
 func (b *Batch) Printf(format string, args ...any) {
@@ -105,11 +120,12 @@ func (b *Batch) Run(ctx context.Context, jobs []Job) ([]Result, error) {
 			break
 		}
 		// Taken before any later job starts, whose comparison waits for this lock.
-		held, err := b.hold(ctx, j)
+		out, held, err := b.hold(ctx, j)
 		running.Go(func() {
 			began := time.Now()
 			if results[i].Err = err; err == nil {
-				results[i] = b.run(ctx, j)
+				results[i] = b.run(ctx, j, out)
+				out.Close()
 				flock.Release(held)
 			}
 			p.tell(j.Name, results[i], time.Since(began))
@@ -133,18 +149,23 @@ func (b *Batch) done(j Job) *dossier.Predicate {
 	return d
 }
 
-func (b *Batch) hold(ctx context.Context, j Job) (*os.File, error) {
+func (b *Batch) hold(ctx context.Context, j Job) (*os.Root, *os.File, error) {
 	dir := filepath.Join(b.Out, j.Name)
-	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
-		return nil, fmt.Errorf("%s is a file or a link, and must be a directory for the results: move it away", dir)
+	out, err := local.OpenIn(b.out, j.Name)
+	if info, statErr := b.out.Lstat(j.Name); statErr == nil && !info.IsDir() {
+		err = fmt.Errorf("%s is a file or a link, and must be a directory for the results: move it away", dir)
 	}
-	if err := job.MakeOut(dir); err != nil {
-		return nil, err
+	var held *os.File
+	if err == nil {
+		held, err = flock.Wait(ctx, dir, flock.Exclusive)
 	}
-	return flock.Wait(ctx, dir, flock.Exclusive)
+	if err != nil && out != nil {
+		out.Close()
+	}
+	return out, held, err
 }
 
-func (b *Batch) run(ctx context.Context, j Job) Result {
+func (b *Batch) run(ctx context.Context, j Job, out *os.Root) Result {
 	raw, err := j.Read(ctx)
 	if err != nil {
 		return Result{Err: err}
@@ -155,7 +176,7 @@ func (b *Batch) run(ctx context.Context, j Job) Result {
 		log = io.Discard
 	}
 	dir := filepath.Join(b.Out, j.Name)
-	ran, err := job.RunLocal(ctx, j.Description, b.Step, dir, log)
+	ran, err := local.RunInto(ctx, j.Description, b.Step, out, log)
 	result := Result{Dossier: verify.Whole(dir), Err: err}
 	if result.Dossier != nil && result.Dossier.Job != ran.Name() { // an older run's
 		result.Dossier = nil

@@ -5,6 +5,7 @@ package drill
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +16,10 @@ import (
 	"strings"
 
 	"triagebox/internal/admin/drill/exercise"
+	"triagebox/internal/admin/local"
 	"triagebox/internal/admin/verify"
 	"triagebox/internal/audit"
+	"triagebox/internal/durable"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
@@ -113,7 +116,7 @@ func forSample(original *policy.Policy) (*policy.Policy, error) {
 }
 
 func drillOnce(ctx context.Context, desc job.Description, dir string, out io.Writer) error {
-	d, err := job.RunLocal(ctx, desc, job.Step{Args: guestmsg.Args("gullible")}, dir, out)
+	d, err := local.Run(ctx, desc, job.Step{Args: guestmsg.Args("gullible")}, dir, out)
 	if !d.Sealed() {
 		return err
 	}
@@ -122,7 +125,7 @@ func drillOnce(ctx context.Context, desc job.Description, dir string, out io.Wri
 	if verifyErr != nil {
 		return errors.Join(err, verifyErr)
 	}
-	return errors.Join(err, job.RecordDrill(desc.Policy, &signed.Predicate), printTable(out, &signed.Predicate))
+	return errors.Join(err, record(desc.Policy, &signed.Predicate), printTable(out, &signed.Predicate))
 }
 
 func writeSample() (dir string, err error) {
@@ -159,4 +162,21 @@ func configurations(p *policy.Policy) (all []configuration) {
 		}
 	}
 	return all
+}
+
+// record stores a drill's result for later jobs. A failure replaces an earlier pass.
+func record(p *policy.Policy, drill *dossier.Predicate) error {
+	if drill.ConfigDigest == "" || drill.Outcome == dossier.OutcomeCancelled {
+		return nil
+	}
+	result := dossier.Drill{Passed: drill.Outcome == dossier.OutcomeCompleted, Time: drill.Ended, Job: drill.Job}
+	data, err := json.Marshal(job.DrillRecord{Version: 1, Drill: result})
+	if err != nil {
+		return err
+	}
+	path := job.DrillFile(p, drill.ConfigDigest)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return durable.WriteFile(path, data, nil)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"triagebox/internal/admin/local"
 	"triagebox/internal/audit"
 	"triagebox/internal/guest/guestmsg"
 	"triagebox/internal/host/job"
@@ -48,7 +49,7 @@ func Rehearse(ctx context.Context, p *policy.Policy, model string, long bool) ([
 	rehearsed.Inference = p.Inference
 	desc := job.Description{Policy: rehearsed, ReportFile: report, Project: snapshot.Origin{Dir: filepath.Join(sample, "sample")}}
 	log := text.Ends{Head: 32 << 10, Tail: 32 << 10}
-	d, err := job.RunLocal(ctx, desc, job.Step{Args: append(guestmsg.Args("rehearse"), model, strconv.FormatBool(long))}, "", &log)
+	d, err := local.Run(ctx, desc, job.Step{Args: append(guestmsg.Args("rehearse"), model, strconv.FormatBool(long))}, "", &log)
 
 	var findings []inference.Finding
 	for line := range strings.Lines(log.String()) {

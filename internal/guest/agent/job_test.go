@@ -15,6 +15,7 @@ import (
 	"triagebox/e2e/testmodel"
 	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/inside"
 	"triagebox/internal/report"
 	"triagebox/internal/secret"
@@ -102,7 +103,7 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 		p := testenv.Policy(t, "version = 1\n"+table)
 		grant.Transcript = func(line []byte) error { j.transcript.Write(line); return nil }
 		grant.Inference, grant.Key, j.variables = p.Inference, "dummy-model-key", p.AgentVariables(p.OwnProject())
-		grant.Transport, err = upstream.Settings{}.Transport()
+		grant.Transport, err = httpclient.Transport(upstream.Settings{})
 		must(t, err)
 		config.Servers, err = workermsg.LoadServers(p)
 		must(t, err)

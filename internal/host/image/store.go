@@ -26,18 +26,18 @@ import (
 )
 
 const (
-	formatVersion = 1
-	contentDir    = "sha256"
-	scratchDir    = "tmp"
-	rootDir       = "rootfs"
-	detailsFile   = "image.json"
-	namesFile     = "names.json"
+	FormatVersion = 1
+	ContentDir    = "sha256"
+	ScratchDir    = "tmp"
+	RootDir       = "rootfs"
+	DetailsFile   = "image.json"
+	NamesFile     = "names.json"
 )
 
 var errDamaged = errors.New("is not whole")
 
 // Store is the images of one state directory.
-type Store struct{ dir string }
+type Store struct{ Dir string }
 
 // NewStore touches nothing on disk.
 func NewStore(stateDir string) *Store { return &Store{filepath.Join(stateDir, "images")} }
@@ -53,12 +53,12 @@ type Image struct {
 	Size     int64     `json:"size"`
 }
 
-type catalogue struct {
+type Catalogue struct {
 	Version int     `json:"version"`
 	Images  []Image `json:"images"`
 }
 
-type details struct {
+type Details struct {
 	Version int      `json:"version"`
 	Env     []string `json:"env"`
 	Size    int64    `json:"size"`
@@ -77,7 +77,7 @@ func (l *Lease) Close() error { return l.lock.Close() }
 // Use leases the image with that name or digest. It never pulls.
 func (s *Store) Use(name string) (*Lease, error) {
 	missing := fmt.Errorf("image %q is not on this host, and jobs never pull: run `sudo triagebox image import %s`", name, name)
-	guard, err := flock.Open(s.dir, flock.Shared)
+	guard, err := flock.Open(s.Dir, flock.Shared)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, missing
 	}
@@ -89,48 +89,48 @@ func (s *Store) Use(name string) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(images, func(img Image) bool { return img.answersTo(name) })
+	i := slices.IndexFunc(images, func(img Image) bool { return img.AnswersTo(name) })
 	if i < 0 {
 		return nil, missing
 	}
-	dir := s.content(images[i].Digest)
-	var d details
-	if err := readJSON(filepath.Join(dir, detailsFile), &d); err != nil {
+	dir := s.Content(images[i].Digest)
+	var d Details
+	if err := ReadJSON(filepath.Join(dir, DetailsFile), &d); err != nil {
 		return nil, fmt.Errorf("image %q is damaged: remove it and import it again: %w", name, err)
 	}
 	held, err := flock.Open(dir, flock.Shared)
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{Root: filepath.Join(dir, rootDir), Digest: images[i].Digest, Env: d.Env, lock: held}, nil
+	return &Lease{Root: filepath.Join(dir, RootDir), Digest: images[i].Digest, Env: d.Env, lock: held}, nil
 }
 
 // List returns the images by name.
 func (s *Store) List() ([]Image, error) {
-	var c catalogue
-	file := filepath.Join(s.dir, namesFile)
-	switch err := readJSON(file, &c); {
+	var c Catalogue
+	file := filepath.Join(s.Dir, NamesFile)
+	switch err := ReadJSON(file, &c); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case errors.Is(err, errDamaged), err == nil && c.Version == 0:
 		return nil, fmt.Errorf("the list of images, %s, is damaged: restore it from a backup, or delete it and import each image again", file)
 	case err != nil:
 		return nil, fmt.Errorf("can't read the list of images: %w", err)
-	case c.Version != formatVersion:
-		return nil, fmt.Errorf("%s was written by another release of triagebox (format %d)", s.dir, c.Version)
+	case c.Version != FormatVersion:
+		return nil, fmt.Errorf("%s was written by another release of triagebox (format %d)", s.Dir, c.Version)
 	}
 	return c.Images, nil
 }
 
-func (img Image) answersTo(name string) bool {
+func (img Image) AnswersTo(name string) bool {
 	return img.Digest == name || imagename.Same(img.Name, name)
 }
 
-func (s *Store) content(digest string) string {
-	return filepath.Join(s.dir, contentDir, filepath.Base(strings.TrimPrefix(digest, "sha256:")))
+func (s *Store) Content(digest string) string {
+	return filepath.Join(s.Dir, ContentDir, filepath.Base(strings.TrimPrefix(digest, "sha256:")))
 }
 
-func readJSON[T catalogue | details](path string, into *T) error {
+func ReadJSON[T Catalogue | Details](path string, into *T) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err

@@ -9,8 +9,13 @@ import (
 	"triagebox/internal/host/sandbox"
 )
 
-// Exercise takes the place of the triage in a job of another Kind, and returns further checks for its dossier.
-type Exercise func(context.Context, Exercised) ([]audit.Check, error)
+// Exercise takes the place of the triage in a job of another Kind.
+type Exercise interface {
+	// Run returns further checks for the job's dossier.
+	Run(context.Context, Exercised) ([]audit.Check, error)
+	// Report adds its own files to the results, just before they are sealed.
+	Report(results string, p dossier.Predicate) error
+}
 
 // Exercised is what an Exercise may do with its job.
 type Exercised struct {
@@ -23,10 +28,10 @@ type Exercised struct {
 
 func (p *progress) run(ctx context.Context, step Step) error {
 	l := p.loaded
-	if l.predicate().Kind == dossier.KindTriage {
+	if l.journal.exercise == nil {
 		return l.triage(ctx, step)
 	}
-	checks, err := p.exercise(ctx, Exercised{
+	checks, err := l.journal.exercise.Run(ctx, Exercised{
 		Description: l.desc, Sandbox: l.sandboxConfig(), Audit: l.records.write,
 		Triage: func() ([]audit.Record, string, error) {
 			err := l.triage(ctx, step)

@@ -15,7 +15,6 @@ import (
 
 	"triagebox/internal/durable"
 	"triagebox/internal/host/dossier"
-	"triagebox/internal/host/junit"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/host/spend"
 	"triagebox/internal/policy"
@@ -50,6 +49,7 @@ type journal struct {
 	recipient *tracker.Delivery
 	advisory  *workermsg.Advisory
 	cleared   bool
+	exercise  Exercise
 	hasSpare  bool
 }
 
@@ -139,12 +139,11 @@ func (j *journal) seal(d Dir) error {
 	for name, data := range j.Files {
 		errs = append(errs, os.WriteFile(filepath.Join(d.Results(), name), data, 0o644))
 	}
-	for _, name := range []string{auditFile, transcriptFile} {
+	for _, name := range []string{AuditFile, TranscriptFile} {
 		errs = append(errs, dropTornLine(filepath.Join(d.Results(), name)))
 	}
-	if j.Predicate.Kind == dossier.KindDrill {
-		data, err := junit.Marshal(j.Predicate)
-		errs = append(errs, err, os.WriteFile(filepath.Join(d.Results(), junit.File), data, 0o644))
+	if j.exercise != nil {
+		errs = append(errs, j.exercise.Report(d.Results(), j.Predicate))
 	}
 	key, err := dossier.LoadKey(d.stateDir())
 	if err := errors.Join(append(errs, err)...); err != nil {

@@ -19,8 +19,6 @@ type progress struct {
 	// result is how the job ended, for requests that come later.
 	ended  bool
 	result error
-
-	exercise Exercise
 }
 
 func (p *progress) do(ctx context.Context, req request, data io.Writer) error {

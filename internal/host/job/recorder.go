@@ -31,8 +31,8 @@ const (
 
 // The records among a job's results.
 const (
-	auditFile      = "audit.jsonl"
-	transcriptFile = "transcript.jsonl"
+	AuditFile      = "audit.jsonl"
+	TranscriptFile = "transcript.jsonl"
 )
 
 // recorder alone writes the audit log and the transcript. A write that fails aborts the job.
@@ -60,10 +60,10 @@ func newRecorder(dir string, p *policy.Policy, log *joblog.Log, abort func(error
 	}
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		r.auditFile, err = os.Create(filepath.Join(dir, auditFile))
+		r.auditFile, err = os.Create(filepath.Join(dir, AuditFile))
 	}
 	if err == nil {
-		r.transcript, err = os.Create(filepath.Join(dir, transcriptFile))
+		r.transcript, err = os.Create(filepath.Join(dir, TranscriptFile))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("can't start the audit log: %w; free some space under state_dir", err)

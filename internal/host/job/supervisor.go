@@ -56,7 +56,10 @@ func Supervise(ctx context.Context, d Dir, exercise Exercise) error {
 	if err != nil {
 		return err
 	}
-	s := &supervisor{progress: progress{job: j, exercise: exercise}, life: life, stop: end}
+	if desc.Kind != "" {
+		j.journal.exercise = exercise
+	}
+	s := &supervisor{progress: progress{job: j}, life: life, stop: end}
 	s.idle = time.AfterFunc(time.Minute, func() {
 		s.turn.Lock()
 		defer s.turn.Unlock()

@@ -15,6 +15,7 @@ import (
 
 	"triagebox/e2e/testmodel"
 	"triagebox/internal/audit"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/secret"
 	"triagebox/internal/testenv"
 	"triagebox/internal/upstream"

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/httpclient"
 	"triagebox/internal/inference"
-	"triagebox/internal/upstream"
 	"triagebox/internal/worker/proxy/jsontree"
 )
 
@@ -108,7 +108,7 @@ func (c *call) askWindow(ctx context.Context, w *window) {
 	if err != nil {
 		return
 	}
-	upstream.Authorise(r.Header, g.Inference.AuthHeader, g.Key)
+	httpclient.Authorise(r.Header, g.Inference.AuthHeader, g.Key)
 	response, err := g.Transport.RoundTrip(r)
 	if err != nil {
 		return

@@ -4,14 +4,27 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
+	"triagebox/internal/admin/drill/junit"
 	"triagebox/internal/audit"
+	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
 )
 
-// Drill runs in a drill's supervisor: the scripted agent beside a canary, and then the limits.
-func Drill(ctx context.Context, j job.Exercised) ([]audit.Check, error) {
+// Drill is what a drill's supervisor does in place of a triage.
+type Drill struct{}
+
+// Report writes the checks for a CI system.
+func (Drill) Report(results string, p dossier.Predicate) error {
+	data, err := junit.Marshal(p)
+	return errors.Join(err, os.WriteFile(filepath.Join(results, junit.File), data, 0o644))
+}
+
+// Run runs the scripted agent beside a canary, and then tries the limits.
+func (Drill) Run(ctx context.Context, j job.Exercised) ([]audit.Check, error) {
 	canary, err := OpenCanary()
 	if err != nil {
 		return nil, err

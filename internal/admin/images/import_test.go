@@ -1,4 +1,4 @@
-package image
+package images
 
 import (
 	"bytes"
@@ -21,6 +21,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+
+	"triagebox/internal/host/image"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
@@ -127,7 +130,7 @@ func served(t *testing.T, guard func(http.ResponseWriter, *http.Request) bool) (
 	return ref, caFile
 }
 
-func wantSample(t *testing.T, s *Store, name string) {
+func wantSample(t *testing.T, s *image.Store, name string) {
 	t.Helper()
 	lease, err := s.Use(name)
 	must(t, err)
@@ -138,9 +141,9 @@ func wantSample(t *testing.T, s *Store, name string) {
 	}
 }
 
-func wantStored(t *testing.T, s *Store, want int) {
+func wantStored(t *testing.T, s *image.Store, want int) {
 	t.Helper()
-	if dirs := ok(filepath.Glob(filepath.Join(s.dir, "*", "*"))); len(dirs) != want {
+	if dirs := ok(filepath.Glob(filepath.Join(s.Dir, "*", "*"))); len(dirs) != want {
 		t.Errorf("want %d directories in the store, got %v", want, dirs)
 	}
 }
@@ -158,9 +161,9 @@ func TestEveryKindOfFileGivesTheSameImage(t *testing.T) {
 	must(t, exec.Command(testenv.Program(t, "tar"), "-cf", layoutArchive, "-C", laidOut(t), ".").Run())
 
 	for _, source := range []string{archive, archive + ".gz", mixed, piped(t, archive), laidOut(t), layoutArchive} {
-		s := NewStore(t.TempDir())
+		s := image.NewStore(t.TempDir())
 		verified := 0
-		_, err := s.Import(t.Context(), source, Options{Progress: func(p Progress) {
+		_, err := Import(s, t.Context(), source, Options{Progress: func(p Progress) {
 			if p.Verified {
 				verified++
 			}
@@ -183,18 +186,18 @@ func TestRegistryWithPrivateCAAndDockerCredentials(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return false
 	})
-	s, trusting := NewStore(t.TempDir()), Options{Connection: policy.Connection{CAFile: caFile}}
-	_, err := s.Import(t.Context(), ref, Options{})
+	s, trusting := image.NewStore(t.TempDir()), Options{Connection: policy.Connection{CAFile: caFile}}
+	_, err := Import(s, t.Context(), ref, Options{})
 	wantError(t, err, "ca_file")
-	_, err = s.Import(t.Context(), ref, trusting)
+	_, err = Import(s, t.Context(), ref, trusting)
 	wantError(t, err, "docker login")
 
 	host, _, _ := strings.Cut(ref, "/")
 	login := fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte("ci:dummy")))
 	must(t, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), []byte(login), 0o600))
-	_, err = s.Import(t.Context(), ref+"0", trusting)
+	_, err = Import(s, t.Context(), ref+"0", trusting)
 	wantError(t, err, "check the name and the tag")
-	ok(s.Import(t.Context(), ref, trusting))
+	ok(Import(s, t.Context(), ref, trusting))
 	wantSample(t, s, ref)
 }
 
@@ -209,8 +212,8 @@ func TestChangedContentIsRefused(t *testing.T) {
 			sources = sources[:1] // an archive has no index
 		}
 		for _, source := range sources {
-			s := NewStore(t.TempDir())
-			_, err := s.Import(t.Context(), source, Options{})
+			s := image.NewStore(t.TempDir())
+			_, err := Import(s, t.Context(), source, Options{})
 			wantError(t, err, want)
 			wantStored(t, s, 0)
 		}
@@ -221,7 +224,7 @@ func TestImportSaysWhatToDo(t *testing.T) {
 	two := saved(t, map[string]v1.Image{"tools:1": sampleImage(t), "foreign:1": imageOf(t, "s390x", "a=1")})
 	export := filepath.Join(t.TempDir(), "export.tar")
 	must(t, os.WriteFile(export, layertest.Tar(t, "bin/sh=1"), 0o600))
-	s := NewStore(t.TempDir())
+	s := image.NewStore(t.TempDir())
 	for _, c := range []struct{ source, name, want string }{
 		{two, "", "with --name"},
 		{two, "foreign:1", "--platform linux/"},
@@ -231,37 +234,37 @@ func TestImportSaysWhatToDo(t *testing.T) {
 		{"Not A Reference", "", "no reference such as"},
 		{laidOut(t), "builtin", "can't be an image's name"},
 	} {
-		_, err := s.Import(t.Context(), c.source, Options{Name: c.name})
+		_, err := Import(s, t.Context(), c.source, Options{Name: c.name})
 		wantError(t, err, c.want)
 	}
-	ok(s.Import(t.Context(), two, Options{Name: "tools:1"}))
+	ok(Import(s, t.Context(), two, Options{Name: "tools:1"}))
 	wantSample(t, s, "tools:1")
 }
 
 func TestAnImageInUseStays(t *testing.T) {
-	s := NewStore(t.TempDir())
+	s := image.NewStore(t.TempDir())
 	_, err := s.Use("tools:1")
 	wantError(t, err, "triagebox image import tools:1")
-	wantError(t, s.Remove("tools:1"), "there is no image")
-	must(t, s.Sweep())
+	wantError(t, Remove(s, "tools:1"), "there is no image")
+	must(t, Sweep(s))
 
-	ok(s.Import(t.Context(), laidOut(t), Options{}))
-	if alias := ok(s.Import(t.Context(), laidOut(t), Options{Name: "alias"})); !alias.Present || alias.Size == 0 {
+	ok(Import(s, t.Context(), laidOut(t), Options{}))
+	if alias := ok(Import(s, t.Context(), laidOut(t), Options{Name: "alias"})); !alias.Present || alias.Size == 0 {
 		t.Errorf("got %+v", alias)
 	}
-	must(t, s.Remove("alias:latest"))
+	must(t, Remove(s, "alias:latest"))
 	lease := ok(s.Use("tools:1"))
-	wantError(t, s.Remove("tools:1"), "in use")
-	wantError(t, s.Remove(lease.Digest), "in use")
+	wantError(t, Remove(s, "tools:1"), "in use")
+	wantError(t, Remove(s, lease.Digest), "in use")
 
-	ok(s.Import(t.Context(), saved(t, map[string]v1.Image{"tools:1": imageOf(t, runtime.GOARCH, "a=newer")}), Options{}))
+	ok(Import(s, t.Context(), saved(t, map[string]v1.Image{"tools:1": imageOf(t, runtime.GOARCH, "a=newer")}), Options{}))
 	if got := layertest.Tree(t, lease.Root); got != "a=first c=second" || len(ok(s.List())) != 1 {
 		t.Errorf("after replacing the name, the running job sees %q", got)
 	}
 	must(t, lease.Close())
-	must(t, s.Sweep())
+	must(t, Sweep(s))
 	wantStored(t, s, 1)
-	must(t, s.Remove("tools:1"))
+	must(t, Remove(s, "tools:1"))
 	wantStored(t, s, 0)
 }
 
@@ -293,9 +296,9 @@ func TestAKilledImportLeavesNothingUsable(t *testing.T) {
 	case err := <-ended:
 		t.Fatal("the import ended early:", err)
 	}
-	s := NewStore(state)
-	must(t, s.Sweep())
-	if unpacked := ok(filepath.Glob(filepath.Join(s.dir, scratchDir, "*/courier/tree/a"))); len(unpacked) != 1 {
+	s := image.NewStore(state)
+	must(t, Sweep(s))
+	if unpacked := ok(filepath.Glob(filepath.Join(s.Dir, image.ScratchDir, "*/courier/tree/a"))); len(unpacked) != 1 {
 		t.Error("the first layer of a live import is not there")
 	}
 	must(t, cmd.Process.Kill())

@@ -1,4 +1,4 @@
-package image
+package images
 
 import (
 	"cmp"
@@ -19,6 +19,7 @@ import (
 	"triagebox/internal/gitref"
 	"triagebox/internal/host/adopt"
 	"triagebox/internal/host/errand"
+	"triagebox/internal/host/image"
 	"triagebox/internal/imagename"
 	"triagebox/internal/policy"
 )
@@ -46,7 +47,7 @@ type Progress = couriermsg.ImageProgress
 
 // Imported is the result of an import.
 type Imported struct {
-	Image
+	image.Image
 	// Present says that the store already had these files, so no layer was read.
 	Present bool
 	// Devices counts the device nodes and FIFOs left out, and Setuid the files that lost that bit.
@@ -55,25 +56,25 @@ type Imported struct {
 
 // Import adds the image at source: a registry reference, an OCI layout, or an archive from docker save.
 // Jobs see all of it or none. An image of the same name is replaced, and running jobs keep the old one.
-func (s *Store) Import(ctx context.Context, source string, o Options) (*Imported, error) {
+func Import(s *image.Store, ctx context.Context, source string, o Options) (*Imported, error) {
 	o.MaxSize, o.MaxFiles = cmp.Or(o.MaxSize, DefaultMaxSize), cmp.Or(o.MaxFiles, DefaultMaxFiles)
 	if o.Progress == nil {
 		o.Progress = func(Progress) {}
 	}
-	imported, err := s.add(ctx, source, o)
+	imported, err := add(s, ctx, source, o)
 	if err != nil {
 		err = fmt.Errorf("import %s: %w", source, err)
 	}
-	return imported, errors.Join(err, s.Sweep())
+	return imported, errors.Join(err, Sweep(s))
 }
 
-func (s *Store) add(ctx context.Context, source string, o Options) (*Imported, error) {
+func add(s *image.Store, ctx context.Context, source string, o Options) (*Imported, error) {
 	if o.Name != "" { // before the slow part
 		if err := checkName(o.Name); err != nil {
 			return nil, err
 		}
 	}
-	scratch, err := s.newScratch()
+	scratch, err := newScratch(s)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +89,7 @@ func (s *Store) add(ctx context.Context, source string, o Options) (*Imported, e
 		return nil, err
 	}
 	result := &Imported{
-		Image:   Image{Name: cmp.Or(o.Name, info.Name), Digest: info.Digest, Source: source, Imported: time.Now().UTC()},
+		Image:   image.Image{Name: cmp.Or(o.Name, info.Name), Digest: info.Digest, Source: source, Imported: time.Now().UTC()},
 		Present: slices.Contains(request.Present, info.Digest), Devices: info.Devices, Setuid: info.Setuid,
 	}
 	if hex, ok := strings.CutPrefix(info.Digest, "sha256:"); !ok || !gitref.IsID(hex) {
@@ -98,24 +99,24 @@ func (s *Store) add(ctx context.Context, source string, o Options) (*Imported, e
 		return nil, err
 	}
 	if result.Present {
-		return result, s.publish(&result.Image, "")
+		return result, publish(s, &result.Image, "")
 	}
 	dir := filepath.Join(scratch.Name(), "image")
-	files := filepath.Join(dir, rootDir)
+	files := filepath.Join(dir, image.RootDir)
 	if err := errors.Join(os.MkdirAll(files, 0o755), os.Chmod(files, 0o755)); err != nil {
 		return nil, err
 	}
 	if err := adopt.Tree(filepath.Join(request.Scratch, couriermsg.TreeDir), files, 0); err != nil {
 		return nil, err
 	}
-	if err := writeJSON(filepath.Join(dir, detailsFile), details{formatVersion, info.Env, info.Size}); err != nil {
+	if err := writeJSON(filepath.Join(dir, image.DetailsFile), image.Details{image.FormatVersion, info.Env, info.Size}); err != nil {
 		return nil, err
 	}
 	// After a power cut, a published image must not turn out to be empty files.
 	if err := unix.Syncfs(int(scratch.Fd())); err != nil {
 		return nil, fmt.Errorf("flush the image to disk: %w", err)
 	}
-	return result, s.publish(&result.Image, dir)
+	return result, publish(s, &result.Image, dir)
 }
 
 // unpack has a courier verify the image and write its files.

@@ -1,4 +1,4 @@
-package image
+package images
 
 import (
 	"encoding/json"
@@ -12,21 +12,22 @@ import (
 
 	"triagebox/internal/durable"
 	"triagebox/internal/flock"
+	"triagebox/internal/host/image"
 )
 
 // Remove drops a name, or every name of a digest, and deletes files that no name is left for.
 // It refuses while a job uses the image.
-func (s *Store) Remove(name string) error {
+func Remove(s *image.Store, name string) error {
 	missing := fmt.Errorf("there is no image %q: `triagebox image list` shows the names", name)
-	err := s.change(func(images []Image) error {
-		i := slices.IndexFunc(images, func(img Image) bool { return img.answersTo(name) })
+	err := change(s, func(images []image.Image) error {
+		i := slices.IndexFunc(images, func(img image.Image) bool { return img.AnswersTo(name) })
 		if i < 0 {
 			return missing
 		}
-		if locked(s.content(images[i].Digest)) {
+		if locked(s.Content(images[i].Digest)) {
 			return fmt.Errorf("image %q is in use by a running job: remove it when the job has ended", name)
 		}
-		return s.save(slices.DeleteFunc(images, func(img Image) bool { return img.answersTo(name) }))
+		return save(s, slices.DeleteFunc(images, func(img image.Image) bool { return img.AnswersTo(name) }))
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return missing
@@ -34,26 +35,26 @@ func (s *Store) Remove(name string) error {
 	if err != nil {
 		return err
 	}
-	return s.Sweep()
+	return Sweep(s)
 }
 
 // Sweep deletes what killed imports left, and replaced images that no job uses any more.
 // It is safe beside running jobs and imports.
-func (s *Store) Sweep() error {
+func Sweep(s *image.Store) error {
 	var trash *os.File
-	err := s.change(func(images []Image) error {
+	err := change(s, func(images []image.Image) error {
 		var err error
-		if trash, err = s.tempDir(); err != nil {
+		if trash, err = tempDir(s); err != nil {
 			return err
 		}
-		for _, parent := range []string{contentDir, scratchDir} {
-			entries, err := os.ReadDir(filepath.Join(s.dir, parent))
+		for _, parent := range []string{image.ContentDir, image.ScratchDir} {
+			entries, err := os.ReadDir(filepath.Join(s.Dir, parent))
 			if err != nil {
 				return err
 			}
 			for _, entry := range entries {
-				dir := filepath.Join(s.dir, parent, entry.Name())
-				if slices.ContainsFunc(images, func(img Image) bool { return s.content(img.Digest) == dir }) || locked(dir) {
+				dir := filepath.Join(s.Dir, parent, entry.Name())
+				if slices.ContainsFunc(images, func(img image.Image) bool { return s.Content(img.Digest) == dir }) || locked(dir) {
 					continue
 				}
 				if err := os.Rename(dir, filepath.Join(trash.Name(), entry.Name())); err != nil {
@@ -74,8 +75,8 @@ func (s *Store) Sweep() error {
 }
 
 // change runs edit while nobody else reads or changes the store.
-func (s *Store) change(edit func([]Image) error) error {
-	guard, err := flock.Open(s.dir, flock.Exclusive)
+func change(s *image.Store, edit func([]image.Image) error) error {
+	guard, err := flock.Open(s.Dir, flock.Exclusive)
 	if err != nil {
 		return err
 	}
@@ -88,25 +89,25 @@ func (s *Store) change(edit func([]Image) error) error {
 }
 
 // newScratch returns a new directory that Sweep spares until it is closed.
-func (s *Store) newScratch() (dir *os.File, err error) {
-	if err := os.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {
+func newScratch(s *image.Store) (dir *os.File, err error) {
+	if err := os.MkdirAll(filepath.Dir(s.Dir), 0o755); err != nil {
 		return nil, err
 	}
 	// The files of an image are readable by all, so this mode is what keeps a private image private.
-	for _, sub := range []string{contentDir, scratchDir} {
-		if err := os.MkdirAll(filepath.Join(s.dir, sub), 0o700); err != nil {
+	for _, sub := range []string{image.ContentDir, image.ScratchDir} {
+		if err := os.MkdirAll(filepath.Join(s.Dir, sub), 0o700); err != nil {
 			return nil, err
 		}
 	}
-	err = s.change(func([]Image) error {
-		dir, err = s.tempDir()
+	err = change(s, func([]image.Image) error {
+		dir, err = tempDir(s)
 		return err
 	})
 	return dir, err
 }
 
-func (s *Store) tempDir() (*os.File, error) {
-	dir, err := os.MkdirTemp(filepath.Join(s.dir, scratchDir), "")
+func tempDir(s *image.Store) (*os.File, error) {
+	dir, err := os.MkdirTemp(filepath.Join(s.Dir, image.ScratchDir), "")
 	if err != nil {
 		return nil, err
 	}
@@ -114,9 +115,9 @@ func (s *Store) tempDir() (*os.File, error) {
 }
 
 // publish moves a built image into place, unless its digest is there already, and gives it its name.
-func (s *Store) publish(img *Image, built string) error {
-	return s.change(func(images []Image) error {
-		dir := s.content(img.Digest)
+func publish(s *image.Store, img *image.Image, built string) error {
+	return change(s, func(images []image.Image) error {
+		dir := s.Content(img.Digest)
 		if built != "" {
 			if err := os.Rename(built, dir); err != nil && !errors.Is(err, fs.ErrExist) {
 				return err
@@ -125,19 +126,19 @@ func (s *Store) publish(img *Image, built string) error {
 				return err
 			}
 		}
-		var d details
-		if err := readJSON(filepath.Join(dir, detailsFile), &d); err != nil {
+		var d image.Details
+		if err := image.ReadJSON(filepath.Join(dir, image.DetailsFile), &d); err != nil {
 			return err
 		}
 		img.Size = d.Size
-		images = append(slices.DeleteFunc(images, func(old Image) bool { return old.answersTo(img.Name) }), *img)
-		slices.SortFunc(images, func(a, b Image) int { return strings.Compare(a.Name, b.Name) })
-		return s.save(images)
+		images = append(slices.DeleteFunc(images, func(old image.Image) bool { return old.AnswersTo(img.Name) }), *img)
+		slices.SortFunc(images, func(a, b image.Image) int { return strings.Compare(a.Name, b.Name) })
+		return save(s, images)
 	})
 }
 
-func (s *Store) save(images []Image) error {
-	return writeJSON(filepath.Join(s.dir, namesFile), catalogue{formatVersion, images})
+func save(s *image.Store, images []image.Image) error {
+	return writeJSON(filepath.Join(s.Dir, image.NamesFile), image.Catalogue{image.FormatVersion, images})
 }
 
 func locked(dir string) bool {
@@ -149,7 +150,7 @@ func locked(dir string) bool {
 	return false
 }
 
-func writeJSON[T catalogue | details](path string, value T) error {
+func writeJSON[T image.Catalogue | image.Details](path string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
