@@ -65,6 +65,8 @@ const markup = "«`` [a](http://b) @c <d>\n/close ``` »"
 var advisoryRows = []row{
 	analysing("names", 300, "«def open_page@@(n):\n    read(n)\n»", "«`open_page@@()` in a.py:@@ at GET /page/@@\n»"),
 	analysing("frames", 300, "«def f():\n    f()\n»", "«  File \"a.py\", line @@, in f\n    f()\n»"),
+	analysing("markup", 1000, "«\"'# /* »", "«[a](<b \"c\": `d( _e »"),
+	analysing("fences", 1000, "a\n", "t\n«~~~\n    x = f(@@)\n\n<pre>\n»"),
 	analysing("one-word", 5000, "«a.b(»", "«a/b.»"),
 	{"patch/long-hunk", 2000, func(_ testing.TB, n int) func() error {
 		source, diff := equalLines(2*n), "--- a/f\n+++ b/f\n@@ -1 +1 @@\n"+repeated(" same\n", n)+"-last\n+mended\n"

@@ -94,6 +94,25 @@ func TestTheProjectsNameIsNoClue(t *testing.T) {
 	}
 }
 
+// FuzzExtract checks that every clue of any report is bounded, and has something to look for.
+func FuzzExtract(f *testing.F) {
+	archive, err := txtar.ParseFile("testdata/mentions.txt")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, c := range archive.Files {
+		report, _, _ := strings.Cut(string(c.Data), "=>\n")
+		f.Add(report)
+	}
+	f.Fuzz(func(t *testing.T, report string) {
+		for _, c := range newQuery(report, nil, projectNames{"shop": "shop"}, false).clues {
+			if c.text == "" || len(c.text) > maxClueLength || c.path == "" && len(c.names) == 0 || slices.Contains(c.names, "") {
+				t.Errorf("%+v", c)
+			}
+		}
+	})
+}
+
 // FuzzLayout checks that no line of a report is lost, but for fences.
 func FuzzLayout(f *testing.F) {
 	f.Add("Title\n```c\nint a;\n```\n\n    x = 1\n~~~\nFix:\n#include <a.h>\nf(x)")
