@@ -18,6 +18,7 @@ import (
 const maxMentions = 200
 
 // lookup is the host's own search for what a report names. No agent has a part in it.
+// It is nil in the drill, which has an advisory and no source.
 type lookup struct {
 	report report.Report
 	result func() (*analysis.Result, error)
@@ -44,6 +45,9 @@ func (l *lookup) search(ctx context.Context, tree fs.FS) (*analysis.Result, erro
 
 // findRemoved looks in the listed releases, newest first, for what the source under triage lacks.
 func (s *server) findRemoved(ctx context.Context, a *advisory.Advisory) {
+	if s.lookup == nil {
+		return
+	}
 	if err := s.lookup.inReleases(ctx, s.permit.Job.Releases, s.tree); err != nil {
 		a.Notices = append(a.Notices, fmt.Sprintf("A missing name may be in a release that was not searched: %v.", err))
 	}
@@ -90,6 +94,9 @@ func (l *lookup) inReleases(ctx context.Context, releases []gitref.Named, treeOf
 
 // addTo waits for the search and puts its findings in the advisory.
 func (l *lookup) addTo(a *advisory.Advisory) {
+	if l == nil {
+		return
+	}
 	r, err := l.result()
 	if err != nil {
 		a.Notices = append(a.Notices, fmt.Sprintf("The names in the report were not looked up: %v.", err))
