@@ -128,3 +128,18 @@ func TestTheAgentReadsAttachments(t *testing.T) {
 		}
 	}
 }
+
+func conformAttachments(t *testing.T, s *site, r runtimeUnderTest) {
+	s.useFlawedProject()
+	s.attach(report.File{Name: "notes.pdf", Data: sample.PDF("words of the notes")},
+		report.File{Name: "read.txt", Data: []byte("a")}, report.File{Name: "listed.txt", Data: []byte("b")})
+	got := s.script("ls -l /report/attachments", "cat /report/report.json /report/attachments/read.txt", submitting(dismissal()))
+	got.expect(t, 0, "words of the notes")
+	want := "[{listed.txt the agent never opened it}]"
+	if r.name == "microvm" {
+		want = "[{read.txt this host can't see whether the agent opened it} {listed.txt this host can't see whether the agent opened it}]"
+	}
+	if unread := fmt.Sprint(got.advisory().Unread); unread != want {
+		t.Errorf("unread: %s", unread)
+	}
+}

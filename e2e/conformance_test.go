@@ -31,6 +31,7 @@ func conformance(t *testing.T, r runtimeUnderTest) {
 	for name, scenario := range map[string]func(*testing.T, *site, runtimeUnderTest){
 		"a whole job": conformWholeJob, "a replay": conformReplay, "layers": conformLayers, "the drill": conformDrill,
 		"limits": conformLimits, "the time limit": conformTimeLimit, "cancel": conformCancel, "a missing runtime": conformMissing,
+		"attachments": conformAttachments,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

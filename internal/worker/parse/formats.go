@@ -74,12 +74,13 @@ func byFormat(raw report.Raw) ([]finding, error) {
 func byText(raw report.Raw, content, ext string) ([]finding, error) {
 	var doc *node
 	var err error
-	source, separator := scannerXML(content), exportSeparator(content)
+	source := scannerXML(content)
+	export, separator := exportCSV(content, ext)
 	switch {
 	case source != "":
 		doc, err = decodeXML(source)
 	case separator != 0:
-		doc, err = decodeCSV(content, separator)
+		doc, err = decodeCSV(export, separator)
 	case isHTML(content, ext):
 		return parseHTML(raw), nil
 	default:

@@ -103,6 +103,16 @@ func TestEachFindingIsAReport(t *testing.T) {
 	}
 }
 
+func TestAnExportAsASpreadsheetSavesIt(t *testing.T) {
+	const table = "sep=;\r\nOur reports;;;\r\nId;Title;Severity Rating;Substate\r\n501; Names climb out;high;new\r\n;;;\r\n"
+	if r, _ := parse(t, report.Raw{Name: "a.CSV", Data: []byte(table)}); r.ID != "501" || r.Title != flaw || r.Notices != nil {
+		t.Errorf("got %+v", r)
+	}
+	if r, _ := parse(t, report.Raw{Name: "a.md", Data: []byte(table)}); !strings.Contains(r.Body, "Our reports") {
+		t.Errorf("a report that quotes an export became %+v", r)
+	}
+}
+
 func TestOutlook(t *testing.T) {
 	r, files := parse(t, report.Raw{Name: "a.msg", Data: documenttest.Outlook(flaw, "脆弱性: "+cause, "poc.sh", "echo hi")})
 	if r.Title != flaw || r.Body != "脆弱性: "+cause || r.Author != "A Reporter <a@example.org>" || fmt.Sprintf("%s", files) != "[{poc.sh echo hi}]" {

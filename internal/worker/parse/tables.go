@@ -77,19 +77,29 @@ func (n *node) member(key, value string) *node {
 	return child
 }
 
-// exportSeparator returns what parts the columns of HackerOne's or Bugcrowd's CSV, and 0 for any other text.
-func exportSeparator(content string) rune {
-	header, _, _ := strings.Cut(content[:min(len(content), 4<<10)], "\n")
-	for _, separator := range ",;\t" {
-		row := &node{}
-		for column := range strings.SplitSeq(header, string(separator)) {
-			row.member(strings.Trim(column, `"`), "")
+// exportCSV returns HackerOne's or Bugcrowd's CSV from its header on, with what parts its columns, and 0 for any
+// other text. Only in a file named as a table may lines precede the header: a report may quote an export.
+func exportCSV(content, ext string) (table string, separator rune) {
+	skipped := 0
+	for header := range strings.Lines(content[:min(len(content), 4<<10)]) {
+		for _, separator := range ",;\t" {
+			row := &node{}
+			for column := range strings.SplitSeq(header, string(separator)) {
+				row.member(columnKey(column), "")
+			}
+			if row.has("title substate severityrating|vrtlineage") {
+				return content[skipped:], separator
+			}
 		}
-		if row.has("title substate severityrating|vrtlineage") {
-			return separator
+		if skipped += len(header); ext != ".csv" && ext != ".tsv" {
+			break
 		}
 	}
-	return 0
+	return "", 0
+}
+
+func columnKey(heading string) string {
+	return strings.Trim(strings.Join(strings.Fields(heading), ""), `"`)
 }
 
 // decodeCSV makes a list with an object for each row below the header.
@@ -97,6 +107,9 @@ func decodeCSV(content string, separator rune) (*node, error) {
 	reader := csv.NewReader(strings.NewReader(content))
 	reader.Comma, reader.LazyQuotes, reader.FieldsPerRecord = separator, true, -1
 	header, err := reader.Read()
+	for i, heading := range header {
+		header[i] = columnKey(heading)
+	}
 	list := &node{kind: '['}
 	for values := 0; err == nil; {
 		var cells []string
@@ -108,7 +121,7 @@ func decodeCSV(content string, separator rune) (*node, error) {
 		}
 		row := &node{kind: '{'}
 		for i, cell := range cells[:min(len(cells), len(header))] {
-			row.member(header[i], cell)
+			row.member(header[i], strings.TrimSpace(cell))
 		}
 		list.children = append(list.children, row)
 	}
