@@ -1,5 +1,5 @@
 # Measures each piece of work beside its baseline; see docs/performance.md.
-#   ROWS=A,B      only these of: replay proof layer triage job stream request tree memory scale
+#   ROWS=A,B      only these of: replay proof layer triage job stream request tree memory scale inbox
 #   ROUNDS=N      rounds of each row, in place of its own number
 #   BINARY=FILE   measure that build, not this checkout's
 .PHONY: bench

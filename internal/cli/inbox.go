@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"strings"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"triagebox/internal/admin/inbox"
@@ -29,7 +32,11 @@ func newInbox(o *options) *cobra.Command {
 					options.Format = format
 				}
 			}
-			return inbox.Show(cmd.Context(), p, options, cmd.OutOrStdout())
+			err = inbox.Show(cmd.Context(), p, options, cmd.OutOrStdout())
+			if err != nil && strings.HasSuffix(err.Error(), syscall.EPIPE.Error()) { // as under `head`; a courier's error is only text
+				return exitCode(1)
+			}
+			return err
 		},
 	}
 	for format, usage := range map[couriermsg.InboxFormat]string{
