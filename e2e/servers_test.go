@@ -96,6 +96,9 @@ func (s *modelServer) serve(ready string, cmd *exec.Cmd) {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Ollama's runner is in the group too
 		_ = cmd.Wait()
 		lacks(s.t, s.log(), "parse grammar", "parsing grammar", "roles must alternate")
+		if log := s.log(); s.t.Failed() {
+			s.t.Log(log[max(len(log)-3000, 0):])
+		}
 	})
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		if response, err := http.Get(s.url + ready); err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {

@@ -54,7 +54,7 @@ func Rehearse(ctx context.Context, p *policy.Policy, model string, long bool) ([
 	var findings []inference.Finding
 	for line := range strings.Lines(log.String()) {
 		var f inference.Finding
-		if data, ok := strings.CutPrefix(line, inference.FindingMark); ok && json.Unmarshal([]byte(data), &f) == nil {
+		if _, data, ok := strings.Cut(line, inference.FindingMark); ok && json.Unmarshal([]byte(data), &f) == nil {
 			if f.Unreached {
 				f.Detail = lastCall(d, f.Detail)
 			}
