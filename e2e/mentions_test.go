@@ -26,3 +26,14 @@ func TestTheHostLooksUpTheReportsNames(t *testing.T) {
 	contains(t, job.read("advisory.md"), "Verified by the host", "Names in the report: 200 missing, 32 more left out.",
 		"**Missing** from the source: symbol `resolve_page`", "and 190 more missing")
 }
+
+func TestANameOfAListedReleaseIsShownAsRemoved(t *testing.T) {
+	t.Parallel()
+	r := newRepo(newHost(t, listed), flawed)
+	r.commit("old.sh", "resolve_page() { :; }\n", "v1")
+	r.git("rm", "-q", "old.sh")
+	r.chore("v2")
+	r.report = r.file("report.md", "# Any file can be read\n\n`resolve_page()` calls `check_page()`.\n")
+	contains(t, r.triageAt("main", submit("Unsure.")).read("advisory.md"), "Names in the report: 1 missing, 1 removed.",
+		"**Missing** from the source: symbol `check_page`", "**Removed**: symbol `resolve_page` is in `v1` at `old.sh:1`")
+}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"triagebox/internal/analysis"
 )
 
 func write(t *testing.T, name, content string) string {
@@ -95,6 +97,19 @@ func TestRanking(t *testing.T) {
 	}
 	_, err := w.run(t, "-clones", t.TempDir())
 	wantIn(t, fmt.Sprint(err), "has no clone of golang/vulndb")
+}
+
+func TestAMissingNameIsSoughtAgain(t *testing.T) {
+	dir := filepath.Dir(write(t, filepath.Join(t.TempDir(), "notes.md"), "See READ_ALL and read_none_else.\n"))
+	missing, there, err := checkMissing(dir, []analysis.Mention{
+		{Kind: analysis.KindSymbol, Text: "File.read_all", Status: analysis.Missing},
+		{Kind: analysis.KindSymbol, Text: "read_none", Status: analysis.Missing},
+		{Kind: analysis.KindPath, Text: "doc/notes.md:3", Status: analysis.Missing},
+		{Kind: analysis.KindSymbol, Text: "See", Status: analysis.Unclear},
+	})
+	if err != nil || len(missing) != 3 || !slices.Equal(there, []string{"File.read_all", "doc/notes.md:3"}) {
+		t.Errorf("%q, of which %q: %v", missing, there, err)
+	}
 }
 
 func TestLabel(t *testing.T) {

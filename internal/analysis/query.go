@@ -201,5 +201,6 @@ func (q *query) addName(table map[string]termID, key, name string) termID {
 		q.terms, table[key] = append(q.terms, term{text: name, exact: true}), id
 	}
 	q.addKey(name)
+	q.addKey(key) // in lower case, its words may run together
 	return id
 }

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestCopiesAndIdentifiersAreLeftOut(t *testing.T) {
+	const original = "The parser in shop before 1.2 reads past the end of a short packet."
+	if !isCopy("Overread\n\n"+strings.ToUpper(original)+" Upgrade now.", original) || isCopy("A short packet makes the shop's parser read past its end.", original) {
+		t.Error("a copy and a rewording are not told apart")
+	}
+	if got := identifiers.ReplaceAllString("a CVE-2020-1234 GHSA-2222-3333-4444 https://b.test/c 0123456789abcdef 1.2", ""); got != "a     1.2" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestDuplicates(t *testing.T) {
+	queue := []entry{{"1", "Path traversal in the download handler"}, {"2", "Weak session cookie"}, {"3", "Path traversal in the upload handler"}}
+	var out strings.Builder
+	err := measureDuplicates([]pair{
+		{"shop", partUnseen, entry{"1", "The download handler allows path traversal"}, queue},
+		{"shop", partUnseen, entry{"2", "Logins can be guessed"}, queue},
+	}, &out)
+	wantIn(t, strings.Join(strings.Fields(out.String()+fmt.Sprint(err)), " "), "unseen 1 3 1/2 (50%) 1/2 (50%) 1/2 (50%)", "under 90%")
+}
