@@ -123,7 +123,7 @@ func TestNoKillOrStopLeavesPartOfALayer(t *testing.T) {
 			h.useBuiltProject()
 			arrived, release := h.holdFetch()
 			if c.signal == unix.SIGSTOP {
-				h.configure(`sandbox.timeout = "24s"`)
+				h.configure(`sandbox.timeout = "16s"`)
 			}
 			job, _ := h.startTriage("sh", "-c", "test ! -e deps && "+submit("By reading."))
 			select {
@@ -212,4 +212,27 @@ func TestDoctorFetchesATargetToBuildIt(t *testing.T) {
 	deploy := shop.DeployToken()
 	s.configure(fmt.Sprintf("[[targets]]\nname = 'shop'\nrepository = 'products/shop'\nref = 'main'\nusername = %q\ntoken_file = %q", deploy.Username, deploy.TokenFile))
 	contains(t, s.run("doctor").log, "shop: its environment is built, and its tests pass")
+}
+
+func TestEachReleaseHasItsOwnDependencies(t *testing.T) {
+	t.Parallel()
+	const calls = "page \"$1\"\n"
+	h := newHost(t, builtFromSource, `source.releases = ["v*"]`)
+	m := h.useMirror("http", served{"/lib-1": library, "/safe": "page() { cat \"pages/${1##*/}\" || true; }\n"})
+	r := newRepo(h, calls)
+	r.commit("deps.lock", "gone", "v1")
+	r.commit("deps.lock", "safe", "v2")
+	cause := r.commit("deps.lock", "lib-1", "v3")
+	r.chore()
+	submission := claim(builtReproducer, "top-secret")
+	submission["locations"] = []table{{"path": "serve.sh", "line": 1, "quote": calls}}
+	submission["fix"] = "--- a/serve.sh\n+++ b/serve.sh\n@@ -1 +1,2 @@\n+case $1 in *..*) exit 0;; esac\n " + calls
+	got := r.triageAt("main", submitting(submission))
+	if a := got.advisory(); statuses(a.Releases) != "v3 affected/works, v2 not_affected, v1 unknown" || a.IntroducedIn != cause {
+		t.Errorf("%s\n%s", got.log, got.read("advisory.md"))
+	}
+	contains(t, got.read("advisory.md"), "404 Not Found")
+	if asked := m.requests(); len(asked) != 3 { // and none for a patch
+		t.Errorf("the registry was asked for %v", asked)
+	}
 }

@@ -84,6 +84,7 @@ func (h *host) mountGo() {
 	h.configure(fmt.Sprintf("[[sandbox.mounts]]\nsource = %q\ntarget = '/usr/local/go'", strings.TrimSpace(string(goroot))))
 }
 
+// The reproducer also shows that the compiler's cache is warm.
 func TestPresetGo(t *testing.T) {
 	t.Parallel()
 	const module, code = "module example.com/join\n", "package join\n\nfunc Path(dir, name string) string { return dir + \"/\" + name }\n"
@@ -100,8 +101,9 @@ func TestPresetGo(t *testing.T) {
 			"go.sum":  fmt.Sprintf("example.com/join v1.0.0 %s\nexample.com/join v1.0.0/go.mod %s\n", goHash(at+"go.mod", module, at+"join.go", code), goHash("go.mod", module)),
 			"main.go": "package main\n\nimport (\n\t\"os\"\n\t\"path\"\n\n\t\"example.com/join\"\n)\n\nfunc main() {\n" + flaw + "\n\tos.Stdout.Write(data)\n}\n\nvar _ = path.Base\n",
 		},
-		path: "main.go", flaw: flaw, fix: strings.Replace(flaw, "os.Args[1]", "path.Base(os.Args[1])", 1), reproducer: "./app ../secret",
-		cited: "/home/triage/go/pkg/mod/" + at + "join.go", quote: "package join",
+		path: "main.go", flaw: flaw, fix: strings.Replace(flaw, "os.Args[1]", "path.Base(os.Args[1])", 1),
+		reproducer: `test -z "$(go build -n net/http/httptest 2>&1 | grep compile)" && go run . ../secret`,
+		cited:      "/home/triage/go/pkg/mod/" + at + "join.go", quote: "package join",
 	}.confirm(h)
 }
 
