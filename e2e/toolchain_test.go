@@ -53,12 +53,13 @@ func TestReplayWithGo(t *testing.T) {
 	).Replace(manualExample(t, `source = "/usr/local/go"`))
 	submission, err := os.ReadFile(example("submissions/path-traversal.json"))
 	must(t, err)
+	h := newHost(t, mounts)
 	triage := func(t *testing.T, submission string) advisory.Advisory {
 		t.Helper()
 		model := testmodel.Start(t, testmodel.Use("run_command", table{"command": "go version"}), testmodel.Use("submit_advisory", submission))
-		// Each replay compiles the standard library afresh, which on a busy machine outlasts the harness's
-		// patience. The job's own timeouts bound the wait.
-		job, got := newHost(t, model.Policy("anthropic"), mounts, `agent.replay_timeout = "10m"`).startTriage()
+		// On a busy machine, the first build outlasts the harness's patience. The job's own timeout bounds the wait.
+		h.configure(model.Policy("anthropic"))
+		job, got := h.startTriage()
 		<-job.done
 		job.wait().expect(t, 0)
 		contains(t, model.Requests()[1].LastResult().Text, "go version go1.")
@@ -66,15 +67,13 @@ func TestReplayWithGo(t *testing.T) {
 	}
 
 	t.Run("the example's fix", func(t *testing.T) {
-		t.Parallel()
-		before, after := replayed(t, triage(t, string(submission)), advisory.Confirmed, "not with the fix")
+		before, after := replayed(t, triage(t, string(submission)), advisory.Confirmed, "in none of 3")
 		contains(t, before.Output, "--- FAIL: TestDownloadStaysInside")
 		contains(t, after.Output, "ok ", "example.com/notes-server/notes")
 	})
 	t.Run("a fix that only breaks the build", func(t *testing.T) {
-		t.Parallel()
 		broken := strings.Replace(string(submission), "!validName(name)", "!noSuchCheck(name)", 1)
-		_, after := replayed(t, triage(t, broken), advisory.Likely, "broken the build")
+		_, after := replayed(t, triage(t, broken), advisory.Likely, "does not build with the fix")
 		contains(t, after.Output, "undefined: noSuchCheck")
 	})
 }
@@ -122,7 +121,7 @@ func TestReplayWithPostgreSQL(t *testing.T) {
 	job.after = []string{`echo "after_script finds $(psql -Atc 'select count(*) from notes') notes"`}
 	job.run().expect(t, success, "verdict: confirmed", "after_script finds 2 notes")
 	contains(t, model.Requests()[1].LastResult().Text, "DELETE 2")
-	before, after := replayed(t, job.results().advisory(), advisory.Confirmed, "not with the fix")
+	before, after := replayed(t, job.results().advisory(), advisory.Confirmed, "in none of 3")
 	for _, run := range []*advisory.Run{before, after} {
 		contains(t, run.Output, "PostgreSQL ", "Debian", "|127.0.0.1", "a public note")
 	}
