@@ -137,7 +137,7 @@ func (p *prover) sumUp(done []advisory.ProofCheck) string {
 		reason = "The program hung in 3 of 3 runs by the host, and in none of 3 with the suggested fix."
 	}
 	if has(CheckNeedsCode) {
-		reason += " The reproducer needs the project's own code to do that."
+		reason += " The reproducer does run the project's code."
 	}
 	switch {
 	case has(CheckTestsPass):

@@ -1,8 +1,10 @@
 package proof
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"triagebox/internal/advisory"
@@ -97,9 +99,13 @@ func wordsOf(s string) []string {
 	return strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
-// placeholders returns the words of a message that a program fills in.
+var placeholder = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`<%.*?%>|\{[^{}]*\}|\$\([^)]*|\$[\w@*]+|%[-+#.\d]*[a-zA-Z]`)
+})
+
+// placeholders returns the parts of a message that a program fills in.
 func placeholders(message string) string {
-	return strings.Join(slices.DeleteFunc(strings.Fields(message), func(word string) bool { return !strings.ContainsAny(word, "${}%") }), " ")
+	return strings.Join(placeholder().FindAllString(message, -1), " ")
 }
 
 // message splits a line into the words that it may print and the frame around them.
@@ -110,7 +116,7 @@ func (l language) message(line string) (frame, message string) {
 	case l.isCode() && len(texts) > 0:
 		// Neither the kind of quote counts, nor where a text is split in two.
 		frame = strings.NewReplacer("\x00", "", " ", "", "'", `"`, "`", `"`).Replace(masked)
-		return strings.NewReplacer(`"+"`, "").Replace(frame), strings.Join(texts, "\x00")
+		return strings.NewReplacer(`"+"`, "").Replace(frame), strings.Join(texts, " ")
 	case l.isCode() && !strings.Contains(line, "echo "):
 		return line, ""
 	case l.isCode():

@@ -22,6 +22,7 @@ func TestWhatCountsAsAChangeOfCode(t *testing.T) {
 		{"a.py", `print("denied")`, `print('refused')`, "VULN", "app | grep -q denied && echo VULN", false},
 		{"a.sh", "echo access denied", "echo go away", "access denied", "", false},
 		{"a.sh", `echo "access denied"`, "", "access denied", "", false},
+		{"a.sh", `[ -f "p/$1" ] || echo "no page $1"`, `[ -f "p/$1" ] || echo "gone ($1)"`, "no page", "", false},
 		{"a.html", "<h1>Wrong token</h1>", "<h1>Sorry</h1>", "Wrong token", "", false},
 
 		{"a.go", `url := "http://a" // b`, `url := "https://a" // b`, "", "", true},

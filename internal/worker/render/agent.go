@@ -98,6 +98,10 @@ func (p *page) reproducer(r *advisory.Reproduction) {
 	if r == nil {
 		return
 	}
+	without := "On the code as it is"
+	if r == p.Reproduction && p.ConfirmedAt != nil {
+		without = "On " + inert.Code(p.ConfirmedAt.Ref)
+	}
 	p.folded("The reproducer (agent-written) and its output", func() {
 		shows := "The flaw shows when it prints the marker " + inert.Code(r.Reproducer.Sign) + "."
 		if r.Reproducer.Hangs {
@@ -107,7 +111,7 @@ func (p *page) reproducer(r *advisory.Reproduction) {
 		for _, f := range r.Reproducer.Files {
 			p.add("File "+inert.Code(f.Path)+":", inert.Block("text", f.Content))
 		}
-		p.run("On the code as it is", r.Before, r.Reproducer.Hangs)
+		p.run(without, r.Before, r.Reproducer.Hangs)
 		p.run("With the agent's diff", r.After, r.Reproducer.Hangs)
 		p.run("In the check that failed", r.Failed, r.Reproducer.Hangs)
 	})

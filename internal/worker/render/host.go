@@ -72,6 +72,8 @@ func (p *page) fixApplies() []string {
 	switch {
 	case p.Fix == "":
 		return nil
+	case p.CitedCommit != "":
+		return []string{"Fix: it applies to the release's commit " + inert.Code(p.CitedCommit) + ", which is also what the citations are about."}
 	case strings.Contains(p.Fix, secret.Mask):
 		return []string{"Fix: it applied to the source. The diff below and `fix.patch` are redacted, so they may not apply as shown."}
 	case !utf8.ValidString(p.Fix) || strings.Contains(p.Fix, "\r"):

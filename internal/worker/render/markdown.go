@@ -3,6 +3,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -110,10 +111,11 @@ func (p *page) place(l advisory.Location) string {
 	if l.Dependency {
 		return label + " (in a dependency)"
 	}
-	if p.Commit == "" {
+	commit := cmp.Or(p.CitedCommit, p.Commit)
+	if commit == "" {
 		return label
 	}
-	return inert.Link(label, p.Repository, "/-/blob/"+p.Commit+"/"+l.Path, "L"+lines)
+	return inert.Link(label, p.Repository, "/-/blob/"+commit+"/"+l.Path, "L"+lines)
 }
 
 func (p *page) noted(l advisory.Location) string { return withNote(p.place(l), l.Note) }

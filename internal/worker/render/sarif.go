@@ -123,7 +123,7 @@ func SARIF(a *advisory.Advisory) ([]byte, error) {
 		driver.Rules, run.Results = append(driver.Rules, rule), append(run.Results, resultOf(f, rule.ID, fingerprint, a.Confidence))
 	}
 	if u, err := url.Parse(a.Repository); err == nil && u.IsAbs() {
-		run.Provenance = []sarifRevision{{u.String(), a.Commit}}
+		run.Provenance = []sarifRevision{{u.String(), cmp.Or(a.CitedCommit, a.Commit)}}
 	}
 	out, err := json.Marshal(sarifLog{
 		Schema:  "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
