@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for an agent inside a sandbox: it submits its argument, an advisory that was prepared by hand.
+# Stands in for an agent inside a sandbox: it submits its argument, an advisory that was prepared beforehand.
 echo "Submitting a prepared advisory; no model is at work."
 wget -q -O /dev/null --header "Authorization: Bearer $TRIAGE_TOKEN" --header 'Content-Type: application/json' \
 	--header 'Accept: application/json, text/event-stream' "$TRIAGE_MCP_URL" \

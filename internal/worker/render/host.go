@@ -32,6 +32,8 @@ func (p *page) source() []string {
 		return nil
 	case p.Repository == "" && strings.HasPrefix(p.Commit, "sha256:"):
 		return []string{"Source: a local directory with the digest " + inert.Code(p.Commit) + "."}
+	case p.Repository == "" && p.FromCommit:
+		return []string{"Source: commit " + inert.Code(p.Commit) + " of a local repository."}
 	case p.Repository == "":
 		return []string{"Source: a local directory, with any changes made since its commit " + inert.Code(p.Commit) + "."}
 	}
