@@ -61,6 +61,7 @@ func TestMCPTrackerWithTheBuiltInAgent(t *testing.T) {
 		t.Errorf("evidence = %q", got)
 	}
 	contains(t, fmt.Sprint(j.results().dossier().Checks), "submit_result", "search__find")
+	contains(t, j.results().read("advisory.md"), "Comparison with earlier reports: not run")
 }
 
 func TestMCPTrackerWithTheCustomersAgent(t *testing.T) {
