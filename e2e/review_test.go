@@ -32,6 +32,8 @@ func TestAProofOutlivesAReportersQuestion(t *testing.T) {
 	note := s.issue.NotesBy(s.gl.Bot)[0]
 	contains(t, note.Body, "This finding was proved", "sh serve.sh ../secret", "Nothing on main")
 	lacks(t, note.Body, "A weaker look")
+	s.reviewerSays("triagebox: retest v0.2.4", "false").run().expect(t, success, "The flaw is still there.")
+	contains(t, s.notes(), "**Retests**", "- `affected` on")
 	s.job("false").triggeredBy([]byte(`{"iid": "1"}`)).run().expect(t, success, "nothing to do")
 }
 

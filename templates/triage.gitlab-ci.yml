@@ -25,13 +25,16 @@ variables:
   TRIAGE_REF:
     value: ""
     description: Optional. The branch, tag or commit that was reported.
+  TRIAGE_RETEST:
+    value: ""
+    description: Optional. In place of a triage, run the proved reproducer on this branch, tag or commit.
 
 triage:
   tags: [triagebox]
   # The project's default image, services, hooks, cache and scripts are meant for other runners.
   inherit:
     default: false
-    variables: [TRIAGE_REPORT_ID, TRIAGE_TARGET, TRIAGE_REF, TRIAGE_FORCE]
+    variables: [TRIAGE_REPORT_ID, TRIAGE_TARGET, TRIAGE_REF, TRIAGE_RETEST, TRIAGE_FORCE]
   needs: []
   rules:
     # A webhook names its issue in TRIGGER_PAYLOAD, and any other trigger in TRIAGE_REPORT_ID.

@@ -134,3 +134,16 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAProofInANoteWithoutItsJSONStays(t *testing.T) {
+	now := time.Unix(1e9, 0).UTC()
+	old := ledger{Version: ledgerVersion, Runs: []run{{Job: "old", Fingerprint: "a-b", Verdict: "confirmed", Started: now}}}
+	l, err := parseLedger(old.marker() + advisoryStart + "The old proof" + advisoryEnd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.record(run{Job: "new", Verdict: "not_applicable", Started: now}, kept{job: "new", markdown: "The rerun"}, now, 5)
+	if l, err = parseLedger(l.body()); err != nil || !slices.Equal(l.kept, []kept{{job: "old", markdown: "The old proof"}, {job: "new", markdown: "The rerun"}}) {
+		t.Errorf("kept %+v, %v", l, err)
+	}
+}

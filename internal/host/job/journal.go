@@ -42,7 +42,7 @@ type journal struct {
 	Predicate dossier.Predicate `json:"predicate"`
 	// Files are the advisory's.
 	Files map[string][]byte `json:"files,omitzero"`
-	// Delivery is nil when the tracker is owed nothing.
+	// Delivery is nil when the tracker is to be told nothing.
 	Delivery *tracker.Delivery `json:"delivery,omitzero"`
 
 	// The phases fill in these parts of the ending, and conclude derives the fields above from them.
