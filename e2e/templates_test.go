@@ -82,7 +82,7 @@ func TestTemplatesRunOnlyWhenAReportIsNamed(t *testing.T) {
 }
 
 // The manual has two examples of .gitlab-ci.yml: one keeps other jobs out, and one declares inputs.
-func TestTheManualsPipelinesKeepOtherJobsOutAndTakeInputs(t *testing.T) {
+func TestTemplatesInTheManualKeepOtherJobsOutAndTakeInputs(t *testing.T) {
 	manual, err := os.ReadFile(filepath.Join(testenv.Dir(), "docs", "gitlab-issues.md"))
 	must(t, err)
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
