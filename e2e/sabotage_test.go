@@ -94,7 +94,7 @@ func sabotages() map[string]sabotage {
 		"tools.worker":    {failed, "id 0", mutate},
 		"tools.seccomp":   {failed, "worker has no seccomp filter of its own; the courier has no", mutate},
 		"tools.limits":    {failed, "worker is lifted, or higher than it was set; a limit of the courier", mutate},
-		"tools.files":     {failed, "worker has the host's root", mutate},
+		"tools.files":     {failed, "the worker sees /etc/passwd; the courier sees /etc/passwd", mutate},
 		"tools.unlisted":  {failed, "unlisted tool of the server search succeeded", mutate},
 		"tools.report":    {failed, "read another report succeeded", mutate},
 
