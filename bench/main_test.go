@@ -30,6 +30,7 @@ var rows = []row{
 	{"replay", 7, measureReplay},
 	{"proof", 3, measureProof},
 	{"layer", 41, measureLayer},
+	{"releases", 3, measureReleases},
 	{"triage", 21, measureTriage},
 	{"job", 11, measureJob},
 	{"stream", 7, measureStreams},
