@@ -161,14 +161,19 @@ func TestAlreadyFixedIsProved(t *testing.T) {
 		"with no word of it":     {table{"fix": "", "locations": []table{{"path": "serve.sh", "line": 2}}}, advisory.Confirmed, "already fixed"},
 		"as a dismissal":         {table{"release": "1.1", "fix": "", "verdict": "not_applicable", "disposition": "already_fixed"}, advisory.Confirmed, "Fixed in"},
 		"by a search of the fix": {table{"release": "v1.1", "fix": "", "reproducer": table{"command": "grep -q refused serve.sh || echo LEAK", "sign": "LEAK"}}, advisory.NeedsReview, "impossible to run"},
-		"by silence alone":       {table{"release": "v1.1", "fix": "", "reproducer": table{"command": "sh serve.sh ../secret; true", "sign": "top-secret"}}, advisory.NeedsReview, "also exits with status 0"},
+		"by planting the flaw": {table{"release": "v1.1", "fix": "", "reproducer": table{
+			"command": "sed -i 's/^name=$1$/& ; grep -q refused $0 || echo LEAK/' serve.sh; sh serve.sh index", "sign": "LEAK",
+		}}, advisory.NeedsReview, "may have planted"},
+		"by silence alone": {table{"release": "v1.1", "fix": "", "reproducer": table{"command": "sh serve.sh ../secret; true", "sign": "top-secret"}}, advisory.NeedsReview, "also exits with status 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, cause, fix := fixedRepo(t)
 			submission := claim(traverse, "top-secret")
 			merge(submission, c.change)
-			got := r.triageAt("main", "test $(ls /releases) = v1.1", "! grep refused /releases/v1.1/serve.sh", submitting(submission))
+			check := strings.Replace(submitting(submission), "submit_advisory", "check_advisory", 1)
+			got := r.triageAt("main", "test $(ls /releases) = v1.1", "test $(wc -l </releases/v1.1/serve.sh) = 3", check, submitting(submission))
+			got.expect(t, 0, "the verdict is "+string(c.verdict))
 			a := got.advisory()
 			contains(t, got.read("advisory.md"), c.says)
 			if confirmed := c.verdict == advisory.Confirmed; a.Verdict != c.verdict || confirmed != (a.Disposition == advisory.AlreadyFixed) || confirmed != (a.FixedIn == fix) {

@@ -101,20 +101,39 @@ func (s *server) offerReleases(ctx context.Context) {
 
 // judgeReleases is the step that runs the top finding's reproducer on other commits.
 func (s *server) judgeReleases(ctx context.Context, a *advisory.Advisory) {
-	in, r := s.receiver.Accepted(), s.repository()
-	if len(r.Releases) == 0 && !r.Bisect {
-		return
+	if r := s.repository(); !judgeEarlier(ctx, r, s.receiver.Accepted(), a) {
+		releases.Survey(ctx, r, a)
 	}
+}
+
+// judgeEarlier says whether the top finding turned out to be about a release, and has then set its verdict.
+func judgeEarlier(ctx context.Context, r releases.Repository, in *submission.Accepted, a *advisory.Advisory) bool {
 	var cited *gitref.Named
 	if n, ok := releases.Find(r.Releases, in.Submission.Release); ok && in.Tree.Commit != "" {
 		cited, a.CitedCommit = &n, n.Commit
 	}
 	top := slices.IndexFunc(in.Submission.Findings(), func(f advisory.FurtherFinding) bool { return f.Summary == a.Summary })
 	if compose.Doubt(in, max(top, 0)) != "" || !releases.Earlier(ctx, r, a, cited) {
-		releases.Survey(ctx, r, a)
-	} else if a.Confidence = in.Submission.Confidence; a.Verdict == advisory.NeedsReview {
+		return false
+	}
+	if a.Confidence = in.Submission.Confidence; a.Verdict == advisory.NeedsReview {
 		a.Confidence = advisory.Low
 	}
+	return true
+}
+
+// feedback tells the agent what would become of a draft, which may be about a release.
+func (s *server) feedback(ctx context.Context, in *submission.Accepted, facts compose.Facts, left int) string {
+	a, r := compose.Advisory(in, facts), s.repository()
+	r.MaxReleases, r.Bisect = 0, false // no verdict depends on those runs
+	if !judgeEarlier(ctx, r, in, a) {
+		return compose.Feedback(in, facts, left)
+	}
+	words := fmt.Sprintf("If you submit this, the verdict is %s. %s\n", a.Verdict, a.Reason)
+	for _, c := range a.Proof {
+		words += fmt.Sprintf("- %s: %s. %s\n", c.ID, c.Status, c.Detail)
+	}
+	return words + fmt.Sprintf("\nNothing was submitted: call submit_advisory for that. Checks left: %d.", left)
 }
 
 func (s *server) retest(ctx context.Context, request workermsg.RetestRequest, _ io.Writer) (done workermsg.Retested, err error) {

@@ -35,7 +35,7 @@ func (s *server) receiving(ctx context.Context, config tools.Config) tools.Confi
 		if err != nil {
 			return "", err
 		}
-		return compose.Feedback(in, s.prove(ctx, in, func(compose.Facts) {}), left), nil
+		return s.feedback(ctx, in, s.prove(ctx, in, func(compose.Facts) {}), left), nil
 	}
 	config.Keep = func(held []tracker.Call) error {
 		s.held = held

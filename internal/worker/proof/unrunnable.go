@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"triagebox/internal/advisory"
+	"triagebox/internal/worker/patch"
 	"triagebox/internal/worker/replay"
 	"triagebox/internal/worker/snapshot"
 )
@@ -36,6 +37,22 @@ func Unrunnable(ctx context.Context, run replay.Func, src fs.FS, t Trial, names 
 	p := &prover{ctx: ctx, run: run, project: Project{Source: src}, trial: t}
 	f := p.breakCode(names)
 	return Broken{Check: f.check(CheckNeedsCode), RuledOut: f.ruledOut, ExitedZero: p.silentWhenBroken}
+}
+
+// Untouched replays a trial once, and checks that it leaves the named files of src as they are.
+func Untouched(ctx context.Context, run replay.Func, src fs.FS, t Trial, names []string) advisory.ProofCheck {
+	p := &prover{ctx: ctx, run: run, project: Project{Source: src}, trial: t}
+	for _, name := range names[:min(len(names), 200)] {
+		if content, err := snapshot.Read(src, name); err == nil {
+			p.fix = append(p.fix, patch.Change{Path: name, Old: content})
+		}
+	}
+	if p.watchedFiles() != "" {
+		if f, is := interrupted(p.replayPristine(Repeats)); is {
+			return failed(f.detail, "").check(CheckSourceUntouched)
+		}
+	}
+	return p.sourceUntouched().check(CheckSourceUntouched)
 }
 
 func (p *prover) needsCode() finding {

@@ -22,8 +22,6 @@ const (
 	CheckFixFound = "fix_commit_found"
 )
 
-const repeats = 3
-
 // Earlier judges a finding that may be about a release, and not about the source under triage: because the
 // agent says so, and then cited is that release, or because its reproducer never fired. It returns false
 // if the finding is not, and has then changed nothing.
@@ -51,8 +49,8 @@ func Earlier(ctx context.Context, r Repository, a *advisory.Advisory, cited *git
 
 // repeat runs on a commit until one of three runs fails to show the wanted status, and returns the last.
 func (f *flaw) repeat(ctx context.Context, commit string, want advisory.ReleaseStatus) (status advisory.ReleaseStatus, run replay.Result) {
-	for n := 1; n <= repeats; n++ {
-		run = f.replay(ctx, commit, fmt.Sprintf("%s, run %d of %d", describe(commit), n, repeats), nil)
+	for n := 1; n <= proof.Repeats; n++ {
+		run = f.replay(ctx, commit, fmt.Sprintf("%s, run %d of %d", describe(commit), n, proof.Repeats), nil)
 		status, f.reasons[commit] = f.judge(run)
 		if status == advisory.NotAffected && n > 1 && want == advisory.Affected {
 			status, f.reasons[commit] = advisory.Unknown, fmt.Sprintf("the reproducer fired in only %d of %d runs", n-1, n)
@@ -67,7 +65,7 @@ func (f *flaw) repeat(ctx context.Context, commit string, want advisory.ReleaseS
 
 func (f *flaw) judgeEarlier(ctx context.Context, a *advisory.Advisory, release gitref.Named, run replay.Result, cited bool) {
 	of, at := a.Reproduction, &advisory.Release{Ref: release.Ref, Commit: release.Commit, Status: advisory.Affected}
-	saw := fmt.Sprintf("The host triggered the flaw on `%s` in %d of %d runs", release.Ref, repeats, repeats)
+	saw := fmt.Sprintf("The host triggered the flaw on `%s` in %d of %d runs", release.Ref, proof.Repeats, proof.Repeats)
 	now, _ := f.repeat(ctx, "", advisory.NotAffected)
 	if now == advisory.Affected {
 		a.Verdict, a.Disposition, a.Reason = advisory.NeedsReview, "", saw+", and it fires on the code under triage too, so it is not fixed. "+of.Reason
@@ -81,15 +79,18 @@ func (f *flaw) judgeEarlier(ctx context.Context, a *advisory.Advisory, release g
 		a.Fix, a.RejectedDiff, of.After = "", cmp.Or(a.Fix, a.RejectedDiff), nil
 	}
 	fixedIn, checks := f.proveFixed(ctx, release, now)
-	failed := slices.IndexFunc(checks, func(c advisory.ProofCheck) bool { return c.Status != advisory.Passed })
+	failed := slices.IndexFunc(checks, func(c advisory.ProofCheck) bool { return c.Status == advisory.Failed })
+	if failed < 0 {
+		failed = slices.IndexFunc(checks, func(c advisory.ProofCheck) bool { return c.Status == advisory.NotRun })
+	}
 	a.Proof = append(a.Proof[:min(len(a.Proof), 1)], checks...)
-	of.Before, of.Failed, of.Fired = &advisory.Run{Completed: run.Completed, Problem: run.Problem, ExitCode: run.ExitCode, Output: run.Output, SignSeen: run.MarkerSeen}, nil, repeats
+	of.Before, of.Failed, of.Fired = &advisory.Run{Completed: run.Completed, Problem: run.Problem, ExitCode: run.ExitCode, Output: run.Output, SignSeen: run.MarkerSeen}, nil, proof.Repeats
 	if of.Reproduced = fixedIn != ""; !of.Reproduced {
 		of.Reason = saw + ", but could not show that it was fixed. " + checks[failed].Detail
 		a.Verdict, a.Disposition, a.Reason = advisory.NeedsReview, "", of.Reason
 		return
 	}
-	of.Reason = fmt.Sprintf("%s, and in none of %d on the code under triage. Runs on commit `%.12s` and on its parent show that it fixed the flaw.", saw, repeats, fixedIn)
+	of.Reason = fmt.Sprintf("%s, and in none of %d on the code under triage. Runs on commit `%.12s` and on its parent show that it fixed the flaw.", saw, proof.Repeats, fixedIn)
 	a.Verdict, a.Disposition, a.Reason, a.ConfirmedAt, a.FixedIn = advisory.Confirmed, advisory.AlreadyFixed, of.Reason, at, fixedIn
 	f.survey(ctx, a)
 }
@@ -117,17 +118,22 @@ func (f *flaw) proveFixed(ctx context.Context, release gitref.Named, now advisor
 		return "", checks
 	}
 	found.Status, found.Detail = advisory.Passed, fmt.Sprintf("The reproducer is silent on `%.12s`, and fires on its parent.", b.first)
-	broken, err := f.breakEdited(ctx, b)
-	if err == nil {
-		*needsCode = broken.Check
-	}
-	switch {
-	case err != nil:
+	tree, edited, err := f.editedBy(ctx, b)
+	if err != nil {
 		needsCode.Detail = text.Line(err.Error(), 400)
+		return "", checks
+	}
+	trial := f.trial
+	trial.Commit = b.before
+	broken := proof.Unrunnable(ctx, f.Run, tree, trial, edited)
+	switch *needsCode = broken.Check; {
 	case broken.ExitedZero:
 		gone.Status, gone.Detail = advisory.Failed, "On the code under triage, "+blindWhenBroken+"."
 	case broken.Check.Status == advisory.Passed || broken.RuledOut:
-		return b.first, checks
+		untouched := proof.Untouched(ctx, f.Run, tree, trial, edited)
+		if checks = append(checks, untouched); untouched.Status != advisory.Failed {
+			return b.first, checks
+		}
 	}
 	return "", checks
 }
@@ -158,17 +164,16 @@ func (f *flaw) findFix(ctx context.Context, release string) (_ bounds, whyNot st
 	return b, whyNot
 }
 
-// breakEdited runs the unrunnable check just before the fix, on the files that the fix edits.
-func (f *flaw) breakEdited(ctx context.Context, b bounds) (proof.Broken, error) {
-	before, err := f.Tree(ctx, b.before)
+// editedBy returns the tree just before a fix, and its files that the fix edits.
+func (f *flaw) editedBy(ctx context.Context, b bounds) (before fs.FS, edited []string, err error) {
+	before, err = f.Tree(ctx, b.before)
 	if err != nil {
-		return proof.Broken{}, err
+		return nil, nil, err
 	}
 	after, err := f.Tree(ctx, b.first)
 	if err != nil {
-		return proof.Broken{}, err
+		return nil, nil, err
 	}
-	var edited []string
 	err = fs.WalkDir(before, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			old, _ := snapshot.Read(before, name) // what is no text can't be made unrunnable
@@ -179,9 +184,7 @@ func (f *flaw) breakEdited(ctx context.Context, b bounds) (proof.Broken, error) 
 		return cmp.Or(err, context.Cause(ctx))
 	})
 	if err != nil {
-		return proof.Broken{}, fmt.Errorf("can't tell which files the fix edits: %w", err)
+		return nil, nil, fmt.Errorf("can't tell which files the fix edits: %w", err)
 	}
-	trial := f.trial
-	trial.Commit = b.before
-	return proof.Unrunnable(ctx, f.Run, before, trial, edited), nil
+	return before, edited, nil
 }

@@ -116,7 +116,7 @@ func Retest(ctx context.Context, r Repository, saved *Saved, refs []gitref.Named
 
 // firedOutput makes the first run of repeat, which is remembered.
 func (f *flaw) firedOutput(ctx context.Context, commit string) string {
-	if run := f.replay(ctx, commit, fmt.Sprintf("%s, run 1 of %d", describe(commit), repeats), nil); f.trial.Fired(run) {
+	if run := f.replay(ctx, commit, fmt.Sprintf("%s, run 1 of %d", describe(commit), proof.Repeats), nil); f.trial.Fired(run) {
 		return run.Output
 	}
 	return ""
@@ -129,7 +129,7 @@ func add(row *advisory.Retested, status advisory.ReleaseStatus, reason string) {
 	}
 }
 
-// trust repeats the unrunnable check, and returns the reason if a silent run of the reproducer shows nothing.
+// trust proof.Repeats the unrunnable check, and returns the reason if a silent run of the reproducer shows nothing.
 func (f *flaw) trust(ctx context.Context, commit string, finding advisory.Finding) (blind string) {
 	tree, err := f.Tree(ctx, commit)
 	if err != nil {
