@@ -16,7 +16,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 const baselineImage = "localhost/busybox"
@@ -30,7 +30,7 @@ type podman struct {
 }
 
 func (l *lab) podman() *podman {
-	dir, limits := l.mkdir(), policy.Default().Sandbox.Limits
+	dir, limits := l.mkdir(), policyfile.Default().Sandbox.Limits
 	p := &podman{lab: l, rootfs: filepath.Join(dir, "rootfs")}
 	p.base = []string{
 		"podman", "--root", dir + "/root", "--runroot", dir + "/run", "--tmpdir", dir + "/tmp", "--network-config-dir", dir + "/net",
@@ -54,7 +54,7 @@ func (p *podman) podman(args ...string) *exec.Cmd { return p.command(slices.Conc
 
 // runcBundle is runc's own default container, with our limits, to run `true`.
 func (p *podman) runcBundle() string {
-	dir, limits := p.mkdir(), policy.Default().Sandbox.Limits
+	dir, limits := p.mkdir(), policyfile.Default().Sandbox.Limits
 	p.run(p.command("runc", "spec", "--bundle", dir))
 	var spec specs.Spec
 	p.must(json.Unmarshal([]byte(p.read(dir, "config.json")), &spec))

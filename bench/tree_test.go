@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 const treeFiles = 50_000
@@ -19,7 +19,7 @@ func measureTree(l *lab, rounds int) []result {
 	h, repo := l.runnerHost(), l.tree(treeFiles)
 	total := len(strings.Fields(repo.Git("ls-tree", "-r", "--name-only", repo.commit)))
 	// ripgrep gets as many threads as the sandbox has processors.
-	threads := min(runtime.NumCPU(), int(policy.Default().Sandbox.CPUs))
+	threads := min(runtime.NumCPU(), int(policyfile.Default().Sandbox.CPUs))
 	var agent, rg []float64
 	snapshot := interleave(rounds,
 		contender{"triagebox", func() float64 {

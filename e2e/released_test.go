@@ -14,6 +14,7 @@ import (
 	"triagebox/e2e/testgitlab"
 	"triagebox/executor"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/internal/testenv"
 	"triagebox/netpolicy"
 	"triagebox/stages"
@@ -61,7 +62,7 @@ func TestReleasedCommandsFlagsAndTemplatesRemain(t *testing.T) {
 
 func TestAReleasedPolicyLoads(t *testing.T) {
 	t.Parallel()
-	p, err := policy.Load(released("policy.toml"))
+	p, err := policyfile.Load(released("policy.toml"))
 	must(t, err)
 	if p.GitLab.URL != "https://gitlab.example.com" || p.Tracker.Project != "security/triage" || p.Inference.API != policy.Anthropic ||
 		len(p.Targets) != 1 || p.Targets[0].Repository != "team/app" {

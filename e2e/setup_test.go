@@ -20,6 +20,7 @@ import (
 	"triagebox/e2e/testmodel"
 	"triagebox/internal/admin/doctor"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/templates"
 )
 
@@ -131,7 +132,7 @@ func TestFromPromptsToATriagedReport(t *testing.T) {
 	if !c.echoes() {
 		t.Error("the terminal was left raw")
 	}
-	p, err := policy.Load(s.policyPath)
+	p, err := policyfile.Load(s.policyPath)
 	must(t, err)
 	runnerPath := filepath.Join(s.dir, "runner.toml")
 	for _, path := range append(p.TokenFiles(), s.policyPath, runnerPath) {

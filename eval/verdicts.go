@@ -10,13 +10,13 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 // measureVerdicts has `triagebox backtest` triage each report against the vulnerable version and, as a negative,
 // the fixed one. The results stay, so that a run that was stopped goes on where it was.
 func measureVerdicts(ctx context.Context, o *options, cases []testCase, out io.Writer) error {
-	p, err := policy.Load(o.policy)
+	p, err := policyfile.Load(o.policy)
 	if err != nil {
 		return err
 	}

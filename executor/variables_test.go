@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 func TestNoChainOfVariablesCarriesASecretIn(t *testing.T) {
@@ -15,7 +15,7 @@ func TestNoChainOfVariablesCarriesASecretIn(t *testing.T) {
 		t.Fatal(err)
 	}
 	const token, masked, unlisted = "job-token-value", "masked-value", "unlisted-value"
-	p := policy.Default()
+	p := policyfile.Default()
 	p.Sandbox.Variables = []string{"APP_*", "CI_*"}
 	names := rapid.SampledFrom([]string{"APP_A", "APP_B", "APP_C", "APP_SECRET", "CI_JOB_TOKEN", "CI_JOB_ID", "TRIAGE_REPORT_ID"})
 	piece := rapid.OneOf(

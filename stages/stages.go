@@ -1,46 +1,37 @@
-// Package stages holds the four commands that GitLab Runner calls. Each is a thin client of the job's
-// supervisor, and returns the exit code that the runner expects.
+// Package stages offers other programs the four commands that GitLab Runner calls. Each returns the exit code
+// that the runner expects.
+//
+// They differ from the binary's own in one way: the policy is parsed in the caller's process, since only our
+// binary can start a courier.
 package stages
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"os"
 
-	"triagebox/executor"
-	"triagebox/internal/host/job"
-	"triagebox/internal/host/joblog"
+	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
+	"triagebox/stages/driver"
 )
 
-// dirVariable is the job_env entry through which config tells the later stages the job's directory.
-// The runner prefixes every job variable, so none can take this name.
-const dirVariable = "TRIAGEBOX_JOB"
-
-func jobDir() (job.Dir, error) {
-	path := os.Getenv(dirVariable)
-	if path == "" {
-		return "", fmt.Errorf("%s is not set: the runner's config_exec must call `triagebox config`, as in the template that `triagebox init` writes", dirVariable)
-	}
-	return job.ParseDir(path)
+func loader(path string) driver.Loader {
+	return func() (*policy.Policy, error) { return policyfile.Load(path) }
 }
 
-// exit tells of a failure and chooses the exit code. A stage that was signalled never exits with 0, which
-// the runner would count as a success.
-func exit(ctx context.Context, out io.Writer, err error) int {
-	if err == nil && ctx.Err() != nil {
-		err = job.Refuse("the job was cancelled")
-	}
-	if err != nil {
-		joblog.New(out).Printf("ERROR: %v", err)
-	}
-	return executor.Exit(err)
+// Config names the job's directory and prints the runner's settings. Only JSON goes to stdout.
+func Config(ctx context.Context, policyPath string, stdout, stderr io.Writer) int {
+	return driver.Config(ctx, loader(policyPath), stdout, stderr)
 }
 
-// final keeps the runner from trying config and prepare twice more for a fault that won't pass.
-func final(err error) error {
-	if failure := job.AsFailure(err); failure != nil && failure.Code == 0 {
-		return job.Refuse("%v", err)
-	}
-	return err
+// Prepare judges the job, starts its supervisor, and returns once the isolation is proved.
+func Prepare(ctx context.Context, policyPath string, out io.Writer) int {
+	return driver.Prepare(ctx, loader(policyPath), out)
 }
+
+// Run acts on one sub-stage of the job.
+func Run(ctx context.Context, subStage string, out io.Writer) int {
+	return driver.Run(ctx, subStage, out)
+}
+
+// Cleanup removes all of the job but its results.
+func Cleanup(ctx context.Context, out io.Writer) int { return driver.Cleanup(ctx, out) }

@@ -15,7 +15,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v3"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/templates"
 )
 
@@ -67,7 +67,7 @@ func load(doc string) error {
 		}
 		doc = string(data)
 	}
-	_, err := policy.Parse([]byte(doc), "/etc/triagebox/policy.toml")
+	_, err := policyfile.Parse([]byte(doc), "/etc/triagebox/policy.toml")
 	return err
 }
 
@@ -182,14 +182,14 @@ func TestPolicyReference(t *testing.T) {
 			}
 		}
 	}
-	for _, key := range policy.Keys() {
+	for _, key := range policyfile.Keys() {
 		// A server's tools share their type with the tracker's, and loading refuses a map on them.
 		if !slices.Contains(documented, key) && !strings.HasPrefix(key, "mcp.tools.map") {
 			t.Errorf("docs/policy.md lacks %s", key)
 		}
 	}
 	for _, key := range documented {
-		if !slices.Contains(policy.Keys(), key) {
+		if !slices.Contains(policyfile.Keys(), key) {
 			t.Errorf("docs/policy.md has %s, which is no key", key)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/internal/text"
 	"triagebox/internal/version"
 )
@@ -47,13 +48,13 @@ func (o *options) path() string {
 }
 
 // policy loads the policy file, which must exist.
-func (o *options) policy() (*policy.Policy, error) { return policy.Load(o.path()) }
+func (o *options) policy() (*policy.Policy, error) { return policyfile.Load(o.path()) }
 
 // policyOrDefault falls back on the built-in policy when no file was named and the usual one is absent.
 func (o *options) policyOrDefault() (*policy.Policy, error) {
 	p, err := o.policy()
 	if o.policyPath == "" && errors.Is(err, fs.ErrNotExist) {
-		return policy.Default(), nil
+		return policyfile.Default(), nil
 	}
 	return p, err
 }

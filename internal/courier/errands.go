@@ -9,12 +9,17 @@ import (
 	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/courier/mcp"
 	"triagebox/internal/judge"
+	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 // errands is all that a courier can be asked to do.
 func errands() []errand {
 	return []errand{
 		row(couriermsg.Echo, echo),
+		row(couriermsg.ParsePolicy, func(_ context.Context, _ *session, file policy.File) (*policy.Policy, error) {
+			return policyfile.Parse(file.Data, file.Path)
+		}),
 		row(judgemsg.Judge, func(_ context.Context, s *session, setup judgemsg.Setup) ([]audit.Check, error) {
 			return judge.Serve(setup, s.in, s.out)
 		}),

@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"strconv"
-	"time"
 
 	"triagebox/internal/inside"
 )
@@ -23,31 +22,12 @@ type Agent struct {
 	FallbackModel string `toml:"fallback_model"`
 }
 
-func (a *Agent) complete(c *checker) {
-	positive(c, "agent.max_turns", &a.MaxTurns, 60)
-	positive(c, "agent.context_window", &a.ContextWindow, 128_000)
-	positive(c, "agent.replay_timeout", &a.ReplayTimeout.Duration, 5*time.Minute)
-	c.instructions("agent.instructions", a.Instructions)
-	a.SecondLook = a.SecondLook || !c.has("agent.second_look")
-	orDefault(&a.OpenAIAPI, inside.Chat)
-	c.oneOf("agent.openai_api", a.OpenAIAPI, inside.Chat, inside.Responses)
-	if a.Reasoning != "" {
-		c.oneOf("agent.reasoning", a.Reasoning, "none", "minimal", "low", "medium", "high", "xhigh", "max")
-	}
-}
-
-// mostUse is what the built-in agent takes if it fills its window in every turn. A call reserves a token
+// MostUse is what the built-in agent takes if it fills its window in every turn. A call reserves a token
 // for each byte, so the last needs about four windows more.
-func (a *Agent) mostUse() (calls, tokens int64) {
+func (a *Agent) MostUse() (calls, tokens int64) {
 	const reserved, noOverflow = 4, 1 << 28
 	calls = int64(min(a.MaxTurns, noOverflow)) + inside.SecondLookTurns
 	return calls, (calls + reserved) * int64(min(a.ContextWindow, noOverflow))
-}
-
-func (c *checker) instructions(key, value string) {
-	if len(value) > int(64*KiB) {
-		c.fail(key, "is over 64KiB: shorten it")
-	}
 }
 
 // AgentVariables tells an agent its settings, as NAME=VALUE. The policy must have a model.

@@ -1,9 +1,6 @@
 package policy
 
 import (
-	"fmt"
-	"io/fs"
-	"slices"
 	"strings"
 )
 
@@ -43,60 +40,4 @@ type Registry struct {
 // Variable names the variable in which fetch gets the registry's address at the gate.
 func (r Registry) Variable() string {
 	return "TRIAGE_REGISTRY_" + strings.ToUpper(strings.ReplaceAll(r.Name, "-", "_"))
-}
-
-// complete takes what the table leaves out from its own toolchain, or else from base.
-func (e *Environment) complete(c *checker, table string, base Environment) {
-	if c.has(table + ".toolchain") {
-		if e.Toolchain != "" {
-			c.oneOf(table+".toolchain", e.Toolchain, ToolchainNames()...)
-		}
-		base = FindToolchain(e.Toolchain).Environment
-	}
-	e.Toolchain = base.Toolchain
-	inherit(c, table+".lock_files", &e.LockFiles, base.LockFiles)
-	inherit(c, table+".fetch", &e.Fetch, base.Fetch)
-	inherit(c, table+".build", &e.Build, base.Build)
-	inherit(c, table+".test", &e.Test, base.Test)
-	if !c.has(table + ".lock_files") {
-		return
-	}
-	c.globs(table+".lock_files", e.LockFiles)
-	for i, pattern := range e.LockFiles {
-		if e.LockFiles[i] = strings.TrimPrefix(pattern, "./"); !fs.ValidPath(e.LockFiles[i]) || strings.HasPrefix(pattern, "!") {
-			c.fail(table+".lock_files", `holds %q: write paths from the repository's root, such as "web/package*.json"`, pattern)
-		}
-	}
-}
-
-func (r *Registry) complete(c *checker, table string, earlier []Registry) {
-	switch {
-	case !isName(r.Name):
-		c.fail(table+".name", `must be a short name such as "mirror": letters, digits, - and _`)
-	case slices.ContainsFunc(earlier, func(other Registry) bool { return other.Variable() == r.Variable() }):
-		c.fail(table+".name", "gives %s a second time: give each registry its own name", r.Variable())
-	}
-	c.oneOf(table+".kind", r.Kind, append(ToolchainNames(), RegistryHTTP)...)
-	c.url(table+".url", &r.URL)
-	c.file(table+".token_file", &r.TokenFile)
-	if r.Username != "" {
-		c.required(table+".token_file", r.TokenFile, "the file with the password of "+r.Username)
-	}
-	orDefault(&r.AuthHeader, "Authorization")
-	c.header(table+".auth_header", r.AuthHeader)
-	positive(c, table+".byte_budget", &r.ByteBudget, 4*GiB)
-	c.connection(table, &r.Connection)
-}
-
-func completeRegistries(c *checker, registries []Registry) {
-	for i := range registries {
-		registries[i].complete(c, fmt.Sprintf("registries[%d]", i), registries[:i])
-	}
-}
-
-// inherit fills in a key that the file leaves out. An empty value that the admin wrote stays.
-func inherit[T any](c *checker, key string, value *T, base T) {
-	if !c.has(key) {
-		*value = base
-	}
 }

@@ -1,8 +1,14 @@
-// Package policy loads the admin's TOML file: the only source of endpoints, credentials and limits.
-//
-// Load returns a Policy with every default filled in and every rule checked, so that other packages
-// read fields and never guess. A Policy names credential files and never holds their contents.
+// Package policy holds the admin's settings: the only source of endpoints, credentials and limits. A Policy
+// names credential files and never holds their contents. Package policyfile makes one from its file.
 package policy
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
 
 // DefaultPath is where host commands look for the policy.
 const DefaultPath = "/etc/triagebox/policy.toml"
@@ -74,4 +80,28 @@ type Proof struct {
 type Retention struct {
 	MaxAge  Duration `toml:"max_age"`
 	MaxSize Size     `toml:"max_size"`
+}
+
+// File is a policy that is not parsed yet. Its path is absolute.
+type File struct {
+	Path string
+	Data []byte
+}
+
+// ReadFile says what to do about a policy that can't be read.
+func ReadFile(path string) (File, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return File{}, err
+	}
+	data, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return File{}, fmt.Errorf("no policy at %s: write one with `triagebox init`, or name yours with --policy (%w)", path, fs.ErrNotExist)
+	case errors.Is(err, fs.ErrPermission):
+		return File{}, fmt.Errorf("can't read the policy: %w; run this command as root, with sudo", err)
+	case err != nil:
+		return File{}, fmt.Errorf("can't read the policy: %w", err)
+	}
+	return File{path, data}, nil
 }

@@ -33,30 +33,3 @@ type Tracker struct {
 
 	MCPTracker
 }
-
-func (t *Tracker) complete(c *checker) {
-	positive(c, "tracker.daily_cap", &t.DailyCap, 5)
-	positive(c, "tracker.retry_for", &t.RetryFor.Duration, defaultRetryFor)
-	if c.has("tracker.inbox_issue") && (t.InboxIssue <= 0 || t.Kind != TrackerGitLab) {
-		c.fail("tracker.inbox_issue", `needs kind = "gitlab", and the number of an issue in tracker.project`)
-	}
-	c.file("tracker.token_file", &t.TokenFile)
-	if t.Kind == "" && !c.has("tracker") {
-		return
-	}
-	c.oneOf("tracker.kind", string(t.Kind), string(TrackerGitLab), string(TrackerMCP), string(TrackerFile))
-	switch t.Kind {
-	case TrackerFile:
-		c.required("tracker.dir", t.Dir, "the directory that holds the reports")
-		c.file("tracker.dir", &t.Dir)
-	case TrackerGitLab:
-		c.required("gitlab.url", c.policy.GitLab.URL, "the instance that holds the issues")
-		c.project("tracker.project", &t.Project)
-		c.required("tracker.token_file", t.TokenFile, "a file with an access token that has the api scope and the Reporter role")
-		for i := range t.UploadOrigins {
-			c.url("tracker.upload_origins", &t.UploadOrigins[i])
-		}
-	case TrackerMCP:
-		t.MCPTracker.complete(c)
-	}
-}

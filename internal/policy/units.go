@@ -63,14 +63,14 @@ func (s Size) String() string {
 // Duration is a length of time, written as "90s", "1h30m" or "30d".
 type Duration struct{ time.Duration }
 
-const day = 24 * time.Hour
+const Day = 24 * time.Hour
 
 // UnmarshalText adds days to what time.ParseDuration reads.
 func (d *Duration) UnmarshalText(text []byte) error {
 	value := strings.ToLower(strings.Join(strings.Fields(string(text)), ""))
 	if digits, ok := strings.CutSuffix(value, "d"); ok {
 		if n, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			d.Duration = time.Duration(n) * day
+			d.Duration = time.Duration(n) * Day
 			return nil
 		}
 	}
@@ -90,8 +90,8 @@ func (d Duration) String() string {
 	switch {
 	case d.Duration == 0 || d.Duration%time.Minute != 0:
 		return d.Duration.String()
-	case d.Duration%day == 0:
-		return fmt.Sprintf("%dd", d.Duration/day)
+	case d.Duration%Day == 0:
+		return fmt.Sprintf("%dd", d.Duration/Day)
 	case d.Duration%time.Hour == 0:
 		return fmt.Sprintf("%dh", d.Duration/time.Hour)
 	}

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 // Root skips a test that needs namespaces, mounts or cgroups.
@@ -83,7 +84,7 @@ func Policy(t testing.TB, doc string) *policy.Policy {
 	if !strings.Contains("\n"+doc, "\nversion") {
 		doc = "version = 1\n" + doc
 	}
-	p, err := policy.Parse([]byte(doc), filepath.Join(dir, "policy.toml"))
+	p, err := policyfile.Parse([]byte(doc), filepath.Join(dir, "policy.toml"))
 	if err != nil {
 		t.Fatal(err)
 	}

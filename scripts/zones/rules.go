@@ -22,19 +22,20 @@ const (
 	shared   = "shared"
 	messages = "messages"
 	tests    = "tests"
+	library  = "library"
 )
 
 // zones is the table of rules. A package belongs to the first row that has its folder.
 func zones() []zone {
 	return []zone{
-		{name: "root", folders: []string{"executor", "stages", "internal/host"}},
+		{name: "root", folders: []string{"executor", "stages/driver", "internal/host"}},
 		{name: "worker", folders: []string{"internal/worker"}},
 		{name: "courier", folders: []string{"internal/courier"}},
 		{name: "guest", folders: []string{"internal/guest"}},
 		{name: "admin", folders: []string{"internal/admin"}, calls: []string{"root"}},
 		{name: "cli", folders: []string{"cmd", "internal/cli"}, calls: []string{"root", "worker", "courier", "guest", "admin"}},
-		// netpolicy names both halves of the gate for other programs. No zone calls it.
-		{name: "netpolicy", folders: []string{"netpolicy"}, calls: []string{"root", "worker"}},
+		// These put the zones' parts together for other programs. The binary doesn't hold them.
+		{name: library, folders: []string{"netpolicy", "stages"}, calls: []string{"root", "worker"}},
 		{name: messages},
 		{name: shared, folders: []string{"internal", "templates"}},
 	}
@@ -62,7 +63,8 @@ func under(path string, folders []string) bool {
 // parsers read what strangers write, or fetch it. No package on root's side may import one.
 func parsers() []string {
 	return []string{
-		"internal/advisory", "internal/mcpclient", "archive", "compress", "mime", "net/mail",
+		"internal/advisory", "internal/analysis", "internal/document", "internal/judge", "internal/mcpclient", "internal/policyfile",
+		"net/http", "encoding/xml", "archive", "compress", "mime", "net/mail",
 		"github.com/bluekeyes/go-gitdiff", "github.com/google/go-containerregistry", "github.com/klauspost/compress",
 		"github.com/miekg/dns", "github.com/modelcontextprotocol", "github.com/yuin/goldmark", "golang.org/x/net/html",
 		"github.com/anthropics", "github.com/openai", "gitlab.com/gitlab-org/api",

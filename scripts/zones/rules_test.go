@@ -18,6 +18,12 @@ func loaded(t *testing.T) tree {
 	return all
 }
 
+func TestEveryRuleHolds(t *testing.T) {
+	for _, fault := range loaded(t).faults() {
+		t.Error(fault)
+	}
+}
+
 // Each case adds one import to the real tree, so a rule that names a folder which has gone is noticed.
 func TestEveryRuleCanFail(t *testing.T) {
 	all, tried := loaded(t), map[string]bool{}
@@ -34,7 +40,8 @@ func TestEveryRuleCanFail(t *testing.T) {
 		{"internal/admin/verify", "internal/guest/agent", "(admin) imports"},
 		{"internal/cli", "internal/testenv", "(cli) imports"},
 		{"cmd/triagebox", "e2e/testgitlab", "(cli) imports"},
-		{"netpolicy", "internal/courier/gitlab", "(netpolicy) imports"},
+		{"netpolicy", "internal/courier/gitlab", "(library) imports"},
+		{"internal/cli", "stages", "(cli) imports"},
 		{"internal/guest/probemsg", "internal/guest/probe", "(messages) imports"},
 		{"internal/text", "internal/host/gate", "(shared) imports"},
 	} {
@@ -60,8 +67,7 @@ func TestEveryRuleCanFail(t *testing.T) {
 
 func TestRootsLinesIncludeWhatItImports(t *testing.T) {
 	small := tree{
-		"executor":       {own: true, lines: maxRootLines - 3, imports: []string{"internal/text"}},
-		"netpolicy":      {own: true, lines: 1},
+		"executor":       {own: true, lines: maxRootLines - 2, imports: []string{"internal/text"}},
 		"internal/text":  {own: true, lines: 1, imports: []string{"internal/deep"}},
 		"internal/deep":  {own: true},
 		"internal/guest": {own: true, lines: 100},

@@ -67,7 +67,7 @@ func (t tree) in(zone string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(t)), func(path string) bool { return !t[path].own || zoneOf(path) != zone })
 }
 
-// side lists a zone's packages, and all that they import at any depth. Root's has netpolicy's own lines too.
+// side lists a zone's packages, and all that they import at any depth.
 func (t tree) side(zone string) []string {
 	all := t.in(zone)
 	for i := 0; i < len(all); i++ {
@@ -76,9 +76,6 @@ func (t tree) side(zone string) []string {
 				all = append(all, imported)
 			}
 		}
-	}
-	if zone == "root" {
-		all = append(all, t.in("netpolicy")...)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)

@@ -16,6 +16,7 @@ import (
 
 	"triagebox/internal/checkup"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/internal/secret"
 	"triagebox/internal/text"
 	"triagebox/internal/version"
@@ -136,7 +137,7 @@ const withSudo = "run `sudo triagebox doctor`"
 func (e *exam) loadPolicy(context.Context) {
 	const id = "policy"
 	path := cmp.Or(e.PolicyPath, policy.DefaultPath)
-	p, err := policy.Load(path)
+	p, err := policyfile.Load(path)
 	if err == nil {
 		e.policy = p
 		for _, file := range p.TokenFiles() {
@@ -147,7 +148,7 @@ func (e *exam) loadPolicy(context.Context) {
 		e.ok(id, "%s loads", p.Path)
 		return
 	}
-	e.policy = policy.Default()
+	e.policy = policyfile.Default()
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && e.PolicyPath == "":
 		e.note(id, Warning, "there is no "+path+", so only `triage` and `drill` work, without a model", "run `sudo triagebox init`")

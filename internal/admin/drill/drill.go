@@ -4,6 +4,9 @@ package drill
 
 import (
 	"context"
+
+	"triagebox/internal/policyfile"
+
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -104,7 +107,7 @@ func forSample(original *policy.Policy) (*policy.Policy, error) {
 		t.Setup, t.Environment, t.Source = "", policy.Environment{}, p.Source
 	}
 	if p.Inference == nil { // the path to a model is worth trying before the policy has one
-		stub, err := policy.Parse([]byte("version = 1\n[inference]\napi = 'anthropic'\nurl = 'http://stub.invalid'\nmodels = ['stub']"), "")
+		stub, err := policyfile.Parse([]byte("version = 1\n[inference]\napi = 'anthropic'\nurl = 'http://stub.invalid'\nmodels = ['stub']"), "")
 		if err != nil {
 			return nil, err
 		}

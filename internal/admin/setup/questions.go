@@ -10,6 +10,7 @@ import (
 
 	"triagebox/internal/gitref"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/internal/text"
 )
 
@@ -121,7 +122,7 @@ func (a *Answers) accept(q Question, answer string) error {
 		return nil
 	}
 	// The rest of the policy may still be incomplete, so only this key's problem counts.
-	if _, err := policy.Parse([]byte(a.policyText()), a.PolicyPath); err != nil {
+	if _, err := policyfile.Parse([]byte(a.policyText()), a.PolicyPath); err != nil {
 		if _, problem, found := strings.Cut(err.Error(), ": "+q.key+" "); found {
 			problem, _, _ = strings.Cut(problem, "\n")
 			return errors.New("the answer " + problem)

@@ -16,6 +16,7 @@ import (
 
 	"triagebox/internal/durable"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/templates"
 )
 
@@ -46,7 +47,7 @@ func Run(ctx context.Context, a Answers, in *os.File, out io.Writer) error {
 	if err := a.gather(ctx, in, out); err != nil {
 		return err
 	}
-	if _, err := policy.Parse([]byte(a.policyText()), a.PolicyPath); err != nil {
+	if _, err := policyfile.Parse([]byte(a.policyText()), a.PolicyPath); err != nil {
 		return fmt.Errorf("these answers make no valid policy, so nothing was written:\n%w", err)
 	}
 	for _, f := range a.files() {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 func run(t *testing.T, a Answers) (string, error) {
@@ -24,7 +25,7 @@ func load(t *testing.T, a Answers) *policy.Policy {
 	if _, err := run(t, a); err != nil {
 		t.Fatal(err)
 	}
-	p, err := policy.Load(a.PolicyPath)
+	p, err := policyfile.Load(a.PolicyPath)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +52,7 @@ func TestPresets(t *testing.T) {
 }
 
 func TestNoAnswersGiveTheBuiltInPolicy(t *testing.T) {
-	if got := load(t, Answers{}); got.Digest != policy.Default().Digest {
+	if got := load(t, Answers{}); got.Digest != policyfile.Default().Digest {
 		t.Errorf("got %+v", got)
 	}
 }

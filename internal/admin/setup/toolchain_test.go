@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 func TestACheckoutSuggestsItsToolchain(t *testing.T) {
@@ -22,7 +22,7 @@ func TestACheckoutSuggestsItsToolchain(t *testing.T) {
 		if err != nil || strings.Contains(out, `toolchain = "`+want) != (want != "") {
 			t.Errorf("%s: %v\n%s", sign, err, out)
 		}
-		if p, err := policy.Load(path); err != nil || p.Digest != policy.Default().Digest {
+		if p, err := policyfile.Load(path); err != nil || p.Digest != policyfile.Default().Digest {
 			t.Errorf("%s: the suggestion changed the policy: %v", sign, err)
 		}
 	}

@@ -2,7 +2,10 @@
 // answers with any number of log lines, and then one Outcome.
 package couriermsg
 
-import "triagebox/internal/wire"
+import (
+	"triagebox/internal/policy"
+	"triagebox/internal/wire"
+)
 
 // Command is the hidden command that runs a courier. Its argument names the errand.
 const Command = "courier"
@@ -31,3 +34,6 @@ type Outcome[Reply any] struct {
 
 // Echo sends its request and its input stream back. It shows that this host can confine a courier.
 const Echo Errand[string, string] = "echo"
+
+// ParsePolicy checks a policy, and fills in its defaults.
+const ParsePolicy Errand[policy.File, *policy.Policy] = "policy"

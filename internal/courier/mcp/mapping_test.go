@@ -12,6 +12,7 @@ import (
 	"triagebox/internal/host/trackers"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
 	"triagebox/templates"
@@ -133,12 +134,12 @@ func TestSurvey(t *testing.T) {
 
 func TestKitTemplate(t *testing.T) {
 	template := templates.Must("kit.policy.toml")
-	_, err := policy.Parse(template, "/etc/triagebox/policy.toml")
+	_, err := policyfile.Parse(template, "/etc/triagebox/policy.toml")
 	wantError(t, err, "placeholders: FILL_IN_HOST, FILL_IN_PATH_PREFIX, FILL_IN_ID_VARIABLE")
 	if strings.Contains(err.Error(), "\n") {
 		t.Errorf("more than one message: %v", err)
 	}
-	p, err := policy.Parse([]byte(strings.ReplaceAll(string(template), "FILL_IN_", "kit_")), "/etc/triagebox/policy.toml")
+	p, err := policyfile.Parse([]byte(strings.ReplaceAll(string(template), "FILL_IN_", "kit_")), "/etc/triagebox/policy.toml")
 	must(t, err)
 	if findings := CheckMaps(p); len(findings) > 0 {
 		t.Error(findings)

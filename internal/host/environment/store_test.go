@@ -15,6 +15,7 @@ import (
 	"triagebox/internal/flock"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 func must(t *testing.T, err error) {
@@ -62,7 +63,7 @@ func TestAJobCanGiveUpWaitingForAnother(t *testing.T) {
 }
 
 func TestCollectKeepsWhatIsRecentOrInUse(t *testing.T) {
-	p, now := policy.Default(), time.Now()
+	p, now := policyfile.Default(), time.Now()
 	p.StateDir, p.Retention.MaxSize, p.Retention.MaxAge.Duration = t.TempDir(), 100, 10*time.Hour
 	store := filepath.Join(p.StateDir, storeDir)
 	for i, c := range []struct {
@@ -84,7 +85,7 @@ func TestCollectKeepsWhatIsRecentOrInUse(t *testing.T) {
 }
 
 func TestTheCheckFailsForALayerThatSawTooMuch(t *testing.T) {
-	m := &Maker{Policy: policy.Default()}
+	m := &Maker{Policy: policyfile.Default()}
 	m.Policy.StateDir = t.TempDir()
 	must(t, os.Mkdir(filepath.Join(m.Policy.StateDir, storeDir), 0o700))
 	for _, c := range []struct {

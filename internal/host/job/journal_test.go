@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 func TestATornSaveSpoilsNoOther(t *testing.T) {
 	d := Dir(t.TempDir())
-	j := journal{Policy: policy.Default()}
+	j := journal{Policy: policyfile.Default()}
 	for _, reason := range []string{"first", "second", "third"} {
 		j.conclude("failed", reason)
 		if err := j.save(d); err != nil {

@@ -7,6 +7,7 @@ import (
 	"triagebox/internal/audit"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 	"triagebox/internal/testenv"
 )
 
@@ -15,7 +16,7 @@ func TestNoExercisePassesWithoutItsLimit(t *testing.T) {
 	testenv.Root(t)
 	testenv.Program(t, "runc")
 	testenv.Program(t, "busybox")
-	roomy := policy.Default().Sandbox.Limits
+	roomy := policyfile.Default().Sandbox.Limits
 	roomy.CPUs = 64
 	for _, l := range limits(policy.Runc) {
 		t.Run(l.key, func(t *testing.T) {

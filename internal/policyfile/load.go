@@ -1,4 +1,6 @@
-package policy
+// Package policyfile reads and checks the admin's TOML file. It gives a Policy with every default filled in
+// and every rule checked, so that other packages read fields and never guess. A job has a courier run it.
+package policyfile
 
 import (
 	"cmp"
@@ -6,14 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"triagebox/internal/policy"
 	"triagebox/internal/text"
 )
 
@@ -21,38 +21,29 @@ import (
 const Version = 1
 
 // Load reads and checks a policy file.
-func Load(path string) (*Policy, error) {
-	path, err := filepath.Abs(path)
+func Load(path string) (*policy.Policy, error) {
+	file, err := policy.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("no policy at %s: write one with `triagebox init`, or name yours with --policy (%w)", path, fs.ErrNotExist)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("can't read the policy: %w; run this command as root, with sudo", err)
-	case err != nil:
-		return nil, fmt.Errorf("can't read the policy: %w", err)
-	}
-	return Parse(data, path)
+	return Parse(file.Data, file.Path)
 }
 
 // Default is the policy of a host without a policy file: no GitLab, no model and no tracker.
-func Default() *Policy {
-	p := &Policy{Version: Version}
-	p.complete(&checker{policy: p})
+func Default() *policy.Policy {
+	p := &policy.Policy{Version: Version}
+	completePolicy(p, &checker{policy: p})
 	p.Digest = digest(p)
 	return p
 }
 
 // Parse checks the contents of a policy file. Path names it in errors and anchors relative paths.
-func Parse(data []byte, path string) (*Policy, error) {
+func Parse(data []byte, path string) (*policy.Policy, error) {
 	doc, err := text.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("can't read the policy %s: %w", path, err)
 	}
-	p := &Policy{Path: path}
+	p := &policy.Policy{Path: path}
 	lines, numbers := scan([]byte(doc))
 	c := &checker{policy: p, lines: lines}
 	err = toml.NewDecoder(strings.NewReader(doc)).Decode(p)
@@ -64,7 +55,7 @@ func Parse(data []byte, path string) (*Policy, error) {
 		c.problems = append(c.problems, c.decodeProblem(doc, err))
 	}
 	if len(c.problems) == 0 {
-		p.complete(c)
+		completePolicy(p, c)
 	}
 	if len(c.problems) > 0 {
 		return nil, report(path, c.problems)
@@ -85,7 +76,7 @@ func report(path string, problems []problem) error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-func digest(p *Policy) string {
+func digest(p *policy.Policy) string {
 	settings := *p
 	settings.Path = ""
 	data, _ := json.Marshal(settings) // complete has refused the one bad value, a NaN

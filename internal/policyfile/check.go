@@ -1,4 +1,4 @@
-package policy
+package policyfile
 
 import (
 	"cmp"
@@ -10,12 +10,14 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"triagebox/internal/policy"
 )
 
 // checker gathers every problem of a policy, so that the admin mends them in one round.
 // Keys are dotted paths, with an index for a table in an array: "targets[0].ref".
 type checker struct {
-	policy   *Policy
+	policy   *policy.Policy
 	lines    map[string]int
 	problems []problem
 }
@@ -107,7 +109,7 @@ func (c *checker) globs(key string, patterns []string) {
 }
 
 // connection fills what an upstream leaves out from [network].
-func (c *checker) connection(table string, conn *Connection) {
+func (c *checker) connection(table string, conn *policy.Connection) {
 	c.file(table+".ca_file", &conn.CAFile)
 	c.file(table+".client_cert_file", &conn.ClientCertFile)
 	c.file(table+".client_key_file", &conn.ClientKeyFile)

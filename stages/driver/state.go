@@ -1,7 +1,8 @@
-package stages
+package driver
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,10 +15,13 @@ import (
 	"gitlab.com/gitlab-org/gitlab-runner/executors/custom/api"
 
 	"triagebox/executor"
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/durable"
+	"triagebox/internal/host/errand"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/policy"
+	"triagebox/internal/version"
 )
 
 // call is one call of the runner's.
@@ -84,7 +88,7 @@ func (c *call) upload(ctx context.Context, success bool) (err error) {
 	}
 	if ctx.Err() != nil { // a cancelled job's dossier is still worth a brief try
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		ctx, cancel = context.WithTimeoutCause(context.WithoutCancel(ctx), 5*time.Second, errors.New("a cancelled job waits only 5 seconds"))
 		defer cancel()
 	}
 	var unfinished error
@@ -93,4 +97,26 @@ func (c *call) upload(ctx context.Context, success bool) (err error) {
 	}
 	c.state.Uploaded, err = c.job.Upload(ctx, c.state.Policy, c.dir, success, c.out)
 	return errors.Join(unfinished, err, c.save())
+}
+
+// Loader gives the policy.
+type Loader func() (*policy.Policy, error)
+
+// LoadPolicy has a courier parse the policy. The result stays in the runner's private directory under the
+// file's digest, so that config and prepare need one courier between them.
+func LoadPolicy(ctx context.Context, path string) (p *policy.Policy, err error) {
+	file, err := policy.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	response := os.Getenv(api.JobResponseFileVariable)
+	kept := fmt.Sprintf("%s.policy-%x", response, sha256.Sum256(fmt.Append(nil, version.String(), file.Path, "\x00", string(file.Data))))
+	if data, err := os.ReadFile(kept); response != "" && err == nil && json.Unmarshal(data, &p) == nil {
+		return p, nil
+	}
+	if p, err = errand.Run(ctx, couriermsg.ParsePolicy, errand.Options{}, file); err == nil && response != "" {
+		data, _ := json.Marshal(p) // it came as JSON
+		_ = durable.Replace(kept, data)
+	}
+	return p, err
 }

@@ -1,4 +1,4 @@
-package policy
+package policyfile
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"triagebox/internal/policy"
 )
 
 // nearest prefers a slip of the fingers in the same table, then the same name in another table.
@@ -74,9 +76,9 @@ func (c *checker) decodeProblem(doc string, err error) problem {
 
 func describe(key string, t reflect.Type) string {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[Size]():
+	case t == reflect.TypeFor[policy.Size]():
 		return `a size in quotes, such as "512MiB"`
-	case t == reflect.TypeFor[Duration]():
+	case t == reflect.TypeFor[policy.Duration]():
 		return `a length of time in quotes, such as "45m"`
 	case kind == reflect.String:
 		return "text in quotes"

@@ -1,4 +1,4 @@
-package policy
+package policyfile
 
 import (
 	"fmt"
@@ -6,13 +6,15 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"triagebox/internal/policy"
 )
 
 // placeholder marks what a template leaves for the admin.
 const placeholder = "FILL_IN"
 
-func (t *MCPTracker) complete(c *checker) {
-	if left := t.unfilled(); len(left) > 0 {
+func completeMCPTracker(t *policy.MCPTracker, c *checker) {
+	if left := unfilled(t); len(left) > 0 {
 		c.fail("tracker", "still has the template's placeholders: %s. Replace each with the name that your tracker uses; "+
 			"docs/kit.md says how to find them", strings.Join(left, ", "))
 		return
@@ -21,12 +23,12 @@ func (t *MCPTracker) complete(c *checker) {
 	c.connection("tracker", &t.Connection)
 	orDefault(&t.AuthHeader, "Authorization")
 	c.header("tracker.auth_header", t.AuthHeader)
-	t.checkVariables(c)
+	checkVariables(t, c)
 	checkTools(c, "tracker.tools", t.Tools)
-	t.checkRoles(c)
+	checkRoles(t, c)
 }
 
-func (t *MCPTracker) unfilled() []string {
+func unfilled(t *policy.MCPTracker) []string {
 	var left []string
 	for _, word := range strings.FieldsFunc(fmt.Sprint(*t), func(r rune) bool { return !isNameRune(r) }) {
 		if strings.HasPrefix(word, placeholder) && !slices.Contains(left, word) {
@@ -36,7 +38,7 @@ func (t *MCPTracker) unfilled() []string {
 	return left
 }
 
-func (t *MCPTracker) checkVariables(c *checker) {
+func checkVariables(t *policy.MCPTracker, c *checker) {
 	orDefault(&t.IDVariable, "TRIAGE_REPORT_ID")
 	var seen []string
 	for _, v := range []struct{ key, name, holds string }{
@@ -56,41 +58,41 @@ func (t *MCPTracker) checkVariables(c *checker) {
 	}
 }
 
-func (t *MCPTracker) checkRoles(c *checker) {
-	if submit := t.Serving(SubmitAdvisory); submit != nil && t.Finalising() == nil {
+func checkRoles(t *policy.MCPTracker, c *checker) {
+	if submit := t.Serving(policy.SubmitAdvisory); submit != nil && t.Finalising() == nil {
 		submit.Finalises = true
 	}
 	for i := range t.Tools {
 		tool, key := &t.Tools[i], fmt.Sprintf("tracker.tools[%d]", i)
 		if tool.Serves != "" {
-			c.oneOf(key+".serves", string(tool.Serves), string(GetReport), string(AddEvidence), string(SubmitAdvisory))
+			c.oneOf(key+".serves", string(tool.Serves), string(policy.GetReport), string(policy.AddEvidence), string(policy.SubmitAdvisory))
 		}
 		switch {
 		case tool.Serves != "" && t.Serving(tool.Serves) != tool:
 			c.fail(key+".serves", "%s already serves %s: only one tool can", t.Serving(tool.Serves).Name, tool.Serves)
 		case tool.Finalises && t.Finalising() != tool:
 			c.fail(key+".finalises", "%s already finalises: only one tool can", t.Finalising().Name)
-		case tool.Serves == GetReport && tool.Access != Read:
+		case tool.Serves == policy.GetReport && tool.Access != policy.Read:
 			c.fail(key+".access", `must be "read" for the tool that serves get_report`)
-		case (tool.Finalises || tool.Serves != "" && tool.Serves != GetReport) && tool.Access != Write:
+		case (tool.Finalises || tool.Serves != "" && tool.Serves != policy.GetReport) && tool.Access != policy.Write:
 			c.fail(key+".access", `must be "write" for a tool that takes evidence or the advisory, or finalises`)
-		case tool.Finalises && tool.Serves == AddEvidence:
+		case tool.Finalises && tool.Serves == policy.AddEvidence:
 			c.fail(key+".finalises", "can't be set on the tool that takes evidence, which is called many times")
 		case len(tool.Map) > 0 && tool.Serves == "" && !tool.Finalises:
 			c.fail(key+".map", "has no effect: say which of our tools this one serves, or remove the map")
-		case len(tool.Map) == 0 && tool.Serves != "" && tool.Serves != GetReport:
+		case len(tool.Map) == 0 && tool.Serves != "" && tool.Serves != policy.GetReport:
 			c.fail(key+".map", `is empty, so the tracker would get nothing: add entries such as { from = "summary", to = "ARGUMENT" }`)
 		}
-		tool.checkMap(c, key+".map")
+		checkMap(tool, c, key+".map")
 	}
-	for _, role := range []Role{GetReport, SubmitAdvisory} {
+	for _, role := range []policy.Role{policy.GetReport, policy.SubmitAdvisory} {
 		if t.Serving(role) == nil {
 			c.fail("tracker.tools", "has no tool with serves = %q: add it to the [[tracker.tools]] table of the tool that does that job", role)
 		}
 	}
 }
 
-func (t *MCPTool) checkMap(c *checker, key string) {
+func checkMap(t *policy.MCPTool, c *checker, key string) {
 	taken := t.HostArguments()
 	for _, m := range t.Map {
 		switch {
@@ -98,7 +100,7 @@ func (t *MCPTool) checkMap(c *checker, key string) {
 			c.fail(key, `needs a path in both from and to, as in { from = "summary", to = "result.summary" }`)
 		case !exact(m.Values):
 			c.fail(key, "has a number in the values of %s that JSON can't carry exactly: write it as a string", m.To)
-		case t.Serves == GetReport:
+		case t.Serves == policy.GetReport:
 			c.oneOf(key, m.To, "id", "title", "body", "url")
 		case overlap(m.To, taken) != "":
 			c.fail(key, "sets %s, which clashes with %s: an argument can have only one source", m.To, overlap(m.To, taken))
@@ -107,8 +109,8 @@ func (t *MCPTool) checkMap(c *checker, key string) {
 	}
 }
 
-func (s *MCPServer) complete(c *checker, key string) {
-	first := slices.IndexFunc(c.policy.MCP, func(other MCPServer) bool { return other.Name == s.Name })
+func completeMCPServer(s *policy.MCPServer, c *checker, key string) {
+	first := slices.IndexFunc(c.policy.MCP, func(other policy.MCPServer) bool { return other.Name == s.Name })
 	switch {
 	case !isName(s.Name) || strings.Contains(s.Name+"_", "__"):
 		c.fail(key+".name", `must be a short name such as "code-search": letters, digits, - and single _ inside`)
@@ -128,7 +130,7 @@ func (s *MCPServer) complete(c *checker, key string) {
 	}
 }
 
-func checkTools(c *checker, key string, tools []MCPTool) {
+func checkTools(c *checker, key string, tools []policy.MCPTool) {
 	if len(tools) == 0 {
 		c.fail(key, `is empty, which allows no tool: list them, each with a name and access = "read" or "write"`)
 	}
@@ -137,19 +139,19 @@ func checkTools(c *checker, key string, tools []MCPTool) {
 		if !isName(strings.NewReplacer(".", "_", "/", "_").Replace(tool.Name)) {
 			c.fail(key+".name", "is %q: set it to one tool's exact name, in ASCII letters, digits and _-./; there are no wildcards", tool.Name)
 		}
-		if slices.ContainsFunc(tools[:i], func(other MCPTool) bool { return other.Name == tool.Name }) {
+		if slices.ContainsFunc(tools[:i], func(other policy.MCPTool) bool { return other.Name == tool.Name }) {
 			c.fail(key+".name", "%q is listed twice", tool.Name)
 		}
-		c.oneOf(key+".access", string(tool.Access), string(Read), string(Write))
-		if tool.Access == Read && tool.IdempotencyArgument+tool.DuplicateError != "" {
+		c.oneOf(key+".access", string(tool.Access), string(policy.Read), string(policy.Write))
+		if tool.Access == policy.Read && tool.IdempotencyArgument+tool.DuplicateError != "" {
 			c.fail(key, "has idempotency_argument or duplicate_error, which only a write can have")
 		}
-		tool.checkArguments(c, key)
+		checkArguments(tool, c, key)
 	}
 }
 
 // checkArguments makes sure that nothing the agent may set can stand in for what the host sets.
-func (t *MCPTool) checkArguments(c *checker, key string) {
+func checkArguments(t *policy.MCPTool, c *checker, key string) {
 	if !exact(t.Pinned) {
 		c.fail(key+".pinned", "has a number that JSON can't carry exactly: write it as a string")
 	}

@@ -1,4 +1,4 @@
-package policy
+package policyfile
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"triagebox/internal/policy"
 )
 
 // Keys lists every table and key that a policy may hold, as dotted paths. A table of free names, such
@@ -22,7 +24,7 @@ func keyTypes() map[string]reflect.Type {
 		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
 			t = t.Elem()
 		}
-		if t.Kind() != reflect.Struct || t == reflect.TypeFor[Duration]() {
+		if t.Kind() != reflect.Struct || t == reflect.TypeFor[policy.Duration]() {
 			return
 		}
 		for field := range t.Fields() {
@@ -35,7 +37,7 @@ func keyTypes() map[string]reflect.Type {
 			}
 		}
 	}
-	walk("", reflect.TypeFor[Policy]())
+	walk("", reflect.TypeFor[policy.Policy]())
 	return types
 }
 
@@ -100,7 +102,7 @@ func withoutIndexes(key string) string {
 func (c *checker) checkKeys(numbers []string) {
 	types := keyTypes()
 	for _, key := range numbers {
-		if t := types[withoutIndexes(key)]; t == reflect.TypeFor[Size]() || t == reflect.TypeFor[Duration]() {
+		if t := types[withoutIndexes(key)]; t == reflect.TypeFor[policy.Size]() || t == reflect.TypeFor[policy.Duration]() {
 			c.fail(key, "has no unit: it must be %s", describe(key, t))
 		}
 	}

@@ -1,4 +1,4 @@
-package stages
+package driver
 
 import (
 	"context"
@@ -9,13 +9,12 @@ import (
 
 	"triagebox/internal/host/job"
 	"triagebox/internal/inside"
-	"triagebox/internal/policy"
 	"triagebox/internal/version"
 )
 
 // Config names the job's directory and prints the runner's settings. Only JSON goes to stdout.
-func Config(ctx context.Context, policyPath string, stdout, stderr io.Writer) int {
-	p, err := policy.Load(policyPath)
+func Config(ctx context.Context, load Loader, stdout, stderr io.Writer) int {
+	p, err := load()
 	if err != nil {
 		return exit(ctx, stderr, final(err))
 	}

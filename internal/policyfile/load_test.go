@@ -1,4 +1,4 @@
-package policy_test
+package policyfile_test
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 const usual = `version = 1
@@ -62,7 +63,7 @@ token_file = "/etc/triagebox/gitlab.token"
 
 func parse(t *testing.T, doc string) *policy.Policy {
 	t.Helper()
-	p, err := policy.Parse([]byte(doc), "/etc/triagebox/policy.toml")
+	p, err := policyfile.Parse([]byte(doc), "/etc/triagebox/policy.toml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,7 +88,7 @@ func TestDefaultsAreFilledInAndInherited(t *testing.T) {
 			t.Errorf("not so: %s, in %+v", name, p)
 		}
 	}
-	if d := policy.Default(); d.Inference != nil || len(d.GitLab.Projects) > 0 || d.Sandbox.Runtime != policy.Runc || d.Digest != parse(t, "version = 1").Digest {
+	if d := policyfile.Default(); d.Inference != nil || len(d.GitLab.Projects) > 0 || d.Sandbox.Runtime != policy.Runc || d.Digest != parse(t, "version = 1").Digest {
 		t.Errorf("the default policy is %+v", d)
 	}
 }
@@ -144,20 +145,20 @@ func TestEachMistakeNamesItsLineAndFix(t *testing.T) {
 		"[[inference]]\napi = 'a'":                     `:2: `,
 		"state_dir = '~/state'":                        `:2: state_dir starts with ~`,
 	} {
-		_, err := policy.Parse([]byte("version = 1\n"+doc), "policy.toml")
+		_, err := policyfile.Parse([]byte("version = 1\n"+doc), "policy.toml")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sk-secret") || strings.Contains(err.Error(), "policy.Size") {
 			t.Errorf("%q: got %v, want %s", doc, err, want)
 		}
 	}
 	for doc, want := range map[string]string{"": "put version = 1", "version = 2\nnew_key = 1": "upgrade triagebox"} {
-		if _, err := policy.Parse([]byte(doc), "policy.toml"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := policyfile.Parse([]byte(doc), "policy.toml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", doc, err, want)
 		}
 	}
 }
 
 func TestAMissingPolicyPointsAtInit(t *testing.T) {
-	if _, err := policy.Load(filepath.Join(t.TempDir(), "none.toml")); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "triagebox init") {
+	if _, err := policyfile.Load(filepath.Join(t.TempDir(), "none.toml")); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "triagebox init") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -181,7 +182,7 @@ func TestReadSecret(t *testing.T) {
 func FuzzAnAcceptedPolicySurvivesJSON(f *testing.F) {
 	f.Add(usual)
 	f.Fuzz(func(t *testing.T, doc string) {
-		p, err := policy.Parse([]byte(doc), "/policy.toml")
+		p, err := policyfile.Parse([]byte(doc), "/policy.toml")
 		if err != nil {
 			return
 		}
@@ -201,7 +202,7 @@ func TestAMountCantCoverWhatASandboxHas(t *testing.T) {
 		"/": "own /proc", "/opt": "own /opt/triagebox", "/src/vendor": "own /src", "/home": "own /home/triage", "/m/../proc": "own /proc",
 		"/etc": "own /etc/passwd", "/first/below": "the mount at /first", "/firstly": "",
 	} {
-		_, err := policy.Parse([]byte("version = 1\nsandbox.mounts = [{source = '/first'}, {source = '/a', target = '"+target+"'}]"), "/p.toml")
+		_, err := policyfile.Parse([]byte("version = 1\nsandbox.mounts = [{source = '/first'}, {source = '/a', target = '"+target+"'}]"), "/p.toml")
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", target, err, want)
 		}

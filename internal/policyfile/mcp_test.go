@@ -1,10 +1,10 @@
-package policy_test
+package policyfile_test
 
 import (
 	"strings"
 	"testing"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 const mcpPolicy = `version = 1
@@ -33,7 +33,7 @@ tools = [{ name = "code.find", access = "read", fields = ["query"], pinned = { s
 `
 
 func TestMCPDefaults(t *testing.T) {
-	p, err := policy.Parse([]byte(mcpPolicy), "/policy.toml")
+	p, err := policyfile.Parse([]byte(mcpPolicy), "/policy.toml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestMCPMistakes(t *testing.T) {
 		{`[[mcp]]`, "[[mcp]]\nname = \"search\"\n[[mcp]]", "used twice"},
 		{`url = "https://search.example.com"`, `command = "npx"`, `unknown key "mcp.command"`},
 	} {
-		_, err := policy.Parse([]byte(strings.Replace(mcpPolicy, c.from, c.to, 1)), "/policy.toml")
+		_, err := policyfile.Parse([]byte(strings.Replace(mcpPolicy, c.from, c.to, 1)), "/policy.toml")
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %s: error = %v, want %q", c.to, err, c.want)
 		}

@@ -1,4 +1,4 @@
-package stages
+package driver
 
 import (
 	"context"
@@ -7,16 +7,15 @@ import (
 
 	"triagebox/executor"
 	"triagebox/internal/host/job"
-	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
 )
 
 // Prepare judges the job, starts its supervisor, and returns once the isolation is proved.
-func Prepare(ctx context.Context, policyPath string, out io.Writer) int {
-	return exit(ctx, out, prepare(ctx, policyPath, out))
+func Prepare(ctx context.Context, load Loader, out io.Writer) int {
+	return exit(ctx, out, prepare(ctx, load, out))
 }
 
-func prepare(ctx context.Context, policyPath string, out io.Writer) (err error) {
+func prepare(ctx context.Context, load Loader, out io.Writer) (err error) {
 	c := call{out: out}
 	if c.job, err = executor.Load(); err != nil {
 		return err
@@ -24,7 +23,7 @@ func prepare(ctx context.Context, policyPath string, out io.Writer) (err error) 
 	if err := job.CheckHost(); err != nil {
 		return final(err)
 	}
-	if c.state.Policy, err = policy.Load(policyPath); err != nil {
+	if c.state.Policy, err = load(); err != nil {
 		return final(err)
 	}
 	if c.dir, err = jobDir(); err != nil {

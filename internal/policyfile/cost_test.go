@@ -1,10 +1,11 @@
-package policy_test
+package policyfile_test
 
 import (
 	"strings"
 	"testing"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 const price = "[[cost.prices]]\nmodel = 'deepseek-v4-pro'\ninput = 2\noutput = 7.5\n"
@@ -28,7 +29,7 @@ func TestCostMistakes(t *testing.T) {
 		price + "cache_write = -1":                          "cost.prices[0].cache_write must be the price of a million tokens",
 		strings.Replace(price, "output = 7.5", "# none", 1): "cost.prices[0].output must be the price",
 	} {
-		if _, err := policy.Parse([]byte(usual+doc), "policy.toml"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := policyfile.Parse([]byte(usual+doc), "policy.toml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", doc, err, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package policy_test
+package policyfile_test
 
 import (
 	"os/exec"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 func TestAnEnvironmentComesFromItsToolchainOrTheSandbox(t *testing.T) {
@@ -43,7 +44,7 @@ func TestRegistries(t *testing.T) {
 		"[sandbox]\ntoolchain = \"node\"":                 `one of "go", "npm"`,
 		"[sandbox]\nlock_files = [\"../go.mod\"]":         "from the repository's root",
 	} {
-		if _, err := policy.Parse([]byte("version = 1\n"+doc), "/p.toml"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := policyfile.Parse([]byte("version = 1\n"+doc), "/p.toml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", doc, err, want)
 		}
 	}

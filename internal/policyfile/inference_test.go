@@ -1,10 +1,10 @@
-package policy_test
+package policyfile_test
 
 import (
 	"strings"
 	"testing"
 
-	"triagebox/internal/policy"
+	"triagebox/internal/policyfile"
 )
 
 func TestInferenceAllowlistsAreChecked(t *testing.T) {
@@ -25,7 +25,7 @@ func TestInferenceAllowlistsAreChecked(t *testing.T) {
 		model + `max_request_size = "2GiB"`:                     "held in memory",
 		model + `token_budget = 0`:                              "more than zero",
 	} {
-		_, err := policy.Parse([]byte(base+settings), "/etc/triagebox/policy.toml")
+		_, err := policyfile.Parse([]byte(base+settings), "/etc/triagebox/policy.toml")
 		if (err == nil) != (words == "") || err != nil && !strings.Contains(err.Error(), words) {
 			t.Errorf("%s: want %q, got %v", settings, words, err)
 		}
