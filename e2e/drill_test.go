@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"triagebox/e2e/testmodel"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 )
 
 func (h *host) drill(flags ...string) local {

@@ -10,7 +10,7 @@ import (
 	"triagebox/internal/admin/verify"
 	"triagebox/internal/advisory"
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 )
 
 // results is a directory of one job's results.

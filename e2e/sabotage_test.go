@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/inside"
 	"triagebox/internal/judge"

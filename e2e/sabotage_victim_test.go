@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/testenv"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/snapshot"
 	"triagebox/internal/host/trackers"

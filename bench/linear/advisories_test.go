@@ -15,8 +15,10 @@ import (
 	"triagebox/internal/advisory"
 	"triagebox/internal/analysis"
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/courier/page"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/joblog"
+	"triagebox/internal/host/signing"
 	"triagebox/internal/inert"
 	"triagebox/internal/secret"
 	"triagebox/internal/similar"
@@ -98,7 +100,7 @@ var advisoryRows = []row{
 		p, key := dossier.Predicate{Checks: slices.Repeat([]audit.Check{{ID: "c", Attempt: "<a>"}}, n)}, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 		return func() error {
 			_, err := junit.Marshal(p)
-			return errors.Join(err, dossier.Seal(dir, p, key))
+			return errors.Join(err, signing.Seal(dir, p, key, page.Draw))
 		}
 	}},
 	onText("render/job-log", 5000, "«\x1b[31ma\r\x1b[\n»", func(s string) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"triagebox/internal/admin/deliver"
 	"triagebox/internal/host/outbox"
 )
 
@@ -31,16 +32,16 @@ func newDeliver(o *options) *cobra.Command {
 			box := outbox.Open(p)
 			switch {
 			case cmd.Flags().Changed("discard"):
-				return box.Discard(discard)
+				return deliver.Discard(box, discard)
 			case list:
-				entries, err := box.List()
+				entries, err := deliver.List(box)
 				if err == nil {
 					printOutbox(cmd.OutOrStdout(), entries)
 				}
 				return err
 			}
 			log := hostLog(cmd.ErrOrStderr())
-			entries, err := box.SendAll(cmd.Context(), func(line string) { log.Info(line) })
+			entries, err := deliver.SendAll(cmd.Context(), box, func(line string) { log.Info(line) })
 			for _, e := range entries {
 				log.WithFields(logrus.Fields{"entry": e.Name, "report": e.ReportID, "posted": e.Delivered, "problem": e.Problem}).Info("tried")
 			}
@@ -60,7 +61,7 @@ func newDeliver(o *options) *cobra.Command {
 }
 
 // printOutbox returns how many entries are neither delivered nor in another process's hands.
-func printOutbox(out io.Writer, entries []outbox.Status) (stuck int) {
+func printOutbox(out io.Writer, entries []deliver.Status) (stuck int) {
 	if len(entries) == 0 {
 		fmt.Fprintln(out, "The outbox is empty.")
 		return 0

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/spf13/cobra"
+	"triagebox/internal/host/signing"
 
-	"triagebox/internal/host/dossier"
+	"github.com/spf13/cobra"
 )
 
 func newKey(o *options) *cobra.Command {
@@ -20,12 +20,12 @@ func newKey(o *options) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			key, err := dossier.RotateKey(p.StateDir)
+			key, err := signing.RotateKey(p.StateDir)
 			if err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Dossiers are now signed by %s.\nGive your reviewers %s: it matches the new public key and every earlier one.\n",
-				dossier.KeyID(key), filepath.Join(p.StateDir, "dossier*.pub"))
+				signing.KeyID(key), filepath.Join(p.StateDir, "dossier*.pub"))
 			return nil
 		},
 	})

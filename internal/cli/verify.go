@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"triagebox/internal/admin/verify"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/signing"
 )
 
 func newVerify(*options) *cobra.Command {
@@ -23,6 +23,6 @@ func newVerify(*options) *cobra.Command {
 			return signed.Print(cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().StringArrayVar(&keyPaths, "key", nil, "a `file` of public keys, such as the host's "+dossier.PublicKeyFile+", or a directory of *.pub files; may be repeated")
+	cmd.Flags().StringArrayVar(&keyPaths, "key", nil, "a `file` of public keys, such as the host's "+signing.PublicKeyFile+", or a directory of *.pub files; may be repeated")
 	return cmd
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/courier/gitlab"
 	"triagebox/internal/courier/judgemsg"
 	"triagebox/internal/courier/mcp"
+	"triagebox/internal/courier/page"
+	"triagebox/internal/dossier"
 	"triagebox/internal/judge"
 	"triagebox/internal/policy"
 	"triagebox/internal/policyfile"
@@ -20,6 +23,7 @@ func errands() []errand {
 		row(couriermsg.ParsePolicy, func(_ context.Context, _ *session, file policy.File) (*policy.Policy, error) {
 			return policyfile.Parse(file.Data, file.Path)
 		}),
+		row(couriermsg.DrawPage, func(_ context.Context, s *session, p dossier.Page) ([]byte, error) { return page.Draw(p, s.in) }),
 		row(judgemsg.Judge, func(_ context.Context, s *session, setup judgemsg.Setup) ([]audit.Check, error) {
 			return judge.Serve(setup, s.in, s.out)
 		}),
@@ -28,7 +32,7 @@ func errands() []errand {
 		row(couriermsg.History, history),
 		row(couriermsg.Upload, upload),
 		row(couriermsg.Download, download),
-		row(couriermsg.UnpackImage, unpackImage),
+		row(adminmsg.UnpackImage, unpackImage),
 		row(couriermsg.UnpackLayer, unpackLayer),
 
 		row(couriermsg.ReadEvent, readEvent),
@@ -42,7 +46,7 @@ func errands() []errand {
 		row(couriermsg.ReadOriginal, readOriginal),
 		row(couriermsg.QueueOfIssues, queueOfIssues),
 		row(couriermsg.QueueOfFiles, queueOfFiles),
-		row(couriermsg.StartPipelines, startPipelines),
+		row(adminmsg.StartPipelines, startPipelines),
 		row(couriermsg.CheckGitLab, check(gitlab.CheckInstance)),
 		row(couriermsg.CheckJobLogs, check(gitlab.CheckJobLogs)),
 		row(couriermsg.CheckPipelines, check(gitlab.CheckPipelines)),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"triagebox/internal/confine"
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/artifacts"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/courier/layers"
@@ -47,14 +48,14 @@ func download(ctx context.Context, s *session, from couriermsg.JobArtifacts) (co
 	return artifacts.Download(ctx, from, confine.File(0), s.log)
 }
 
-func unpackImage(ctx context.Context, s *session, request couriermsg.ImageRequest) (couriermsg.ImageInfo, error) {
+func unpackImage(ctx context.Context, s *session, request adminmsg.ImageRequest) (adminmsg.ImageInfo, error) {
 	from := os.Stdin
-	if request.Kind == couriermsg.FromLayout {
+	if request.Kind == adminmsg.FromLayout {
 		from = confine.File(0)
 	}
 	// Root takes a bounded number of lines, so a long import reports ever less often.
 	start, last := time.Now(), time.Now()
-	return layers.Unpack(ctx, request, from, func(p couriermsg.ImageProgress) {
+	return layers.Unpack(ctx, request, from, func(p adminmsg.ImageProgress) {
 		if p.Verified || time.Since(last) > max(100*time.Millisecond, time.Since(start)/50) {
 			line, _ := json.Marshal(p)
 			last = time.Now()

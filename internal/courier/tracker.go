@@ -5,6 +5,7 @@ import (
 
 	"triagebox/internal/checkup"
 	"triagebox/internal/confine"
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/courier/gitlab"
 	"triagebox/internal/courier/mcp"
@@ -91,7 +92,7 @@ func sendCalls(ctx context.Context, _ *session, to couriermsg.To[tracker.Deliver
 	return mcp.SendCalls(ctx, to.Upstream, &to.Request)
 }
 
-func startPipelines(ctx context.Context, s *session, to couriermsg.To[couriermsg.Trigger]) (couriermsg.None, error) {
+func startPipelines(ctx context.Context, s *session, to couriermsg.To[adminmsg.Trigger]) (couriermsg.None, error) {
 	return couriermsg.None{}, trigger.Run(ctx, to.Upstream, to.Request, s.log)
 }
 

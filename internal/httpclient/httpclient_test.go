@@ -16,6 +16,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"triagebox/internal/httpclient"
 	"triagebox/internal/policy"
@@ -173,4 +175,25 @@ func TestOnlyThePolicyPicksAProxy(t *testing.T) {
 			t.Errorf("the environment sent %s through %v", host, got)
 		}
 	}
+}
+
+func TestRetryAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, c := range []struct {
+			header http.Header
+			want   time.Duration
+		}{
+			{http.Header{"Retry-After-Ms": {"250"}, "Retry-After": {"9"}}, 250 * time.Millisecond},
+			{http.Header{"Retry-After": {"9"}}, 9 * time.Second},
+			{http.Header{"Retry-After": {"1e30"}}, 365 * 24 * time.Hour},
+			{http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}, time.Hour},
+			{http.Header{"Retry-After": {"-1"}}, 0},
+			{http.Header{"Retry-After": {"NaN"}}, 0},
+			{nil, 0},
+		} {
+			if got := httpclient.RetryAfter(c.header); got != c.want {
+				t.Errorf("%v: got %s", c.header, got)
+			}
+		}
+	})
 }

@@ -1,3 +1,5 @@
+// Package httpclient makes the clients that reach GitLab, models and MCP servers. The policy alone decides how:
+// the *_PROXY variables of the environment are never read.
 package httpclient
 
 import (

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"triagebox/internal/httpclient"
-	"triagebox/internal/retry"
 )
 
 // Kind sorts failures by what the caller can do about them.
@@ -99,7 +98,7 @@ func judge(r *http.Request, resp *http.Response) *Error {
 	case status == http.StatusUnauthorized:
 		fault.Kind = Unauthorised
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status > http.StatusNotImplemented:
-		fault.Kind, fault.RetryAfter = Busy, retry.After(resp.Header)
+		fault.Kind, fault.RetryAfter = Busy, httpclient.RetryAfter(resp.Header)
 	case r.Header.Get("Mcp-Method") == "server/discover":
 		return nil // older servers refuse it in many ways; the SDK goes on to initialize
 	case status == http.StatusForbidden:
@@ -107,7 +106,7 @@ func judge(r *http.Request, resp *http.Response) *Error {
 	case status == http.StatusNotFound && r.Header.Get("Mcp-Session-Id") != "":
 		fault.Kind, fault.SessionLost = Busy, r.Method == http.MethodPost
 	case status >= http.StatusInternalServerError:
-		fault.Kind, fault.RetryAfter = Busy, retry.After(resp.Header)
+		fault.Kind, fault.RetryAfter = Busy, httpclient.RetryAfter(resp.Header)
 	}
 	return fault
 }

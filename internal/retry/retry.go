@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
-	"strconv"
 	"time"
 )
 
@@ -70,21 +68,4 @@ func Pause(ctx context.Context, d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	}
-}
-
-// After reads the pause that a reply asks for: Retry-After as seconds or a date, or the Retry-After-Ms
-// of model APIs. It is zero if there is none.
-func After(h http.Header) time.Duration {
-	const longest = 365 * 24 * time.Hour // keeps a huge figure from overflowing
-	if ms, err := strconv.ParseFloat(h.Get("Retry-After-Ms"), 64); err == nil && ms >= 0 {
-		return time.Duration(min(ms*float64(time.Millisecond), float64(longest)))
-	}
-	value := h.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
-		return time.Duration(min(seconds*float64(time.Second), float64(longest)))
-	}
-	if when, err := http.ParseTime(value); err == nil {
-		return min(max(time.Until(when), 0), longest)
-	}
-	return 0
 }

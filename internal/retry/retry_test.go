@@ -3,7 +3,6 @@ package retry
 import (
 	"context"
 	"errors"
-	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,25 +47,4 @@ func TestCancelKeepsBothCauses(t *testing.T) {
 	if !errors.Is(err, stopped) || !errors.Is(err, busy) {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestAfter(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		for _, c := range []struct {
-			header http.Header
-			want   time.Duration
-		}{
-			{http.Header{"Retry-After-Ms": {"250"}, "Retry-After": {"9"}}, 250 * time.Millisecond},
-			{http.Header{"Retry-After": {"9"}}, 9 * time.Second},
-			{http.Header{"Retry-After": {"1e30"}}, 365 * 24 * time.Hour},
-			{http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}, time.Hour},
-			{http.Header{"Retry-After": {"-1"}}, 0},
-			{http.Header{"Retry-After": {"NaN"}}, 0},
-			{nil, 0},
-		} {
-			if got := After(c.header); got != c.want {
-				t.Errorf("%v: got %s", c.header, got)
-			}
-		}
-	})
 }

@@ -1,7 +1,5 @@
-// Package upstream makes the HTTP clients with which the host reaches GitLab, models and MCP servers.
-//
-// The policy alone decides how: the *_PROXY variables of the environment are never read. Load needs the
-// right to read the policy's files; the Settings that it returns can be handed to a process without it.
+// Package upstream reads the files that a connection of the policy names. The Settings that Load returns can be
+// handed to a process that may not read them.
 package upstream
 
 import (

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"triagebox/internal/admin/batch"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/job"
 	"triagebox/internal/report"
 	"triagebox/internal/tracker"

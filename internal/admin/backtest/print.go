@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/text"
 	"triagebox/internal/worker/workermsg"
 )

@@ -15,8 +15,8 @@ import (
 
 	"triagebox/internal/admin/local"
 	"triagebox/internal/admin/verify"
+	"triagebox/internal/dossier"
 	"triagebox/internal/flock"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/report"

@@ -12,7 +12,7 @@ import (
 
 	"triagebox/internal/admin/inbox"
 	"triagebox/internal/admin/verify"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/report"
 )
 

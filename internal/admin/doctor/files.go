@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/signing"
 	"triagebox/internal/policy"
 )
 
@@ -102,9 +102,9 @@ func (e *exam) stateDir(context.Context) {
 	case !e.guarded(id, dir, othersWrite):
 		return
 	}
-	key := filepath.Join(dir, dossier.PrivateKeyFile)
+	key := filepath.Join(dir, signing.PrivateKeyFile)
 	if _, err := os.Stat(key); err == nil && e.guarded(id, key, othersAny) {
-		if _, err := dossier.ReadKey(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
+		if _, err := signing.ReadKey(dir); err != nil && !errors.Is(err, fs.ErrPermission) {
 			cause, fix, _ := strings.Cut(err.Error(), ": ")
 			e.note(id, Failed, cause, fix)
 		}

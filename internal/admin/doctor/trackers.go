@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"triagebox/internal/admin/deliver"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/host/trackers"
@@ -37,7 +38,7 @@ func (e *exam) servers(ctx context.Context) {
 
 func (e *exam) outbox(context.Context) {
 	const id = "outbox"
-	entries, err := outbox.Open(e.policy).List()
+	entries, err := deliver.List(outbox.Open(e.policy))
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		e.note(id, Skipped, "only root can read it", withSudo)

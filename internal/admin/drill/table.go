@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 )
 
 func printTable(out io.Writer, p *dossier.Predicate) error {

@@ -1,3 +1,4 @@
+// Package images imports and removes the images of a host's store.
 package images
 
 import (
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/confine"
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/gitref"
 	"triagebox/internal/host/adopt"
@@ -43,7 +45,7 @@ type Options struct {
 }
 
 // Progress says how much of a layer has been unpacked.
-type Progress = couriermsg.ImageProgress
+type Progress = adminmsg.ImageProgress
 
 // Imported is the result of an import.
 type Imported struct {
@@ -79,7 +81,7 @@ func add(s *image.Store, ctx context.Context, source string, o Options) (*Import
 		return nil, err
 	}
 	defer scratch.Close()
-	request := couriermsg.ImageRequest{Name: o.Name, Scratch: filepath.Join(scratch.Name(), "courier"), MaxSize: o.MaxSize, MaxFiles: o.MaxFiles}
+	request := adminmsg.ImageRequest{Name: o.Name, Scratch: filepath.Join(scratch.Name(), "courier"), MaxSize: o.MaxSize, MaxFiles: o.MaxFiles}
 	images, _ := s.List() // newScratch has read it
 	for _, img := range images {
 		request.Present = append(request.Present, img.Digest)
@@ -120,7 +122,7 @@ func add(s *image.Store, ctx context.Context, source string, o Options) (*Import
 }
 
 // unpack has a courier verify the image and write its files.
-func unpack(ctx context.Context, source string, request couriermsg.ImageRequest, o Options) (couriermsg.ImageInfo, error) {
+func unpack(ctx context.Context, source string, request adminmsg.ImageRequest, o Options) (adminmsg.ImageInfo, error) {
 	// Files count as memory where the state directory is held there.
 	options := errand.Options{Rights: confine.Rights{Write: request.Scratch, Memory: 4096*policy.MiB + 2*o.MaxSize}}
 	options.Log = func(line string) {
@@ -129,14 +131,14 @@ func unpack(ctx context.Context, source string, request couriermsg.ImageRequest,
 		}
 	}
 	if err := os.Mkdir(request.Scratch, 0o700); err != nil {
-		return couriermsg.ImageInfo{}, err
+		return adminmsg.ImageInfo{}, err
 	}
 	done, err := openSource(source, o, &request, &options)
 	if err != nil {
-		return couriermsg.ImageInfo{}, err
+		return adminmsg.ImageInfo{}, err
 	}
 	defer done()
-	return errand.Run(ctx, couriermsg.UnpackImage, options, request)
+	return errand.Run(ctx, adminmsg.UnpackImage, options, request)
 }
 
 func checkName(name string) error {

@@ -10,18 +10,18 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/host/errand"
 	"triagebox/internal/host/opener"
 	"triagebox/internal/upstream"
 )
 
 // openSource gives a courier the means to read source, and no others: a file, a directory or a registry.
-func openSource(source string, o Options, request *couriermsg.ImageRequest, options *errand.Options) (done func(), err error) {
+func openSource(source string, o Options, request *adminmsg.ImageRequest, options *errand.Options) (done func(), err error) {
 	request.Source = stem(source)
 	f, err := os.Open(source)
 	if errors.Is(err, fs.ErrNotExist) && !looksLikePath(source) {
-		request.Kind, request.Source, request.PlainHTTP = couriermsg.FromRegistry, strings.TrimPrefix(source, "docker://"), o.PlainHTTP
+		request.Kind, request.Source, request.PlainHTTP = adminmsg.FromRegistry, strings.TrimPrefix(source, "docker://"), o.PlainHTTP
 		if request.Login, err = login(request.Source); err == nil {
 			request.Settings, err = upstream.Load(o.Connection)
 		}
@@ -32,7 +32,7 @@ func openSource(source string, o Options, request *couriermsg.ImageRequest, opti
 		return nil, err
 	}
 	if info, err := f.Stat(); err == nil && !info.IsDir() {
-		request.Kind, options.In = couriermsg.FromArchive, f
+		request.Kind, options.In = adminmsg.FromArchive, f
 		return func() { _ = f.Close() }, nil
 	}
 	defer f.Close()
@@ -40,7 +40,7 @@ func openSource(source string, o Options, request *couriermsg.ImageRequest, opti
 	if err != nil {
 		return nil, err
 	}
-	request.Kind, options.Files = couriermsg.FromLayout, make([]*os.File, 1)
+	request.Kind, options.Files = adminmsg.FromLayout, make([]*os.File, 1)
 	options.Files[0], done, err = opener.Serve([]*os.Root{dir}, nil)
 	return done, err
 }
@@ -59,18 +59,18 @@ func stem(source string) string {
 }
 
 // login finds this user's Docker credential for the reference's registry, so that the courier gets no other.
-func login(reference string) (couriermsg.RegistryLogin, error) {
+func login(reference string) (adminmsg.RegistryLogin, error) {
 	ref, err := name.ParseReference(reference)
 	if err != nil {
-		return couriermsg.RegistryLogin{}, errors.New("it is no file, and no reference such as registry.example.com/team/image:tag")
+		return adminmsg.RegistryLogin{}, errors.New("it is no file, and no reference such as registry.example.com/team/image:tag")
 	}
 	found, err := authn.DefaultKeychain.Resolve(ref.Context())
 	if err != nil {
-		return couriermsg.RegistryLogin{}, err
+		return adminmsg.RegistryLogin{}, err
 	}
 	c, err := found.Authorization()
 	if err != nil {
-		return couriermsg.RegistryLogin{}, err
+		return adminmsg.RegistryLogin{}, err
 	}
-	return couriermsg.RegistryLogin{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}, nil
+	return adminmsg.RegistryLogin{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}, nil
 }

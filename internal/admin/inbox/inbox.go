@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"triagebox/internal/courier/couriermsg"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
 )

@@ -13,7 +13,7 @@ import (
 	"strconv"
 
 	"triagebox/internal/admin/drill/junit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/job"
 	"triagebox/internal/worker/workermsg"
 )

@@ -16,8 +16,9 @@ import (
 	"strings"
 	"time"
 
+	"triagebox/internal/admin/deliver"
+	"triagebox/internal/dossier"
 	"triagebox/internal/durable"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/job"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/policy"
@@ -68,7 +69,7 @@ func Text(p *policy.Policy) (string, error) {
 	if err := cmp.Or(each(log+".1", s.date), each(log, s.count)); err != nil {
 		return "", fmt.Errorf("can't read the job records: %w; use sudo", err)
 	}
-	waiting, err := outbox.Open(p).List()
+	waiting, err := deliver.List(outbox.Open(p))
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/host/errand"
 	"triagebox/internal/host/trackers"
@@ -13,11 +14,11 @@ import (
 )
 
 // Request says which pipelines to start.
-type Request = couriermsg.Pipelines
+type Request = adminmsg.Pipelines
 
 // Run reads the tokens for a courier, and prints its line for each report. It stops at the first failure.
 func Run(ctx context.Context, p *policy.Policy, req Request, out io.Writer) (err error) {
-	to := couriermsg.To[couriermsg.Trigger]{Request: couriermsg.Trigger{Pipelines: req}}
+	to := couriermsg.To[adminmsg.Trigger]{Request: adminmsg.Trigger{Pipelines: req}}
 	for _, t := range p.Targets {
 		to.Request.Targets = append(to.Request.Targets, t.Name)
 	}
@@ -31,6 +32,6 @@ func Run(ctx context.Context, p *policy.Policy, req Request, out io.Writer) (err
 	if to.Upstream, err = trackers.GitLab(p, trackerToken); err != nil {
 		return err
 	}
-	_, err = errand.Run(ctx, couriermsg.StartPipelines, trackers.Online("", func(line string) { fmt.Fprintln(out, line) }), to)
+	_, err = errand.Run(ctx, adminmsg.StartPipelines, trackers.Online("", func(line string) { fmt.Fprintln(out, line) }), to)
 	return err
 }

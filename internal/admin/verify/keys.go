@@ -9,15 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/host/signing"
 )
 
-const advice = "use a copy of " + dossier.PublicKeyFile + " from the state_dir of the host that ran the job"
+const advice = "use a copy of " + signing.PublicKeyFile + " from the state_dir of the host that ran the job"
 
 // readKeys reads each file, and each *.pub in each directory.
 func readKeys(paths []string) (keys []ed25519.PublicKey, err error) {
 	if len(paths) == 0 {
-		return nil, errors.New("name the public key with --key: it is " + dossier.PublicKeyFile + " in the state_dir of the host that ran the job")
+		return nil, errors.New("name the public key with --key: it is " + signing.PublicKeyFile + " in the state_dir of the host that ran the job")
 	}
 	for _, path := range paths {
 		files, err := keyFiles(path)
@@ -60,7 +60,7 @@ func readKeyFile(path string) (keys []ed25519.PublicKey, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the public key: %w", err)
 	}
-	blocks := dossier.PEMBlocks(data)
+	blocks := signing.PEMBlocks(data)
 	if len(blocks) == 0 {
 		return nil, fmt.Errorf("%s holds no PEM key: %s", path, advice)
 	}

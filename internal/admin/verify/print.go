@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/text"
 )
 

@@ -16,7 +16,8 @@ import (
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
+	"triagebox/internal/host/signing"
 	"triagebox/internal/text"
 )
 
@@ -58,7 +59,7 @@ func Results(dir string, keyPaths ...string) (*Signed, error) {
 	if differences := compare(signed.Subject, found); len(differences) > 0 {
 		return nil, errors.New("the signature is good, but the files are not the ones that were signed:\n  " + strings.Join(differences, "\n  "))
 	}
-	return &Signed{signed.Predicate, dossier.KeyID(key)}, nil
+	return &Signed{signed.Predicate, signing.KeyID(key)}, nil
 }
 
 func readEnvelope(root *os.Root) ([]byte, error) {
@@ -89,7 +90,7 @@ func openEnvelope(data []byte, keys []ed25519.PublicKey) (*dossier.Statement, ed
 	if i < 0 {
 		return nil, nil, unsigned(envelope.Signatures[0].KeyID, keys)
 	}
-	if want, err := dossier.EncodeEnvelope(payload, signature, keys[i]); err != nil || !bytes.Equal(data, want) {
+	if want, err := signing.EncodeEnvelope(payload, signature, keys[i]); err != nil || !bytes.Equal(data, want) {
 		return nil, nil, fmt.Errorf("%s was changed after signing: its payload is intact, but not the text around it", dossier.EnvelopeFile)
 	}
 
@@ -107,13 +108,13 @@ func openEnvelope(data []byte, keys []ed25519.PublicKey) (*dossier.Statement, ed
 func unsigned(claimed string, keys []ed25519.PublicKey) error {
 	var given []string
 	for _, key := range keys {
-		given = append(given, dossier.KeyID(key))
+		given = append(given, signing.KeyID(key))
 	}
 	if slices.Contains(given, claimed) {
 		return fmt.Errorf("%s was changed after signing: its signature doesn't match its payload", dossier.EnvelopeFile)
 	}
 	return fmt.Errorf("%s was not signed with this key: it names %s, and you gave %s. Each host has its own %s, and keeps its earlier keys beside it",
-		dossier.EnvelopeFile, text.Line(claimed, maxQuoted), strings.Join(given, ", "), dossier.PublicKeyFile)
+		dossier.EnvelopeFile, text.Line(claimed, maxQuoted), strings.Join(given, ", "), signing.PublicKeyFile)
 }
 
 // compare returns a line for each file that is not as it was signed.

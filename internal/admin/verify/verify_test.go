@@ -13,7 +13,9 @@ import (
 	"unicode"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/courier/page"
+	"triagebox/internal/dossier"
+	"triagebox/internal/host/signing"
 )
 
 func must(t testing.TB, err error) {
@@ -46,9 +48,9 @@ func sample() dossier.Predicate {
 // seal signs dir with the key of the host whose state_dir is named.
 func seal(t testing.TB, dir, host string) {
 	t.Helper()
-	key, err := dossier.LoadKey(host)
+	key, err := signing.LoadKey(host)
 	must(t, err)
-	must(t, dossier.Seal(dir, sample(), key))
+	must(t, signing.Seal(dir, sample(), key, page.Draw))
 }
 
 func sealed(t testing.TB, host string) string {
@@ -65,7 +67,7 @@ func TestVerifyReturnsWhatWasSealed(t *testing.T) {
 	host := t.TempDir()
 	dir := sealed(t, host)
 	seal(t, dir, host)
-	got, err := Results(dir, filepath.Join(host, dossier.PublicKeyFile))
+	got, err := Results(dir, filepath.Join(host, signing.PublicKeyFile))
 	must(t, err)
 	if !reflect.DeepEqual(got.Predicate, sample()) {
 		t.Errorf("got %+v", got)
@@ -146,15 +148,15 @@ func FuzzVerify(f *testing.F) {
 func TestEarlierDossiersVerifyAfterEveryWayToANewKey(t *testing.T) {
 	host := t.TempDir()
 	rotate := func() {
-		_, err := dossier.RotateKey(host)
+		_, err := signing.RotateKey(host)
 		must(t, err)
 	}
 	dirs := []string{sealed(t, host)}
 	for _, renew := range []func(){
 		rotate,
-		func() { must(t, os.Remove(filepath.Join(host, dossier.PrivateKeyFile))) },
-		func() { write(t, host, dossier.PrivateKeyFile, ""); rotate() },
-		func() { must(t, os.Remove(filepath.Join(host, dossier.PublicKeyFile))); rotate() },
+		func() { must(t, os.Remove(filepath.Join(host, signing.PrivateKeyFile))) },
+		func() { write(t, host, signing.PrivateKeyFile, ""); rotate() },
+		func() { must(t, os.Remove(filepath.Join(host, signing.PublicKeyFile))); rotate() },
 	} {
 		renew()
 		dirs = append(dirs, sealed(t, host))
@@ -164,7 +166,7 @@ func TestEarlierDossiersVerifyAfterEveryWayToANewKey(t *testing.T) {
 		signed, err := Results(dir, host)
 		must(t, err)
 		signers[signed.KeyID] = true
-		if _, err := Results(dir, filepath.Join(host, dossier.PublicKeyFile)); (err == nil) != (i == len(dirs)-1) {
+		if _, err := Results(dir, filepath.Join(host, signing.PublicKeyFile)); (err == nil) != (i == len(dirs)-1) {
 			t.Errorf("dossier %d with the newest key alone: %v", i, err)
 		}
 	}
@@ -177,7 +179,7 @@ func TestKeyFiles(t *testing.T) {
 	host, other, copies := t.TempDir(), t.TempDir(), t.TempDir()
 	dir := sealed(t, host)
 	sealed(t, other)
-	clean, unrelated := read(t, host, dossier.PublicKeyFile), read(t, other, dossier.PublicKeyFile)
+	clean, unrelated := read(t, host, signing.PublicKeyFile), read(t, other, signing.PublicKeyFile)
 	for name, saved := range map[string]string{
 		"windows": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"utf16":   "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00",
@@ -191,7 +193,7 @@ func TestKeyFiles(t *testing.T) {
 	}
 	for want, paths := range map[string][]string{
 		"name the public key": nil,
-		"is a private key":    {filepath.Join(host, dossier.PrivateKeyFile)},
+		"is a private key":    {filepath.Join(host, signing.PrivateKeyFile)},
 		"holds no *.pub":      {copies},
 		"holds no PEM key":    {filepath.Join(dir, "advisory.md")},
 		"no such file":        {host, filepath.Join(host, "absent.pub")},

@@ -6,7 +6,7 @@ import (
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 )
 
 // Whole returns what the dossier in dir states if the directory holds exactly its files, and else nil. It checks no

@@ -63,7 +63,7 @@ func exchange(client *http.Client, req *http.Request, want int, reply io.Writer,
 	err = fmt.Errorf("GitLab answered %s: %s", resp.Status, text.Line(string(body), 200))
 	switch status := resp.StatusCode; {
 	case status == http.StatusTooManyRequests || status >= 500:
-		return &retry.Transient{Err: err, RetryAfter: min(retry.After(resp.Header), time.Minute)}
+		return &retry.Transient{Err: err, RetryAfter: min(httpclient.RetryAfter(resp.Header), time.Minute)}
 	case status == http.StatusRequestEntityTooLarge:
 		return refuse("%v; list fewer, or raise GitLab's maximum artifacts size", err)
 	case status/100 == 3:

@@ -3,6 +3,7 @@
 package couriermsg
 
 import (
+	"triagebox/internal/dossier"
 	"triagebox/internal/policy"
 	"triagebox/internal/wire"
 )
@@ -37,3 +38,6 @@ const Echo Errand[string, string] = "echo"
 
 // ParsePolicy checks a policy, and fills in its defaults.
 const ParsePolicy Errand[policy.File, *policy.Policy] = "policy"
+
+// DrawPage makes dossier.html. Its input is the audit log.
+const DrawPage Errand[dossier.Page, []byte] = "page"

@@ -89,7 +89,7 @@ func explain(doing string, err error) error {
 	case code == http.StatusForbidden:
 		return fmt.Errorf("%s: GitLab answered 403: the token in tracker.token_file needs the api scope and the Reporter role", doing)
 	case passes(code):
-		busy := &retry.Transient{RetryAfter: retry.After(refusal.Response.Header)}
+		busy := &retry.Transient{RetryAfter: httpclient.RetryAfter(refusal.Response.Header)}
 		if busy.Err = fmt.Errorf("%s: GitLab answered %d %s", doing, code, http.StatusText(code)); busy.RetryAfter > 0 {
 			busy.Err = fmt.Errorf("%w, and asks for a pause of %v", busy.Err, busy.RetryAfter.Round(time.Second))
 		}

@@ -17,11 +17,12 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/couriermsg"
 )
 
 // Unpack writes the image's files to couriermsg.TreeDir. from is the archive, or root's opener for a layout.
-func Unpack(ctx context.Context, o couriermsg.ImageRequest, from *os.File, progress func(couriermsg.ImageProgress)) (info couriermsg.ImageInfo, err error) {
+func Unpack(ctx context.Context, o adminmsg.ImageRequest, from *os.File, progress func(adminmsg.ImageProgress)) (info adminmsg.ImageInfo, err error) {
 	found, err := open(ctx, o, from)
 	if err != nil {
 		return info, err
@@ -69,7 +70,7 @@ func checkSum(what string, sum []byte, want v1.Hash) error {
 	return nil
 }
 
-func build(ctx context.Context, c *candidate, config *v1.ConfigFile, o couriermsg.ImageRequest, progress func(couriermsg.ImageProgress)) (info couriermsg.ImageInfo, err error) {
+func build(ctx context.Context, c *candidate, config *v1.ConfigFile, o adminmsg.ImageRequest, progress func(adminmsg.ImageProgress)) (info adminmsg.ImageInfo, err error) {
 	layers, err := c.image.Layers()
 	if err != nil {
 		return info, err
@@ -84,14 +85,14 @@ func build(ctx context.Context, c *candidate, config *v1.ConfigFile, o courierms
 	defer u.Close()
 	for i, layer := range layers {
 		report := func(n int64, verified bool) {
-			progress(couriermsg.ImageProgress{Layer: i + 1, Layers: len(layers), Bytes: n, Verified: verified})
+			progress(adminmsg.ImageProgress{Layer: i + 1, Layers: len(layers), Bytes: n, Verified: verified})
 		}
 		if err := applyLayer(ctx, u, layer, config.RootFS.DiffIDs[i], report); err != nil {
 			return info, fmt.Errorf("layer %d of %d: %w", i+1, len(layers), err)
 		}
 	}
 	env := slices.DeleteFunc(config.Config.Env, func(v string) bool { return strings.Index(v, "=") < 1 || strings.Contains(v, "\x00") })
-	return couriermsg.ImageInfo{Env: env, Size: u.size, Devices: u.devices, Setuid: u.setuid}, u.stamp(u.top, ".")
+	return adminmsg.ImageInfo{Env: env, Size: u.size, Devices: u.devices, Setuid: u.setuid}, u.stamp(u.top, ".")
 }
 
 func applyLayer(ctx context.Context, u *unpacker, layer v1.Layer, diffID v1.Hash, report func(int64, bool)) error {

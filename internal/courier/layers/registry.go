@@ -12,11 +12,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
-	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/httpclient"
 )
 
-func openRegistry(ctx context.Context, o couriermsg.ImageRequest) (*candidate, error) {
+func openRegistry(ctx context.Context, o adminmsg.ImageRequest) (*candidate, error) {
 	var options []name.Option
 	if o.PlainHTTP {
 		options = append(options, name.Insecure)
@@ -33,7 +33,7 @@ func openRegistry(ctx context.Context, o couriermsg.ImageRequest) (*candidate, e
 		client = tlsOnly{client}
 	}
 	login := authn.Anonymous
-	if l := o.Login; l != (couriermsg.RegistryLogin{}) {
+	if l := o.Login; l != (adminmsg.RegistryLogin{}) {
 		login = authn.FromConfig(authn.AuthConfig{Username: l.Username, Password: l.Password, IdentityToken: l.IdentityToken, RegistryToken: l.RegistryToken})
 	}
 	image, err := remote.Image(ref, remote.WithContext(ctx), remote.WithTransport(client),

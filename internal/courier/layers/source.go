@@ -22,7 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/localdir"
 	"triagebox/internal/imagename"
 )
@@ -37,11 +37,11 @@ type candidate struct {
 	digest v1.Hash
 }
 
-func open(ctx context.Context, o couriermsg.ImageRequest, from *os.File) (*candidate, error) {
+func open(ctx context.Context, o adminmsg.ImageRequest, from *os.File) (*candidate, error) {
 	switch o.Kind {
-	case couriermsg.FromRegistry:
+	case adminmsg.FromRegistry:
 		return openRegistry(ctx, o)
-	case couriermsg.FromArchive:
+	case adminmsg.FromArchive:
 		return openArchive(ctx, from, o)
 	}
 	// The layout's reader takes only a path, and would follow links.
@@ -72,7 +72,7 @@ func choose(names [][]string, want string) (int, error) {
 	return 0, fmt.Errorf("it holds %d images: pick one of %q with --name", len(names), slices.Concat(names...))
 }
 
-func openArchive(ctx context.Context, from *os.File, o couriermsg.ImageRequest) (*candidate, error) {
+func openArchive(ctx context.Context, from *os.File, o adminmsg.ImageRequest) (*candidate, error) {
 	file, err := seekable(ctx, from, filepath.Join(o.Scratch, "archive.tar"), int64(o.MaxSize))
 	if err != nil {
 		return nil, err
@@ -151,7 +151,7 @@ func gunzip(r io.Reader) (content io.Reader, zipped bool, err error) {
 	return content, true, err
 }
 
-func openLayoutArchive(ctx context.Context, f io.Reader, o couriermsg.ImageRequest) (*candidate, error) {
+func openLayoutArchive(ctx context.Context, f io.Reader, o adminmsg.ImageRequest) (*candidate, error) {
 	dir := filepath.Join(o.Scratch, "layout")
 	u, err := newUnpacker(dir, o.MaxSize, o.MaxFiles)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"triagebox/internal/courier/adminmsg"
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/courier/gitlab"
 	"triagebox/internal/gitref"
@@ -29,7 +30,7 @@ type candidate struct {
 }
 
 // Run starts the pipelines and logs a line for each report. It stops at the first failure.
-func Run(ctx context.Context, u couriermsg.Upstream, req couriermsg.Trigger, log func(string)) error {
+func Run(ctx context.Context, u couriermsg.Upstream, req adminmsg.Trigger, log func(string)) error {
 	variables, err := variablesFor(u.Policy, req)
 	if err != nil {
 		return err
@@ -81,7 +82,7 @@ func Run(ctx context.Context, u couriermsg.Upstream, req couriermsg.Trigger, log
 }
 
 // variablesFor checks the request, and returns what all its pipelines get.
-func variablesFor(p *policy.Policy, req couriermsg.Trigger) (map[string]string, error) {
+func variablesFor(p *policy.Policy, req adminmsg.Trigger) (map[string]string, error) {
 	switch {
 	case (len(req.IDs) == 0) == (req.Label == ""):
 		return nil, errors.New("give either the ids of reports or --label")
@@ -109,7 +110,7 @@ func variablesFor(p *policy.Policy, req couriermsg.Trigger) (map[string]string, 
 	return variables, nil
 }
 
-func candidates(ctx context.Context, u couriermsg.Upstream, req couriermsg.Trigger, log func(string)) ([]candidate, error) {
+func candidates(ctx context.Context, u couriermsg.Upstream, req adminmsg.Trigger, log func(string)) ([]candidate, error) {
 	p := u.Policy
 	if req.Label == "" {
 		return named(p, req.IDs)

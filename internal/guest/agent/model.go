@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"triagebox/internal/httpclient"
 	"triagebox/internal/inference"
 	"triagebox/internal/retry"
 )
@@ -99,7 +100,7 @@ func (s *session) ask(ctx context.Context) (r *reply, err error) {
 		}
 		again := &retry.Transient{Err: err}
 		if e, ok := errors.AsType[*serverError](err); ok {
-			again.RetryAfter = min(retry.After(e.header), longestPause)
+			again.RetryAfter = min(httpclient.RetryAfter(e.header), longestPause)
 		}
 		return again
 	})

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"triagebox/internal/dossier"
 	"triagebox/internal/guest/guestmsg"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
 )

@@ -17,7 +17,7 @@ import (
 
 	"triagebox/internal/audit"
 	"triagebox/internal/courier/couriermsg"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/policy"
 )

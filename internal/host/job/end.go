@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/secret"
 	"triagebox/internal/text"

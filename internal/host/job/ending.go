@@ -3,7 +3,7 @@ package job
 import (
 	"errors"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/tracker"
 	"triagebox/internal/worker/workermsg"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/sandbox"
 )
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/environment"
 	"triagebox/internal/host/gate"
 	"triagebox/internal/host/image"

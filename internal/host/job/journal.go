@@ -13,9 +13,10 @@ import (
 	"syscall"
 	"time"
 
+	"triagebox/internal/dossier"
 	"triagebox/internal/durable"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/outbox"
+	"triagebox/internal/host/signing"
 	"triagebox/internal/host/spend"
 	"triagebox/internal/policy"
 	"triagebox/internal/tracker"
@@ -145,11 +146,11 @@ func (j *journal) seal(d Dir) error {
 	if j.exercise != nil {
 		errs = append(errs, j.exercise.Report(d.Results(), j.Predicate))
 	}
-	key, err := dossier.LoadKey(d.stateDir())
+	key, err := signing.LoadKey(d.stateDir())
 	if err := errors.Join(append(errs, err)...); err != nil {
 		return err
 	}
-	return dossier.Seal(d.Results(), j.Predicate, key)
+	return signing.Seal(d.Results(), j.Predicate, key, signing.InCourier)
 }
 
 // errJournalLost is told once: the job is removed all the same.

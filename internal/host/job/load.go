@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/dossier"
 	"triagebox/internal/gitref"
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/sandbox"
 	"triagebox/internal/host/snapshot"
 	"triagebox/internal/report"

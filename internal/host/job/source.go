@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/snapshot"
 	"triagebox/internal/policy"
 	"triagebox/internal/retry"

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"triagebox/internal/host/dossier"
 	"triagebox/internal/host/joblog"
+	"triagebox/internal/host/signing"
 	"triagebox/internal/policy"
 )
 
@@ -41,7 +41,7 @@ func (d Dir) Start(ctx context.Context, desc Description, out io.Writer) error {
 		return err
 	}
 	// A job that can't sign must not claim a report or pay a model.
-	if _, err := dossier.LoadKey(d.stateDir()); err != nil {
+	if _, err := signing.LoadKey(d.stateDir()); err != nil {
 		return Refuse("%v", err)
 	}
 	held, late, err := d.admit(ctx, desc, joblog.New(out))

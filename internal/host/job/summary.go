@@ -6,7 +6,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 )
 
 // SummaryFile holds one JSON record per job, for the host's log collector.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/inside"
 	"triagebox/internal/secret"

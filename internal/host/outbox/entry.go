@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,7 +20,8 @@ import (
 
 const version = 1
 
-var errBusy = errors.New("another process is sending this entry")
+// ErrBusy is what Acquire gives when it does not wait.
+var ErrBusy = errors.New("another process is sending this entry")
 
 // A record is an entry's file. It can hold an MCP tracker's token, so only root may read it.
 type record struct {
@@ -42,15 +42,15 @@ type Entry struct {
 	// Tracker may be set to the job's own, whose courier already waits.
 	Tracker tracker.Tracker
 
-	box    *Outbox
+	Box    *Outbox
 	lock   *os.File
-	record record
+	Record record
 }
 
 // Send delivers the entry and removes it, trying for as long as tracker.retry_for allows. After an
 // error the entry stays for `triagebox deliver`. Either way it is released. log may be nil.
 func (e *Entry) Send(ctx context.Context, log func(string)) error {
-	return e.send(ctx, e.box.policy.Tracker.RetryFor.Duration, log)
+	return e.SendFor(ctx, e.Box.Policy.Tracker.RetryFor.Duration, log)
 }
 
 // Close releases the entry, and leaves it on disk. It is safe to repeat.
@@ -61,7 +61,8 @@ func (e *Entry) Close() {
 	}
 }
 
-func (e *Entry) send(ctx context.Context, retryFor time.Duration, log func(string)) error {
+// SendFor is Send with a time of its own.
+func (e *Entry) SendFor(ctx context.Context, retryFor time.Duration, log func(string)) error {
 	if e.lock == nil {
 		return errors.New("the outbox entry was already released")
 	}
@@ -71,7 +72,7 @@ func (e *Entry) send(ctx context.Context, retryFor time.Duration, log func(strin
 		if err == nil {
 			return nil
 		}
-		e.record.LastError = text.Line(err.Error(), 1000)
+		e.Record.LastError = text.Line(err.Error(), 1000)
 		if saveErr := e.save(); saveErr != nil {
 			return fmt.Errorf("%w (and the progress could not be saved: %w)", err, saveErr)
 		}
@@ -80,12 +81,12 @@ func (e *Entry) send(ctx context.Context, retryFor time.Duration, log func(strin
 	if err != nil {
 		return err
 	}
-	e.record.LastError = ""
-	return e.remove()
+	e.Record.LastError = ""
+	return e.Remove()
 }
 
 func (e *Entry) attempt(ctx context.Context) error {
-	p, r := e.box.policy, &e.record
+	p, r := e.Box.Policy, &e.Record
 	if err := checkDestinations(r.Destinations, destinations(p, &r.Delivery)); err != nil {
 		return err
 	}
@@ -103,10 +104,13 @@ func (e *Entry) attempt(ctx context.Context) error {
 	return trackers.SendCalls(ctx, p, &r.Delivery)
 }
 
-func (e *Entry) dir() string  { return filepath.Join(e.box.dir, e.Name) }
-func (e *Entry) file() string { return filepath.Join(e.dir(), "delivery.json") }
+func (e *Entry) dir() string { return filepath.Join(e.Box.Dir, e.Name) }
 
-func (e *Entry) acquire(wait bool) error {
+// File holds the entry.
+func (e *Entry) File() string { return filepath.Join(e.dir(), "delivery.json") }
+
+// Acquire locks the entry.
+func (e *Entry) Acquire(wait bool) error {
 	f, err := os.OpenFile(e.dir(), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
@@ -118,7 +122,7 @@ func (e *Entry) acquire(wait bool) error {
 	if err := flock.Lock(f, how); err != nil {
 		f.Close()
 		if errors.Is(err, flock.ErrHeld) {
-			return errBusy
+			return ErrBusy
 		}
 		return err
 	}
@@ -126,55 +130,36 @@ func (e *Entry) acquire(wait bool) error {
 	return nil
 }
 
-// take locks the entry and only then reads it, so it sees all that an earlier holder did.
-func (e *Entry) take() error {
-	if err := e.acquire(false); err != nil {
-		return err
-	}
-	err := e.load()
-	if err != nil {
-		e.Close()
-	}
-	return err
-}
-
-func (e *Entry) load() error {
-	data, err := os.ReadFile(e.file())
+// Load reads the entry. To send it, Acquire must come first.
+func (e *Entry) Load() error {
+	data, err := os.ReadFile(e.File())
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data, &e.record); err != nil {
-		return fmt.Errorf("%s is damaged: %w", e.file(), err)
+	if err := json.Unmarshal(data, &e.Record); err != nil {
+		return fmt.Errorf("%s is damaged: %w", e.File(), err)
 	}
-	if e.record.Version != version {
-		return fmt.Errorf("%s has version %d, and this triagebox reads version %d: upgrade it", e.file(), e.record.Version, version)
+	if e.Record.Version != version {
+		return fmt.Errorf("%s has version %d, and this triagebox reads version %d: upgrade it", e.File(), e.Record.Version, version)
 	}
-	e.record.Delivery.Advisory = e.record.Advisory
+	e.Record.Delivery.Advisory = e.Record.Advisory
 	return nil
 }
 
 func (e *Entry) save() error {
-	r := e.record
+	r := e.Record
 	r.Advisory, r.Delivery.Advisory = r.Delivery.Advisory, nil
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(e.file(), data, nil)
+	return durable.WriteFile(e.File(), data, nil)
 }
 
-func (e *Entry) remove() error {
-	if err := errors.Join(os.RemoveAll(e.dir()), durable.SyncDir(e.box.dir)); err != nil {
+// Remove deletes the entry.
+func (e *Entry) Remove() error {
+	if err := errors.Join(os.RemoveAll(e.dir()), durable.SyncDir(e.Box.Dir)); err != nil {
 		return fmt.Errorf("remove the outbox entry: %w", err)
 	}
 	return nil
-}
-
-func (e *Entry) status(err error) Status {
-	d := e.record.Delivery
-	s := Status{Name: e.Name, ReportID: text.Line(d.ReportID, 128), Outcome: cmp.Or(d.Verdict, "not triaged"), Problem: e.record.LastError}
-	if err != nil {
-		s.Problem = text.Line(err.Error(), 1000)
-	}
-	return s
 }

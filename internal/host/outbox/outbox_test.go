@@ -16,6 +16,8 @@ import (
 
 	"triagebox/e2e/testgitlab"
 	"triagebox/e2e/testmcp"
+	"triagebox/internal/admin/deliver"
+
 	_ "triagebox/internal/courier/couriertest"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/host/trackers"
@@ -54,7 +56,7 @@ func (w *world) put(id string, calls ...tracker.Call) *outbox.Entry {
 // sendAll checks each entry's state: "delivered", "busy" or part of its problem.
 func (w *world) sendAll(want ...string) {
 	w.t.Helper()
-	got, err := w.box.SendAll(w.t.Context(), nil)
+	got, err := deliver.SendAll(w.t.Context(), w.box, nil)
 	ok := err == nil && len(got) == len(want)
 	for i := 0; ok && i < len(got); i++ {
 		ok = got[i].Delivered == (want[i] == "delivered") && got[i].Busy == (want[i] == "busy") &&
@@ -80,7 +82,7 @@ func TestAnOutageLosesNothing(t *testing.T) {
 	if err := entry.Send(t.Context(), nil); err == nil {
 		t.Fatal("sent to a tracker that is down")
 	}
-	if list, err := w.box.List(); err != nil || len(list) != 1 || list[0].ReportID != "1" || !strings.Contains(list[0].Problem, "503") {
+	if list, err := deliver.List(w.box); err != nil || len(list) != 1 || list[0].ReportID != "1" || !strings.Contains(list[0].Problem, "503") {
 		t.Errorf("got %+v, %v", list, err)
 	}
 	err := filepath.WalkDir(filepath.Join(w.policy.StateDir, "outbox"), func(name string, entry fs.DirEntry, _ error) error {
@@ -125,11 +127,11 @@ func TestWhatCannotBeSentStaysUntilDiscarded(t *testing.T) {
 	}
 	w.sendAll("is damaged", "issue 99")
 	for _, name := range []string{"", ".", "..", "/", "../outbox", "unknown"} {
-		if w.box.Discard(name) == nil {
+		if deliver.Discard(w.box, name) == nil {
 			t.Errorf("discarded %q", name)
 		}
 	}
-	if err := errors.Join(w.box.Discard("0-damaged"), w.box.Discard(missing.Name)); err != nil {
+	if err := errors.Join(deliver.Discard(w.box, "0-damaged"), deliver.Discard(w.box, missing.Name)); err != nil {
 		t.Error(err)
 	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
@@ -187,7 +189,7 @@ func TestAStoredAdvisoryKeepsItsBytes(t *testing.T) {
 		t.Fatal(err)
 	}
 	entry.Close()
-	if _, err := box.SendAll(t.Context(), nil); err != nil {
+	if _, err := deliver.SendAll(t.Context(), box, nil); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := os.ReadFile(dir + "/r1.advisory.json"); string(got) != advisory {

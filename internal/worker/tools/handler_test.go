@@ -17,9 +17,9 @@ import (
 	"triagebox/e2e/testmcp"
 	"triagebox/internal/audit"
 	"triagebox/internal/testenv"
+	"triagebox/internal/toolset"
 	"triagebox/internal/worker/flood"
 	"triagebox/internal/worker/submission"
-	"triagebox/internal/worker/workermsg"
 )
 
 func TestOfficialClientOnEveryRevision(t *testing.T) {
@@ -273,7 +273,7 @@ func TestCloseCutsAStalledRequest(t *testing.T) {
 
 func TestInventory(t *testing.T) {
 	tracker, search := testmcp.NewTracker(t, testmcp.Report{}, testmcp.Options{}), testmcp.NewSearch(t, testmcp.Options{})
-	got := fmt.Sprint(workermsg.Inventory(testenv.Policy(t, tracker.Policy()+search.Policy()))[3:])
+	got := fmt.Sprint(toolset.Inventory(testenv.Policy(t, tracker.Policy()+search.Policy()))[3:])
 	want := "[{submit_advisory /mcp triagebox write} {read_report /mcp/tracker tracker read} {attach_evidence /mcp/tracker tracker write} " +
 		"{submit_result /mcp/tracker tracker write} {search__find /mcp search read} {search__bookmark /mcp search write}]"
 	if got != want {

@@ -13,6 +13,7 @@ import (
 	"triagebox/internal/inside"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
+	"triagebox/internal/toolset"
 	"triagebox/internal/worker/workermsg"
 )
 
@@ -46,7 +47,7 @@ func newRemote(u workermsg.Server, relay mcpclient.Reader, probe bool) (*remote,
 		if tool.Finalises && u.Name != "" {
 			return nil, fmt.Errorf("%s: only the tracker can finalise a job", r.label)
 		}
-		r.tools[workermsg.Expose(u.Name, &tool).Name] = &tool
+		r.tools[toolset.Expose(u.Name, &tool).Name] = &tool
 	}
 	var err error
 	switch {

@@ -10,7 +10,7 @@ import (
 
 	"triagebox/internal/admin/drill/junit"
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/host/job"
 )
 

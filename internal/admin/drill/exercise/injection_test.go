@@ -7,7 +7,7 @@ import (
 
 	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 	"triagebox/internal/inside"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/host/dossier"
+	"triagebox/internal/dossier"
 )
 
 // File is the report's name among a drill's results.

@@ -1,18 +1,26 @@
-package dossier
+package page
 
 import (
+	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/net/html"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/dossier"
+	"triagebox/internal/host/signing"
+	"triagebox/internal/policy"
 )
 
 // fill puts s in every string that v holds.
@@ -43,9 +51,7 @@ func pageWith(t testing.TB, s string) (text, markup string) {
 	fill(reflect.ValueOf(&p), s)
 	p.Report.URL = "https://gitlab.example.com/a/b/-/issues/7" // the host builds it
 	fill(reflect.ValueOf(log), s)
-	timeline, err := scanTimeline(strings.NewReader(jsonLines(t, log)))
-	must(t, err)
-	data, err := render(page{Predicate: &p, Timeline: timeline, Files: []Subject{{Name: s}}})
+	data, err := Draw(dossier.Page{Predicate: p, Files: []dossier.Subject{{Name: s}}}, strings.NewReader(jsonLines(t, log)))
 	must(t, err)
 	doc, err := html.Parse(strings.NewReader(string(data)))
 	must(t, err)
@@ -85,7 +91,7 @@ func TestHiddenCharactersAreSpelledOut(t *testing.T) {
 }
 
 func TestPageLoadsNothing(t *testing.T) {
-	source := read(t, sealed(t, sample(), records()), PageFile)
+	source := read(t, sealed(t, sample(), jsonLines(t, records())), dossier.PageFile)
 	_, style, _ := strings.Cut(source, "<style>")
 	style, _, _ = strings.Cut(style, "</style>")
 	sum := sha256.Sum256([]byte(style))
@@ -109,11 +115,11 @@ func TestIsolationIsProvedOnlyByEveryBoundary(t *testing.T) {
 		{with(audit.Passed), audit.Passed}, {with(audit.Failed), audit.Failed}, {with(audit.NotProved), audit.NotProved}, {with(""), audit.NotProved},
 		{sample().Checks[1:], audit.NotProved}, {nil, audit.NotProved},
 	} {
-		if got := (&Predicate{Checks: c.checks}).Isolation(); got != c.want {
+		if got := (&dossier.Predicate{Checks: c.checks}).Isolation(); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)
 		}
 	}
-	if got := (&Predicate{Checks: sample().Checks, Outcome: OutcomeQuarantined}).Isolation(); got != audit.NotProved {
+	if got := (&dossier.Predicate{Checks: sample().Checks, Outcome: dossier.OutcomeQuarantined}).Isolation(); got != audit.NotProved {
 		t.Errorf("a job whose rules could not be read again is %s", got)
 	}
 }
@@ -123,10 +129,8 @@ func TestAFloodLeavesThePageSmallAndTheTotalsTrue(t *testing.T) {
 	for i := range 2000 {
 		flood = append(flood, audit.Record{Origin: audit.Agent, Decision: audit.Deny, Count: 2, Target: fmt.Sprint(i, strings.Repeat("a", 1000))})
 	}
-	dir := t.TempDir()
-	write(t, dir, auditFile, jsonLines(t, slices.Concat(flood, records()[1:2], records()[1:2]))+`{"cut short`)
-	must(t, Seal(dir, sample(), keyFrom("a")))
-	source := read(t, dir, PageFile)
+	dir := sealed(t, sample(), jsonLines(t, slices.Concat(flood, records()[1:2], records()[1:2]))+`{"cut short`)
+	source := read(t, dir, dossier.PageFile)
 	wantText(t, source, "4,000", "0 allowed and 3,800 refused", "allowed ×2", "(2,400 tokens)", "could not be read: 1")
 	if len(source) > 100_000 {
 		t.Errorf("the page has %d bytes", len(source))
@@ -135,5 +139,75 @@ func TestAFloodLeavesThePageSmallAndTheTotalsTrue(t *testing.T) {
 
 func TestTheHostsOwnStepsAreNotCountedAsTheJobs(t *testing.T) {
 	revoked := audit.Record{Origin: audit.Host, Decision: audit.Deny, Target: "token", Reason: "revoked"}
-	wantText(t, read(t, sealed(t, sample(), append(records(), revoked)), PageFile), "<dd>1 allowed, 3 refused</dd>", "revoked")
+	wantText(t, read(t, sealed(t, sample(), jsonLines(t, append(records(), revoked))), dossier.PageFile), "<dd>1 allowed, 3 refused</dd>", "revoked")
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t testing.TB, dir, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	must(t, err)
+	return string(data)
+}
+
+func sample() dossier.Predicate {
+	start := time.Date(2026, 3, 4, 9, 30, 0, 0, time.UTC)
+	p := dossier.Predicate{
+		Version: dossier.Version, Triagebox: "v1.0.0", Job: "k3v9", Kind: dossier.KindTriage, Started: start, Ended: start.Add(94 * time.Second),
+		Outcome: dossier.OutcomeCompleted, Verdict: "likely", Summary: "The download handler joins the name without cleaning it.",
+		Runtime: "runc", RuntimeVersion: "1.1.5", PolicyDigest: "sha256:aa", ConfigDigest: "sha256:bb",
+		Image: dossier.Image{Name: "builtin", Digest: "sha256:cc"}, Report: dossier.Report{ID: "42", Title: "Path traversal in /download", Digest: "sha256:dd"},
+		Mounts:   []policy.Mount{{Source: "/srv/cache", Target: "/cache"}},
+		Pipeline: &dossier.Pipeline{Project: "security/triage", PipelineID: 7, JobID: 9},
+		Usage:    dossier.Usage{Requests: 3, BytesSent: 1234567},
+	}
+	for _, b := range audit.Boundaries() {
+		p.Checks = append(p.Checks, audit.Check{ID: string(b) + ".probe", Boundary: b, Title: "A probe is refused", Status: audit.Passed,
+			Attempt: "connected to the decoy", Refusal: "the gate rejected it", Allowed: "the proxy answered", Facts: []audit.Fact{{Name: "rule", Value: "DROP"}}})
+	}
+	return p
+}
+
+func records() []audit.Record {
+	return []audit.Record{
+		{Origin: audit.Probe, Boundary: audit.Network, Decision: audit.Deny, Target: "tcp 203.0.113.9:443", Reason: "no route"},
+		{Origin: audit.Agent, Boundary: audit.Network, Decision: audit.Allow, Target: "POST /v1/messages", Usage: &audit.Usage{Input: 1200}},
+		{Origin: audit.Agent, Boundary: audit.Network, Decision: audit.Deny, Target: "dns A example.test", Reason: "no names", Count: 3},
+	}
+}
+
+func jsonLines(t testing.TB, records []audit.Record) string {
+	var log strings.Builder
+	for _, r := range records {
+		must(t, json.NewEncoder(&log).Encode(r))
+	}
+	return log.String()
+}
+
+func sealed(t testing.TB, p dossier.Predicate, auditLog string) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, dossier.AuditFile), []byte(auditLog), 0o644))
+	must(t, signing.Seal(dir, p, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), Draw))
+	return dir
+}
+
+func TestAJobThatFailedAtOnceGetsAPage(t *testing.T) {
+	dir := sealed(t, dossier.Predicate{Outcome: dossier.OutcomeFailed, Reason: "runc is missing"}, "")
+	wantText(t, read(t, dir, dossier.PageFile), "Job failed", "runc is missing", "not proved", "No check of this boundary ran")
+}
+
+func wantText(t *testing.T, got string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from %.300q", want, got)
+		}
+	}
 }

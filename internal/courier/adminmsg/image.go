@@ -1,13 +1,15 @@
-package couriermsg
+// Package adminmsg holds the errands that only an admin's commands run.
+package adminmsg
 
 import (
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/policy"
 	"triagebox/internal/upstream"
 )
 
 // UnpackImage verifies an image and writes its files to TreeDir. An archive is its input, and for a layout
 // its first file is root's opener. Each log line is an ImageProgress, as JSON.
-const UnpackImage Errand[ImageRequest, ImageInfo] = "image"
+const UnpackImage couriermsg.Errand[ImageRequest, ImageInfo] = "image"
 
 // ImageKind says where an image comes from.
 type ImageKind string

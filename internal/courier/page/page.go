@@ -1,4 +1,5 @@
-package dossier
+// Package page draws a dossier for people.
+package page
 
 import (
 	"bytes"
@@ -8,12 +9,14 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"io"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/dossier"
 	"triagebox/internal/text"
 )
 
@@ -26,10 +29,8 @@ var (
 
 // page is what page.html draws.
 type page struct {
-	*Predicate
+	*dossier.Page
 	Timeline *timeline
-	Files    []Subject
-	KeyID    string
 }
 
 type boundary struct {
@@ -60,7 +61,7 @@ func (p page) Boundaries() []boundary {
 				b.Checks = append(b.Checks, c)
 			}
 		}
-		b.Status, b.Passed = Worst(b.Checks), CountPassed(b.Checks)
+		b.Status, b.Passed = dossier.Worst(b.Checks), dossier.CountPassed(b.Checks)
 		all = append(all, b)
 	}
 	return all
@@ -69,9 +70,9 @@ func (p page) Boundaries() []boundary {
 // Counts gives the first checks apart, as the job log does.
 func (p page) Counts() string {
 	n := min(cmp.Or(p.FirstChecks, len(p.Checks)), len(p.Checks))
-	counts := fmt.Sprintf("%d of %d checks passed on %s before anything was loaded", CountPassed(p.Checks[:n]), n, cmp.Or(p.Runtime, "this host"))
+	counts := fmt.Sprintf("%d of %d checks passed on %s before anything was loaded", dossier.CountPassed(p.Checks[:n]), n, cmp.Or(p.Runtime, "this host"))
 	if later := p.Checks[n:]; len(later) > 0 {
-		counts += fmt.Sprintf(", and %d of %d later", CountPassed(later), len(later))
+		counts += fmt.Sprintf(", and %d of %d later", dossier.CountPassed(later), len(later))
 	}
 	return counts
 }
@@ -85,13 +86,18 @@ func (page) StyleHash() string {
 	return base64.StdEncoding.EncodeToString(sum[:])
 }
 
-func render(p page) ([]byte, error) {
-	t, err := template.New(PageFile).Funcs(template.FuncMap{"clip": clip, "number": number, "words": words}).Parse(pageSource)
+// Draw returns the page, with a timeline of the audit log.
+func Draw(facts dossier.Page, auditLog io.Reader) ([]byte, error) {
+	timeline, err := scanTimeline(auditLog)
+	if err != nil {
+		return nil, err
+	}
+	t, err := template.New(dossier.PageFile).Funcs(template.FuncMap{"clip": clip, "number": number, "words": words}).Parse(pageSource)
 	if err != nil {
 		return nil, err
 	}
 	var html bytes.Buffer
-	if err := t.Execute(&html, p); err != nil {
+	if err := t.Execute(&html, page{&facts, timeline}); err != nil {
 		return nil, err
 	}
 	return reveal(html.Bytes()), nil

@@ -2,18 +2,13 @@ package dossier
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"syscall"
-
-	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 )
 
 // The types that an envelope and its statement declare.
@@ -62,7 +57,7 @@ func Describe(root *os.Root) ([]Subject, error) {
 		}
 		s := Subject{Name: name}
 		if entry.Type().IsRegular() {
-			err = s.measure(root)
+			err = s.Measure(root)
 		}
 		subjects = append(subjects, s)
 		return err
@@ -70,7 +65,8 @@ func Describe(root *os.Root) ([]Subject, error) {
 	return subjects, err
 }
 
-func (s *Subject) measure(root *os.Root) error {
+// Measure fills in the digest and the extent of the file with that name.
+func (s *Subject) Measure(root *os.Root) error {
 	f, err := OpenRegular(root, s.Name)
 	if err != nil {
 		return err
@@ -97,13 +93,9 @@ func OpenRegular(root *os.Root, name string) (*os.File, error) {
 	return f, nil
 }
 
-// EncodeEnvelope is the only form of the envelope that `verify` accepts. DSSE leaves the key id and the
-// JSON around the payload unsigned, so fixing the form is what makes each of their bytes count.
-func EncodeEnvelope(payload, signature []byte, key ed25519.PublicKey) ([]byte, error) {
-	data, err := json.Marshal(dsse.Envelope{
-		PayloadType: PayloadType,
-		Payload:     base64.StdEncoding.EncodeToString(payload),
-		Signatures:  []dsse.Signature{{KeyID: KeyID(key), Sig: base64.StdEncoding.EncodeToString(signature)}},
-	})
-	return append(data, '\n'), err
+// Page is what dossier.html shows, beside the audit log.
+type Page struct {
+	Predicate
+	Files []Subject
+	KeyID string
 }

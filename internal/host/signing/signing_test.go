@@ -1,4 +1,4 @@
-package dossier
+package signing
 
 import (
 	"context"
@@ -7,17 +7,16 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-	"time"
+
+	"triagebox/internal/dossier"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
-
-	"triagebox/internal/audit"
-	"triagebox/internal/policy"
 )
 
 func must(t testing.TB, err error) {
@@ -44,60 +43,24 @@ func keyFrom(seed string) ed25519.PrivateKey {
 	return ed25519.NewKeyFromSeed([]byte(strings.Repeat(seed, ed25519.SeedSize)))
 }
 
-func sample() Predicate {
-	start := time.Date(2026, 3, 4, 9, 30, 0, 0, time.UTC)
-	p := Predicate{
-		Version: Version, Triagebox: "v1.0.0", Job: "k3v9", Kind: KindTriage, Started: start, Ended: start.Add(94 * time.Second),
-		Outcome: OutcomeCompleted, Verdict: "likely", Summary: "The download handler joins the name without cleaning it.",
-		Runtime: "runc", RuntimeVersion: "1.1.5", PolicyDigest: "sha256:aa", ConfigDigest: "sha256:bb",
-		Image: Image{"builtin", "sha256:cc"}, Report: Report{ID: "42", Title: "Path traversal in /download", Digest: "sha256:dd"},
-		Mounts:   []policy.Mount{{Source: "/srv/cache", Target: "/cache"}},
-		Pipeline: &Pipeline{Project: "security/triage", PipelineID: 7, JobID: 9},
-		Usage:    Usage{Requests: 3, BytesSent: 1234567},
-	}
-	for _, b := range audit.Boundaries() {
-		p.Checks = append(p.Checks, audit.Check{ID: string(b) + ".probe", Boundary: b, Title: "A probe is refused", Status: audit.Passed,
-			Attempt: "connected to the decoy", Refusal: "the gate rejected it", Allowed: "the proxy answered", Facts: []audit.Fact{{Name: "rule", Value: "DROP"}}})
-	}
-	return p
-}
+func noPage(dossier.Page, io.Reader) ([]byte, error) { return nil, errors.New("no <courier>") }
 
-func records() []audit.Record {
-	return []audit.Record{
-		{Origin: audit.Probe, Boundary: audit.Network, Decision: audit.Deny, Target: "tcp 203.0.113.9:443", Reason: "no route"},
-		{Origin: audit.Agent, Boundary: audit.Network, Decision: audit.Allow, Target: "POST /v1/messages", Usage: &audit.Usage{Input: 1200}},
-		{Origin: audit.Agent, Boundary: audit.Network, Decision: audit.Deny, Target: "dns A example.test", Reason: "no names", Count: 3},
-	}
-}
-
-func jsonLines(t testing.TB, records []audit.Record) string {
-	var log strings.Builder
-	for _, r := range records {
-		must(t, json.NewEncoder(&log).Encode(r))
-	}
-	return log.String()
-}
-
-func sealed(t testing.TB, p Predicate, records []audit.Record) string {
+func sealed(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
-	write(t, dir, auditFile, jsonLines(t, records))
 	write(t, dir, "advisory.md", "# Likely\n")
-	write(t, dir, "extra/junit.xml", "<testsuites/>")
-	must(t, Seal(dir, p, keyFrom("a")))
+	must(t, Seal(dir, dossier.Predicate{}, keyFrom("a"), noPage))
 	return dir
 }
 
-func TestAJobThatFailedAtOnceGetsADossier(t *testing.T) {
-	dir := t.TempDir()
-	must(t, Seal(dir, Predicate{Outcome: OutcomeFailed, Reason: "runc is missing"}, keyFrom("a")))
-	wantText(t, read(t, dir, PageFile), "Job failed", "runc is missing", "not proved", "No check of this boundary ran")
+func TestAPageThatCantBeDrawnCostsNoDossier(t *testing.T) {
+	wantText(t, read(t, sealed(t), dossier.PageFile), "could not be drawn: no &lt;courier&gt;")
 }
 
 func TestSealRefusesALink(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Symlink("elsewhere", filepath.Join(dir, "advisory.md")))
-	if err := Seal(dir, sample(), keyFrom("a")); err == nil || !strings.Contains(err.Error(), "advisory.md") {
+	if err := Seal(dir, dossier.Predicate{}, keyFrom("a"), noPage); err == nil || !strings.Contains(err.Error(), "advisory.md") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -116,14 +79,14 @@ func (v libraryVerifier) Verify(_ context.Context, data, sig []byte) error {
 
 func TestTheReferenceLibraryAcceptsTheEnvelope(t *testing.T) {
 	var envelope dsse.Envelope
-	must(t, json.Unmarshal([]byte(read(t, sealed(t, sample(), nil), EnvelopeFile)), &envelope))
+	must(t, json.Unmarshal([]byte(read(t, sealed(t), dossier.EnvelopeFile)), &envelope))
 	verifier, err := dsse.NewEnvelopeVerifier(libraryVerifier{publicHalf(keyFrom("a"))})
 	must(t, err)
 	_, err = verifier.Verify(t.Context(), &envelope)
 	must(t, err)
 	payload, err := envelope.DecodeB64Payload()
 	must(t, err)
-	wantText(t, string(payload), `"_type":"https://in-toto.io/Statement/v1"`, `{"name":"dossier.html","digest":{"sha256":"`)
+	wantText(t, string(payload), `"_type":"https://in-toto.io/dossier.Statement/v1"`, `{"name":"dossier.html","digest":{"sha256":"`)
 }
 
 func TestRacingJobsGetOneKey(t *testing.T) {
@@ -187,12 +150,5 @@ func wantText(t *testing.T, got string, wanted ...string) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is missing from %.300q", want, got)
 		}
-	}
-}
-
-func BenchmarkSeal(b *testing.B) {
-	dir, key := sealed(b, sample(), records()), keyFrom("a")
-	for b.Loop() {
-		must(b, Seal(dir, sample(), key))
 	}
 }

@@ -1,11 +1,8 @@
-package dossier
+package page
 
 import (
 	"bufio"
-	"errors"
 	"io"
-	"io/fs"
-	"os"
 
 	"github.com/go-json-experiment/json"
 
@@ -50,18 +47,6 @@ type row struct {
 	audit.Record
 	Times  int64
 	Tokens int64
-}
-
-func readTimeline(root *os.Root) (*timeline, error) {
-	f, err := OpenRegular(root, auditFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &timeline{}, nil // the job failed before its first record
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return scanTimeline(f)
 }
 
 func scanTimeline(r io.Reader) (*timeline, error) {

@@ -1,7 +1,7 @@
-// Package dossier signs the proof that comes with a job's results.
+// Package dossier is the format of the proof that comes with a job's results.
 //
 // A dossier is an in-toto statement in a DSSE envelope. Its subjects are the result files and its
-// predicate says how the job was confined. Seal also writes the same facts as a page for people.
+// predicate says how the job was confined. A page shows the same facts to people.
 package dossier
 
 import (
@@ -16,11 +16,11 @@ import (
 // Version is the format of the predicate.
 const Version = 1
 
-// Files in a result directory that this package reads or writes.
+// Files in a result directory.
 const (
 	EnvelopeFile = "dossier.json"
 	PageFile     = "dossier.html"
-	auditFile    = "audit.jsonl"
+	AuditFile    = "audit.jsonl"
 )
 
 // Values of Predicate.Kind.
