@@ -38,5 +38,6 @@ func (t tree) print(out io.Writer) {
 		}
 		fmt.Fprintln(out)
 	}
+	fmt.Fprintf(out, "root, in another program that calls package stages and so parses the policy itself: %d lines of ours\n", t.lines(t.closure([]string{"stages"})))
 	fmt.Fprintf(out, "the whole binary: %d lines of ours; %d modules\n", t.lines(t.side("cli")), len(t.modules(t.side("cli"))))
 }

@@ -68,8 +68,9 @@ func (t tree) in(zone string) []string {
 }
 
 // side lists a zone's packages, and all that they import at any depth.
-func (t tree) side(zone string) []string {
-	all := t.in(zone)
+func (t tree) side(zone string) []string { return t.closure(t.in(zone)) }
+
+func (t tree) closure(all []string) []string {
 	for i := 0; i < len(all); i++ {
 		for _, imported := range t[all[i]].imports {
 			if !slices.Contains(all, imported) {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"triagebox/internal/dossier"
@@ -68,7 +69,7 @@ func (d Dir) Remove(ctx context.Context) error {
 	defer d.watch(func() error { return nil })() // it may hang on its way out
 	held, err := lock(string(d), errors.Is(closeErr, ErrGone) || closeErr == nil)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
 		return nil
 	case err != nil:
 		return errors.Join(closeErr, err)

@@ -40,6 +40,9 @@ func (d Dir) Start(ctx context.Context, desc Description, out io.Writer) error {
 	if err := CheckHost(); err != nil {
 		return err
 	}
+	if err := os.MkdirAll(d.stateDir(), 0o755); err != nil { // unlike a bad key, this may pass
+		return fmt.Errorf("can't make the state directory: %w; check state_dir in the policy", err)
+	}
 	// A job that can't sign must not claim a report or pay a model.
 	if _, err := signing.LoadKey(d.stateDir()); err != nil {
 		return Refuse("%v", err)

@@ -62,7 +62,7 @@ func limits(runtime policy.Runtime) []limit {
 			"true", "timeout 2 sh -c 'while :; do :; done' || exit 1",
 		},
 		{"timeout", "run on when the time is up", func(*policy.Limits) {}, "true", "trap '' TERM; echo waiting; sleep 60"},
-		{"log_size", "print 1MiB with a limit of 4KiB", func(l *policy.Limits) { l.LogSize = 4 * policy.KiB }, "true", "seq 200000"},
+		{"log_size", "print 100KiB with a limit of 4KiB", func(l *policy.Limits) { l.LogSize = 4 * policy.KiB }, "true", "seq 20000"},
 	}
 }
 
