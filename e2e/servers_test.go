@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,7 +42,7 @@ func startModelServer(t *testing.T, program, call string, window int) *modelServ
 	must(t, free.Close())
 	host, port, _ := net.SplitHostPort(free.Addr().String())
 	s := &modelServer{t: t, dir: t.TempDir(), url: "http://" + free.Addr().String(), ollama: program == "ollama"}
-	model := s.write("tiny.gguf", tinymodel.GGUF(s.template("llama.jinja"), "<tool_call>", "\n"+call+"\n", "</tool_call>"))
+	model := s.write("tiny.gguf", tinymodel.GGUF(s.template("llama.jinja"), pieces(call)...))
 	if !s.ollama {
 		s.serve("/health", exec.Command(program, "--offline", "--host", host, "--port", port, "--model", model, "--jinja",
 			"--ctx-size", fmt.Sprint(window), "--parallel", "1", "--threads", "1"))
@@ -58,6 +59,15 @@ func startModelServer(t *testing.T, program, call string, window int) *modelServ
 		t.Fatalf("%v: %s", err, out)
 	}
 	return s
+}
+
+// pieces cuts a call into tokens, which a server wants short.
+func pieces(call string) []string {
+	all := []string{"<tool_call>"}
+	for piece := range slices.Chunk([]byte("\n"+call+"\n"), 24) {
+		all = append(all, string(piece))
+	}
+	return append(all, "</tool_call>")
 }
 
 func hasLinkOut(links []net.Interface) bool {
@@ -140,12 +150,12 @@ func TestRealServersPassDoctorAndTriage(t *testing.T) {
 }
 
 func TestRealServersWithAWindowSmallerThanThePolicys(t *testing.T) {
-	eachServer(t, readsForEver, 16_384, func(s *modelServer) {
+	eachServer(t, readsForEver, 18_432, func(s *modelServer) {
 		s.eachAPI(32_000, func(t *testing.T, h *host) {
-			contains(t, h.modelCheck(), "FAILED", "set agent.context_window = 16384")
+			contains(t, h.modelCheck(), "FAILED", "set agent.context_window = 18432")
 			before := strings.Count(s.log(), "truncating input")
 			got := h.triage()
-			got.expect(t, 0, "The server's window is 16384 tokens", "used all 6 turns")
+			got.expect(t, 0, "The server's window is 18432 tokens", "used all 6 turns")
 			if cuts := strings.Count(s.log(), "truncating input") - before; cuts > strings.Count(got.read("audit.jsonl"), "silently dropped") {
 				t.Errorf("the server cut %d prompts, and the gate did not notice them all", cuts)
 			}

@@ -51,6 +51,15 @@ func New(s upstream.Settings) (*http.Client, error) {
 
 // Transport returns a transport that bounds connecting but not waiting: a model may think for minutes.
 func Transport(s upstream.Settings) (http.RoundTripper, error) {
+	return TransportOver(s, func(c net.Conn) net.Conn { return c })
+}
+
+// TransportOver is Transport with each new connection passed through wrap.
+func TransportOver(s upstream.Settings, wrap func(net.Conn) net.Conn) (http.RoundTripper, error) {
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		c, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
+		return wrap(c), err
+	}
 	config, err := s.TLSConfig()
 	if err != nil {
 		return nil, err
@@ -58,7 +67,7 @@ func Transport(s upstream.Settings) (http.RoundTripper, error) {
 	t := &transport{Transport: &http.Transport{
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return ProxyFor(s, r.URL) },
 		OnProxyConnectResponse: checkTunnel,
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:            dial,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    connectTimeout,
 		ForceAttemptHTTP2:      true,

@@ -4,6 +4,7 @@ package inference
 import (
 	"cmp"
 	"strings"
+	"time"
 )
 
 // Headers that the gate adds to a model's reply.
@@ -24,6 +25,9 @@ const PromptCut = "prompt is too long: the server silently dropped part of it"
 
 // WindowSettings says how to give a server a larger window.
 const WindowSettings = "OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, --max-model-len for vLLM"
+
+// Waiting is how long a call must last for those who wait on it to give their free memory back.
+const Waiting = 20 * time.Millisecond
 
 // BytesPerToken is more than ordinary text and code reach.
 const BytesPerToken = 5

@@ -26,6 +26,7 @@ import (
 	"triagebox/internal/wire"
 	"triagebox/internal/worker/parse"
 	"triagebox/internal/worker/proxy"
+	"triagebox/internal/worker/quiet"
 	"triagebox/internal/worker/replay"
 	"triagebox/internal/worker/submission"
 	"triagebox/internal/worker/tools"
@@ -59,7 +60,7 @@ func Main(ctx context.Context, sourceDir string) error {
 	s.proxy = proxy.New(s.record)
 
 	stopped := make(chan error, 2)
-	go func() { stopped <- s.proxy.Serve(listener) }()
+	go func() { stopped <- s.proxy.Serve(quiet.Listener{Listener: listener}) }()
 	go func() { stopped <- s.serve() }()
 	select {
 	case err = <-stopped:
@@ -169,7 +170,7 @@ func (s *server) open(ctx context.Context, p workermsg.Permit, _ io.Writer) (non
 		grant.Transport = proxy.Stub(p.Inference.API)
 		grant.Transcript = func([]byte) error { return nil }
 	default:
-		if grant.Transport, err = httpclient.Transport(p.Settings); err != nil {
+		if grant.Transport, err = httpclient.TransportOver(p.Settings, quiet.Conn); err != nil {
 			return none, err
 		}
 	}

@@ -9,9 +9,11 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"triagebox/internal/inference"
 )
@@ -51,6 +53,8 @@ type gateReplies struct {
 }
 
 func (g *gateReplies) RoundTrip(r *http.Request) (*http.Response, error) {
+	// Garbage would count towards the sandbox's limit for as long as the model works.
+	defer time.AfterFunc(inference.Waiting, debug.FreeOSMemory).Stop()
 	response, err := g.next.RoundTrip(r)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +38,6 @@ func (t *triage) investigate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	debug.FreeOSMemory() // the analysis's garbage would count towards the sandbox's limit while the model works
 	working := ctx
 	if !t.deadline.IsZero() {
 		// Stop in time to submit what there is.

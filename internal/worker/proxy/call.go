@@ -4,12 +4,14 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptrace"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/inference"
 	"triagebox/internal/httpclient"
 	"triagebox/internal/worker/proxy/schema"
 )
@@ -88,6 +90,9 @@ func (c *call) run(r *http.Request) *denial {
 		return unauthorized(errUnrecorded.Error())
 	}
 	c.tellLimits()
+	if c.number == 1 { // the job's start has left garbage, which an idle process keeps for minutes
+		defer time.AfterFunc(inference.Waiting, debug.FreeOSMemory).Stop()
+	}
 	c.forward(r.Context())
 	return nil
 }
