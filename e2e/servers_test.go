@@ -19,9 +19,9 @@ import (
 	"triagebox/internal/testenv"
 )
 
-// What the tiny models always say.
+// What the tiny models always say. llama.cpp's grammar holds them to the order of the schema's keys.
 const (
-	submitsAtOnce = `{"name": "submit_advisory", "arguments": {"verdict": "needs_review", "confidence": "low", "summary": "From the tiny model."}}`
+	submitsAtOnce = `{"name": "submit_advisory", "arguments": {"confidence": "low", "summary": "From the tiny model.", "verdict": "needs_review"}}`
 	readsForEver  = `{"name": "run_command", "arguments": {"command": "yes some more words | head -c 6000"}}`
 )
 
