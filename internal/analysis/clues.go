@@ -38,34 +38,42 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 		c.names = append(c.names, parts[len(parts)-2])
 	}
 	c.bare = !call && !at.quoted && len(parts) == 1
-	labelled := at.isLabelled()
-	switch {
-	case call || at.quoted || isCompound(name) || len(parts) > 1 && slices.ContainsFunc([]byte{name[0], parts[0][0]}, isUpper):
-		plain := !call && !isCompound(name) && !(at.quoted && labelled) && (len(parts) == 1 || !isUpper(parts[0][0]) || !at.quoted && !isCompound(parts[0]))
-		person := c.bare && at.follows(5, "thanks thank reported discovered credit credits reporter")
-		if plain && at.quoted && len(parts) == 1 {
-			plain, c.doubt = false, "it may be a value"
-		} else if plain && len(parts) > 1 && isUpper(parts[0][0]) && isLower(name[0]) {
-			plain, c.doubt = false, "it may be no name"
-		}
-		c.guess = at.code || plain || person || c.bare && isPluralType(name) && !labelled || isForeign(parts)
-	case len(parts) > 1 || at.hintsAtName(name):
-		c.guess = true
-	default:
+	if !c.weighSymbol(parts, at) {
 		return
 	}
 	c.doubt = cmp.Or(c.doubt, e.doubtSymbol(c, at))
-	if call || at.quoted || labelled {
-		c.stress = 2
-	}
 	e.add(c, at)
 	if len(parts) > 1 && !c.guess && isUpper(c.names[1][0]) && isCompound(c.names[1]) {
-		e.add(clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, doubt: e.doubtSymbol(clue{names: c.names[1:], call: call}, at), stress: c.stress}, at)
+		class := clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, stress: c.stress}
+		class.doubt = e.doubtSymbol(clue{names: class.names, call: call}, at)
+		e.add(class, at)
 	}
 	// Code writes S3 and X509 in either case.
 	if lower := strings.ToLower(name); c.bare && c.guess && lower != name && strings.ContainsAny(name, "0123456789") {
 		e.add(clue{kind: KindSymbol, text: lower, names: []string{lower}, guess: true, bare: true}, at)
 	}
+}
+
+// weighSymbol sets how firmly the report means a name, and returns false for plain prose.
+func (c *clue) weighSymbol(parts []string, at place) bool {
+	name, labelled := c.names[0], at.isLabelled()
+	if c.call || at.quoted || labelled {
+		c.stress = 2
+	}
+	ofType := len(parts) > 1 && isUpper(parts[0][0])
+	switch {
+	case c.call, isCompound(name), at.quoted && labelled, ofType && (at.quoted || isCompound(parts[0])):
+	case at.quoted && len(parts) == 1:
+		c.doubt = "it may be a value"
+	case ofType && isLower(name[0]):
+		c.doubt = "it may be no name"
+	default:
+		c.guess = true
+		return len(parts) > 1 || at.hintsAtName(name)
+	}
+	person := c.bare && at.follows(5, "thanks thank reported discovered credit credits reporter")
+	c.guess = at.code || person || c.bare && isPluralType(name) && !labelled || isForeign(parts)
+	return true
 }
 
 // isPluralType recognises "ServerHellos", which prose makes and code lacks.

@@ -211,9 +211,9 @@ func (e *extraction) readQuoted(piece string, at place) {
 	}
 	at.code = len(strings.FieldsFunc(piece, separatesTokens)) > 1 || strings.ContainsAny(piece, "<{") || strings.HasPrefix(piece, "-") || strings.Contains(piece, "(") && !strings.Contains(piece, "/")
 	at.quoted = !at.code
-	sentence := slices.Clone(e.sentence)
+	sentence := append(slices.Clone(e.sentence), "") // the quotation counts as one word
 	e.readTokens(piece, at)
-	e.sentence = append(sentence, "")
+	e.sentence = sentence
 }
 
 func (e *extraction) readTokens(text string, at place) {

@@ -52,31 +52,39 @@ func (x *index) mentions(holders [][]holder) []Mention {
 // judge decides one clue's status.
 func (x *index) judge(c *clue, holders []holder) Mention {
 	m := Mention{Kind: c.kind, Text: c.text, Status: Missing}
-	if len(holders) > 0 {
-		best := slices.MinFunc(holders, func(a, b holder) int { return compareFiles(a.file, b.file) })
-		m.Status, m.Where = Unclear, best.where()
-		m.Remnant = c.doubt == "" && (best.grade <= gradeComment || best.grade == gradeElsewhere && !best.fits)
-		switch m.Note = x.misfit(c, best); {
-		case m.Note == "":
-			m.Status = Found
-		case (c.kind == KindFrame || c.kind == KindRoute && c.path == "") && len(c.terms) > 0 && !x.seen[c.terms[0]].Load() && !x.seen[c.anyCase].Load():
-			m.Status, m.Note = Missing, "no file has "+c.names[0]
-		}
-	} else if c.kind == KindPath && !hasKnownExt(c.path) {
+	switch {
+	case len(holders) > 0:
+		m = x.judgeAt(c, slices.MinFunc(holders, func(a, b holder) int { return compareFiles(a.file, b.file) }))
+	case c.kind == KindPath && !hasKnownExt(c.path):
 		if dir, ok := x.creditDirectory(c.path); ok {
 			m.Status, m.Where = Found, dir
 		}
-	} else if c.kind == KindRoute && !c.guess && (x.seen[c.anyCase].Load()) {
+	case c.kind == KindRoute && !c.guess && x.seen[c.anyCase].Load():
 		m.Status, m.Note = Unclear, "no route is spelt so, but the source has its last word"
 	}
-	if m.Status != Found && c.path != "" && !c.guess && (x.isDependency(c) || c.repository != "" && len(x.project) > 0 && !x.project.has(c.repository) && m.Status != Missing) {
-		c.guess = true
-	}
-	if c.repository != "" && !x.project.has(c.repository) {
+	elsewhere := c.repository != "" && !x.project.has(c.repository)
+	if elsewhere {
 		c.doubt = "the link may be to another project"
+	}
+	// Another project's file isn't listed for resembling one of ours.
+	if m.Status != Found && c.path != "" && !c.guess {
+		c.guess = x.isDependency(c) || elsewhere && len(x.project) > 0 && m.Status == Unclear
 	}
 	if m.Status == Missing && c.doubt != "" {
 		m.Status, m.Note = Unclear, "not in the source, but "+c.doubt
+	}
+	return m
+}
+
+// judgeAt judges a clue by the file that fits it best.
+func (x *index) judgeAt(c *clue, best holder) Mention {
+	m := Mention{Kind: c.kind, Text: c.text, Status: Unclear, Where: best.where(), Note: x.misfit(c, best)}
+	m.Remnant = c.doubt == "" && (best.grade <= gradeComment || best.grade == gradeElsewhere && !best.fits)
+	switch {
+	case m.Note == "":
+		m.Status = Found
+	case (c.kind == KindFrame || c.kind == KindRoute && c.path == "") && len(c.terms) > 0 && !x.seen[c.terms[0]].Load() && !x.seen[c.anyCase].Load():
+		m.Status, m.Note = Missing, "no file has "+c.names[0]
 	}
 	return m
 }

@@ -40,25 +40,29 @@ func (e *extraction) addToken(field string, at place) string {
 	case nested && first == "":
 		return e.addRoute(token, at.code, at)
 	case nested && isPathLike(name):
-		// A package or a directory. Its host, owner and repository say nothing about where to look.
-		e.add(clue{kind: KindPath, text: name, path: name, guess: true}, at)
-		// "read_a/read_b" names two functions.
-		at.code = at.code || strings.Contains(first, ".") || !isCompound(first)
-		if !at.code {
-			e.addSymbols(token, at)
-		} else {
-			e.addSymbols(path.Base(token), place{code: true})
-		}
-		if strings.Contains(first, ".") {
-			parts := strings.Split(name, "/")
-			return strings.Join(parts[min(3, len(parts)):], " ")
-		}
+		return e.addDirectory(token, name, at)
 	case strings.Contains(strings.TrimLeft(token, "@"), "@") || strings.HasPrefix(token, "@") && !at.quoted && !at.code:
 		return "" // a person
 	default:
 		e.addSymbols(field, at)
 	}
 	return field
+}
+
+// addDirectory files a package or a directory, and returns its words. A host, an owner and a repository say nothing about where to look.
+func (e *extraction) addDirectory(token, name string, at place) string {
+	e.add(clue{kind: KindPath, text: name, path: name, guess: true}, at)
+	parts := strings.Split(name, "/")
+	hosted := strings.Contains(parts[0], ".")
+	if at.code || hosted || !isCompound(parts[0]) {
+		e.addSymbols(path.Base(token), place{code: true})
+	} else { // "read_a/read_b" names two functions
+		e.addSymbols(token, at)
+	}
+	if hosted {
+		return strings.Join(parts[min(3, len(parts)):], " ")
+	}
+	return token
 }
 
 // addFile files a path, and returns its words.

@@ -123,21 +123,9 @@ func (x *index) credit(c *clue, holders []holder, exists bool) {
 	if c.kind == KindCode || strings.Contains(c.path, "/") {
 		worth = math.Sqrt(worth) // so exact a clue fits several files only if they are copies
 	}
-	signal, why := signalNamed, "the report names this file"
-	switch {
-	case c.kind == KindSymbol && holders[0].grade == gradeDefined:
-		signal, why = signalDefines, "defines "+c.text
-	case c.kind == KindSymbol:
-		signal, why = signalUses, "uses "+c.names[0]
-	case c.kind == KindRoute && holders[0].fits:
-		why = "serves " + c.text
-	case c.kind == KindRoute:
-		signal, why = signalQuoted, "has the route "+c.text
-	case c.kind == KindCode:
-		signal, why = signalQuoted, "has code that the report quotes"
-	case c.kind == KindFrame:
+	signal, why := c.signal(holders[0])
+	if c.kind == KindFrame {
 		worth /= float64(1 + c.depth)
-		why = "is in the stack trace"
 	}
 	if c.guess || c.kind == KindSymbol && len(c.names) == 1 && !isCompound(c.names[0]) {
 		worth /= 2
@@ -156,6 +144,25 @@ func (x *index) credit(c *clue, holders []holder, exists bool) {
 		}
 		h.point(c, worth*weights[signal])
 	}
+}
+
+// signal returns what a file gains by holding the clue, and the reason to show.
+func (c *clue) signal(h holder) (signal int, why string) {
+	switch {
+	case c.kind == KindSymbol && h.grade == gradeDefined:
+		return signalDefines, "defines " + c.text
+	case c.kind == KindSymbol:
+		return signalUses, "uses " + c.names[0]
+	case c.kind == KindRoute && h.fits:
+		return signalNamed, "serves " + c.text
+	case c.kind == KindRoute:
+		return signalQuoted, "has the route " + c.text
+	case c.kind == KindCode:
+		return signalQuoted, "has code that the report quotes"
+	case c.kind == KindFrame:
+		return signalNamed, "is in the stack trace"
+	}
+	return signalNamed, "the report names this file"
 }
 
 // point moves the file's focus to a line that the report gives or quotes, if no stronger clue has set it.
