@@ -158,7 +158,7 @@ func TestTriageKeepsItsOutputDirectoryVerifiable(t *testing.T) {
 	if out.dossier().Outcome != "failed" || out.has("advisory.md") {
 		t.Error("the earlier advisory is still there")
 	}
-	h.run(append(args, "--source", t.TempDir())...).expect(t, 1, "the source holds no files")
+	h.run("triage", "--report", h.report, "--source", t.TempDir(), "--out", out.dir).expect(t, 1, "the source holds no files")
 	h.file("out/mine.txt", "keep")
 	h.run(args...).expect(t, 1, "mine.txt", "empty directory")
 }
