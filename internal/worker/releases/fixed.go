@@ -24,7 +24,7 @@ const (
 
 // Earlier judges a finding that may be about a release, and not about the source under triage: because the
 // agent says so, and then cited is that release, or because its reproducer never fired. It returns false
-// if the finding is not, and has then changed nothing.
+// if no release shows the flaw, and the verdict then stands.
 func Earlier(ctx context.Context, r Repository, a *advisory.Advisory, cited *gitref.Named) bool {
 	of := a.Reproduction
 	if of == nil || cited == nil && of.Fired > 0 {
@@ -43,6 +43,9 @@ func Earlier(ctx context.Context, r Repository, a *advisory.Advisory, cited *git
 			f.judgeEarlier(ctx, a, release, run, cited != nil)
 			return true
 		}
+	}
+	if cited != nil && of.Fired < proof.Repeats {
+		a.Reason = fmt.Sprintf("The agent's answer is about `%s`, and the host could not show the flaw there. %s", cited.Ref, of.Reason)
 	}
 	return false
 }
