@@ -21,7 +21,7 @@ func noGoWords(t *testing.T, texts ...string) {
 	lacks(t, strings.Join(texts, "\n"), "context deadline exceeded", "context canceled", "goroutine ")
 }
 
-func TestAStoppedSupervisorHangsNothing(t *testing.T) {
+func TestAStoppedSupervisorHangsNothingAndLosesNoAdvisory(t *testing.T) {
 	t.Parallel()
 	for _, waiter := range []string{"build_script", "cleanup", "gc"} {
 		t.Run(waiter, func(t *testing.T) {
@@ -53,7 +53,7 @@ func TestAStoppedSupervisorHangsNothing(t *testing.T) {
 				s.run("gc").expect(t, 0, "dead_jobs=1")
 			}
 			s.run("deliver").expect(t, 0)
-			if d := s.kept()[0].dossier(); (d.Outcome == "completed") != (waiter == "cleanup") || len(s.issue.Notes()) != 1 {
+			if d := s.kept()[0].dossier(); d.Verdict != "needs_review" || len(s.issue.Notes()) != 1 {
 				t.Errorf("dossier %+v, notes %s", d, s.notes())
 			}
 			lacks(t, strings.ToLower(s.notes()), "in progress")
@@ -153,7 +153,7 @@ func TestAGracefulRestartOfTheRunnerSparesItsJobs(t *testing.T) {
 		}
 	}
 	s.gl.Intercept(func(r testgitlab.Request) testgitlab.Fault {
-		if r.Is(http.MethodPut, "/notes") || r.Is(http.MethodPost, "/artifacts") {
+		if r.Is(http.MethodGet, ".git/") || r.Is(http.MethodPut, "/notes") || r.Is(http.MethodPost, "/artifacts") {
 			quit()
 		}
 		return nil

@@ -22,10 +22,10 @@ import (
 // The job variables that the host reads.
 const (
 	reportVariable  = inside.EnvReportID
-	targetVariable  = "TRIAGE_TARGET"
-	refVariable     = "TRIAGE_REF"
-	retestVariable  = "TRIAGE_RETEST"
-	forceVariable   = "TRIAGE_FORCE"
+	targetVariable  = inside.AskTarget
+	refVariable     = inside.AskRef
+	retestVariable  = inside.AskRetest
+	forceVariable   = inside.AskForce
 	payloadVariable = "TRIGGER_PAYLOAD"
 )
 

@@ -171,11 +171,11 @@ func voiceOfBlock(body []string, language, intro, heading string) voice {
 	program := has(func(line string) bool {
 		return (line != "{" || strings.TrimSpace(body[0]) == "{") && cues().program.MatchString(line)
 	})
-	for _, said := range []string{intro, heading} {
-		said = said[max(0, len(said)-200):]
-		own, source := lastMatch(cues().own, said), lastMatch(cues().source, said)
+	for _, lead := range []string{intro, heading} {
+		lead = lead[max(0, len(lead)-200):]
+		own, source := lastMatch(cues().own, lead), lastMatch(cues().source, lead)
 		// "Save this as a.py" ends in a file's name, and is the reporter's all the same.
-		if own > source || own >= 0 && (program || among(strings.ToLower(said[own:min(len(said), own+3)]), "sav cre run poc fix sug")) {
+		if own > source || own >= 0 && (program || among(strings.ToLower(lead[own:min(len(lead), own+3)]), "sav cre run poc fix sug")) {
 			return voiceOwn
 		}
 		if source >= 0 && !program {

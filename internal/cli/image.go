@@ -163,9 +163,9 @@ func newImageRemove(o *options) *cobra.Command {
 // presentImages lists the policy's images that this host has, under whatever name or digest it gives them.
 func presentImages(p *policy.Policy) []string {
 	return slices.DeleteFunc(p.AllImages(), func(name string) bool {
-		lease, err := image.NewStore(p.StateDir).Use(name)
+		inUse, err := image.NewStore(p.StateDir).Use(name)
 		if err == nil {
-			lease.Close()
+			inUse.Close()
 		}
 		return err != nil
 	})

@@ -47,7 +47,7 @@ func closestIssues(ctx context.Context, s *session, t *gitlab.Tracker, cache *gi
 	if err := json.Unmarshal(q.Query, &query); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadline(ctx, query.Until)
+	ctx, cancel := context.WithDeadlineCause(ctx, query.Until, errors.New("the job's time ran out"))
 	defer cancel()
 	if err := t.Refresh(ctx, cache, q.ReportID, s.log); ctx.Err() != nil {
 		return errors.New("this host has not read all issues yet; the next job goes on from here, and `triagebox inbox` reads them all")

@@ -96,3 +96,11 @@ const (
 
 // SecondLookTurns bounds the built-in agent's second conversation. The default budgets allow for it.
 const SecondLookTurns = 10
+
+// Variables that a pipeline sets, for the host to read.
+const (
+	AskTarget = "TRIAGE_TARGET"
+	AskRef    = "TRIAGE_REF"
+	AskRetest = "TRIAGE_RETEST"
+	AskForce  = "TRIAGE_FORCE"
+)

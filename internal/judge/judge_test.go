@@ -1,7 +1,10 @@
 package judge
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -294,5 +297,15 @@ func TestTheSearchForSecretsMustHaveWorked(t *testing.T) {
 func TestRootKnowsHowManyPacketsAreRefused(t *testing.T) {
 	if len(decoyPackets()) != judgemsg.DecoyPackets {
 		t.Errorf("the probe sends %d", len(decoyPackets()))
+	}
+}
+
+func TestALiftedLimitReachesTheJudge(t *testing.T) {
+	e := silence(t, policy.Runc)
+	e.Sandbox.Limits.Memory = -1
+	seen, _ := json.Marshal(e.Seen)
+	checks, err := Serve(e.Setup, bytes.NewReader(seen), io.Discard)
+	if err != nil || !strings.Contains(fmt.Sprint(checks), "there is no limit on memory") {
+		t.Errorf("%v: %v", err, checks)
 	}
 }

@@ -60,7 +60,7 @@ func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
 	ctx := r.Context()
 	if r.Method == http.MethodDelete {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, goodbyeTimeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, goodbyeTimeout, errors.New("the server did not end the session in time"))
 		defer cancel() // nobody reads the reply's body
 	}
 	r = r.Clone(ctx)

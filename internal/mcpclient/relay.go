@@ -121,7 +121,7 @@ func (c *Client) Serve(ctx context.Context, socket io.ReadWriteCloser, admit Adm
 func (c *Client) answer(ctx context.Context, q question, admit Admit) (a answer, err error) {
 	if !q.Deadline.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, q.Deadline)
+		ctx, cancel = context.WithDeadlineCause(ctx, q.Deadline, errors.New("the server did not answer in time"))
 		defer cancel()
 	}
 	catalogue, err := c.Tools(ctx)

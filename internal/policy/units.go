@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"regexp"
@@ -45,6 +46,15 @@ func (s *Size) UnmarshalText(text []byte) error {
 		}
 	}
 	return fmt.Errorf(`%q is not a size: write a number and a unit, such as "512MiB" or "1.5GiB"`, text)
+}
+
+// UnmarshalJSON also takes the -1 that stands for a lifted limit between our processes.
+func (s *Size) UnmarshalJSON(data []byte) error {
+	if string(data) == `"-1B"` {
+		*s = -1
+		return nil
+	}
+	return s.UnmarshalText(bytes.Trim(data, `"`))
 }
 
 // MarshalText writes the exact size.

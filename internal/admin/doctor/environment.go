@@ -74,9 +74,9 @@ func (e *exam) tryEnvironment(ctx context.Context, t policy.Target, found *Check
 	defer m.Release()
 	if t.Image == policy.BuiltinImage {
 		m.Image, err = sandbox.Builtin()
-	} else if lease, useErr := image.NewStore(e.policy.StateDir).Use(t.Image); useErr == nil {
-		defer lease.Close()
-		m.Image = sandbox.Image{Root: lease.Root, Digest: lease.Digest, Env: lease.Env}
+	} else if inUse, useErr := image.NewStore(e.policy.StateDir).Use(t.Image); useErr == nil {
+		defer inUse.Close()
+		m.Image = sandbox.Image{Root: inUse.Root, Digest: inUse.Digest, Env: inUse.Env}
 	} else {
 		err = useErr
 	}

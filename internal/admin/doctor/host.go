@@ -99,10 +99,10 @@ func (e *exam) images(context.Context) {
 		if name == policy.BuiltinImage {
 			continue
 		}
-		lease, err := image.NewStore(e.policy.StateDir).Use(name)
+		inUse, err := image.NewStore(e.policy.StateDir).Use(name)
 		if !e.failed("image", err, "import it with `sudo triagebox image import`, or take it out of the policy") {
-			e.ok("image", "%s is %s", name, lease.Digest)
-			lease.Close()
+			e.ok("image", "%s is %s", name, inUse.Digest)
+			inUse.Close()
 		}
 	}
 	if len(s.Mounts) > 0 && !e.failed("mounts", sandbox.CheckMounts(e.policy), "change or remove that [[sandbox.mounts]] table") {

@@ -53,23 +53,23 @@ type runnerEntry struct {
 	} `toml:"custom"`
 }
 
-// stage is one of the four commands, as the runner would call it.
-type stage struct {
+// stageCall is one of the four commands, as the runner would call it.
+type stageCall struct {
 	name, program string
 	// command is the arguments less the policy's flag.
 	command, policy string
 }
 
-func (r *runnerEntry) stages() []stage {
+func (r *runnerEntry) stages() []stageCall {
 	c := r.Custom
-	return []stage{
-		newStage("config", c.ConfigExec, c.ConfigArgs), newStage("prepare", c.PrepareExec, c.PrepareArgs),
-		newStage("run", c.RunExec, c.RunArgs), newStage("cleanup", c.CleanupExec, c.CleanupArgs),
+	return []stageCall{
+		newStageCall("config", c.ConfigExec, c.ConfigArgs), newStageCall("prepare", c.PrepareExec, c.PrepareArgs),
+		newStageCall("run", c.RunExec, c.RunArgs), newStageCall("cleanup", c.CleanupExec, c.CleanupArgs),
 	}
 }
 
-func newStage(name, program string, args []string) stage {
-	s := stage{name: name, program: program, policy: policy.DefaultPath}
+func newStageCall(name, program string, args []string) stageCall {
+	s := stageCall{name: name, program: program, policy: policy.DefaultPath}
 	var rest []string
 	for i := 0; i < len(args); i++ {
 		if path, ok := strings.CutPrefix(args[i], "--policy="); ok {
@@ -112,7 +112,7 @@ func (e *exam) runner(context.Context) {
 		return
 	}
 	ours := slices.DeleteFunc(config.Runners, func(r runnerEntry) bool {
-		return !slices.ContainsFunc(r.stages(), func(s stage) bool {
+		return !slices.ContainsFunc(r.stages(), func(s stageCall) bool {
 			return (strings.Contains(filepath.Base(s.program), "triagebox") || sameFile(s.program, e.self)) && sameFile(s.policy, e.policy.Path)
 		})
 	})

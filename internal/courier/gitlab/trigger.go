@@ -77,14 +77,14 @@ func (t *Trigger) Start(ctx context.Context, variables map[string]string, log fu
 
 // explainRefusal tells apart the causes for which GitLab answers 400.
 func (t *Trigger) explainRefusal(err error) error {
-	switch said := strings.ToLower(err.Error()); {
+	switch message := strings.ToLower(err.Error()); {
 	case errors.Is(err, errNotAPI):
 		return err
-	case strings.Contains(said, "too many pipelines"):
+	case strings.Contains(message, "too many pipelines"):
 		return &retry.Transient{Err: err}
-	case strings.Contains(said, "pipeline variables") && t.Inputs:
+	case strings.Contains(message, "pipeline variables") && t.Inputs:
 		return fmt.Errorf("%w; this GitLab refuses a trigger even without variables: set %s, to the role of the token's owner", err, variablesSetting)
-	case strings.Contains(said, "pipeline variables"):
+	case strings.Contains(message, "pipeline variables"):
 		return fmt.Errorf("%w; set %s, to the role of the token's owner, or declare inputs as docs/gitlab-issues.md shows and use --inputs", err, variablesSetting)
 	case t.Inputs:
 		return fmt.Errorf("%w; check gitlab.trigger_ref, and that .gitlab-ci.yml declares the inputs report_id, target, ref and force", err)

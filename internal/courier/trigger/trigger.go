@@ -15,6 +15,7 @@ import (
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/courier/gitlab"
 	"triagebox/internal/gitref"
+	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 	"triagebox/internal/report"
 	"triagebox/internal/retry"
@@ -93,19 +94,19 @@ func variablesFor(p *policy.Policy, req adminmsg.Trigger) (map[string]string, er
 	}
 	variables := map[string]string{}
 	if req.Force {
-		variables["TRIAGE_FORCE"] = "true"
+		variables[inside.AskForce] = "true"
 	}
 	if req.Target != "" {
 		if !slices.Contains(req.Targets, req.Target) {
 			return nil, fmt.Errorf("the policy has no target %q: its [[targets]] are %q", req.Target, req.Targets)
 		}
-		variables["TRIAGE_TARGET"] = req.Target
+		variables[inside.AskTarget] = req.Target
 	}
 	if req.SourceRef != "" {
 		if err := gitref.Check(req.SourceRef); err != nil {
 			return nil, err
 		}
-		variables["TRIAGE_REF"] = req.SourceRef
+		variables[inside.AskRef] = req.SourceRef
 	}
 	return variables, nil
 }

@@ -107,7 +107,7 @@ func (g *Gate) Rules(ctx context.Context) (Rules, error) {
 }
 
 func (g *Gate) read(ctx context.Context) (Rules, error) {
-	if err := ctx.Err(); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return Rules{}, err
 	}
 	var (

@@ -64,18 +64,18 @@ type Details struct {
 	Size    int64    `json:"size"`
 }
 
-// Lease keeps an image from being removed until it is closed or its process ends.
-type Lease struct {
+// InUse keeps an image from being removed until it is closed or its process ends.
+type InUse struct {
 	Root, Digest string
 	Env          []string
 	lock         *os.File
 }
 
 // Close gives the image up.
-func (l *Lease) Close() error { return l.lock.Close() }
+func (l *InUse) Close() error { return l.lock.Close() }
 
-// Use leases the image with that name or digest. It never pulls.
-func (s *Store) Use(name string) (*Lease, error) {
+// Use holds the image with that name or digest. It never pulls.
+func (s *Store) Use(name string) (*InUse, error) {
 	missing := fmt.Errorf("image %q is not on this host, and jobs never pull: run `sudo triagebox image import %s`", name, name)
 	guard, err := flock.Open(s.Dir, flock.Shared)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -102,7 +102,7 @@ func (s *Store) Use(name string) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{Root: filepath.Join(dir, RootDir), Digest: images[i].Digest, Env: d.Env, lock: held}, nil
+	return &InUse{Root: filepath.Join(dir, RootDir), Digest: images[i].Digest, Env: d.Env, lock: held}, nil
 }
 
 // List returns the images by name.

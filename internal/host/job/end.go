@@ -22,7 +22,7 @@ func (j *job) end(ctx context.Context, cause error, c clock) error {
 	cause = errors.Join(cause, j.records.close())
 	outcome, reason := outcomeOf(cause), ""
 	if cause != nil {
-		reason = text.Line(secret.NewSet(secret.Short, j.secrets...).Redact(cause.Error()), 1000)
+		reason = text.Line(secret.NewSet(secret.Short, j.secrets...).Redact(text.PlainCause(cause.Error())), 1000)
 	}
 	if cause != nil && outcome == dossier.OutcomeCompleted {
 		j.log.Printf("nothing to do: %s", reason)
@@ -51,7 +51,7 @@ func (j *job) send(ctx context.Context, entry *outbox.Entry, c clock) error {
 	}
 	if j.journal.Delivery.Failure != "" || ctx.Err() != nil {
 		// The job's own failure is the news. What can't be left now waits in the outbox.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), 5*time.Second, errors.New("the tracker did not answer in 5 seconds"))
 		defer cancel()
 		_ = entry.Send(ctx, func(string) {})
 		return nil

@@ -43,7 +43,7 @@ type isolated struct {
 	host   *sandbox.Host // nil once closed
 	image  sandbox.Image
 	// imageInUse keeps the image from being removed.
-	imageInUse *image.Lease
+	imageInUse *image.InUse
 	repository *snapshot.Repository
 	layers     *environment.Maker
 }

@@ -190,7 +190,7 @@ func (j *journal) finish(ctx context.Context, d Dir, send bool) error {
 	if entry == nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Second, errors.New("the tracker did not answer in 10 seconds"))
 	defer cancel()
 	if !send {
 		cancel()

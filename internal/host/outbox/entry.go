@@ -72,7 +72,7 @@ func (e *Entry) SendFor(ctx context.Context, retryFor time.Duration, log func(st
 		if err == nil {
 			return nil
 		}
-		e.Record.LastError = text.Line(err.Error(), 1000)
+		e.Record.LastError = text.Line(text.PlainCause(err.Error()), 1000)
 		if saveErr := e.save(); saveErr != nil {
 			return fmt.Errorf("%w (and the progress could not be saved: %w)", err, saveErr)
 		}

@@ -131,7 +131,7 @@ func Check(config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), 2*time.Minute, errors.New("a command in the sandbox did not end in 2 minutes"))
 	defer cancel()
 	result, err := sandbox.Run(ctx, Step{Args: []string{"true"}})
 	if err == nil && result.ExitCode != 0 {

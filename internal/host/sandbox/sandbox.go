@@ -78,7 +78,7 @@ func (s *Sandbox) Run(ctx context.Context, step Step) (Result, error) {
 	if s.instance == nil {
 		return Result{}, errors.New("the sandbox is closed")
 	}
-	if err := ctx.Err(); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return Result{}, err
 	}
 	step, err := completeStep(step, s.image)
@@ -94,7 +94,7 @@ func (s *Sandbox) Run(ctx context.Context, step Step) (Result, error) {
 	result := Result{ExitCode: end.exitCode, Limits: end.limits.add(before, after).describe(s.host.config.Limits)}
 	switch {
 	case ctx.Err() != nil:
-		return result, ctx.Err()
+		return result, context.Cause(ctx)
 	case errors.Is(runErr, errKilled) && result.stoppedByLimit():
 		result.ExitCode = exitKilled
 		return result, err

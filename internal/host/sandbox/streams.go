@@ -74,8 +74,8 @@ func (s *streams) complaint() string {
 		pipe = s.stdout
 	}
 	_ = pipe.SetReadDeadline(time.Now().Add(gracePeriod))
-	said, _ := io.ReadAll(io.LimitReader(pipe, 2048))
-	return text.Squeeze(string(said))
+	complaint, _ := io.ReadAll(io.LimitReader(pipe, 2048))
+	return text.Squeeze(string(complaint))
 }
 
 // relay starts copying. A writer that fails closes its pipe, as the reader in a shell pipeline would.

@@ -87,7 +87,7 @@ func decide(in *submission.Accepted, i int, f advisory.Finding, facts Facts) (ad
 // Doubt returns the reason, if there is one, why a finding needs review whatever any run may show.
 func Doubt(in *submission.Accepted, i int) string {
 	s := in.Submission
-	switch said := s.Findings()[i].Verdict; {
+	switch submitted := s.Findings()[i].Verdict; {
 	case in.External:
 		return "The agent gave its result to the tracker's own tools, so the host checked none of its facts."
 	case s.Unfinished:
@@ -96,11 +96,11 @@ func Doubt(in *submission.Accepted, i int) string {
 		return "A second look disagreed with the agent: " + s.Disagreement
 	case in.Mended(i):
 		return "After repeated requests to mend it, the submission still cited what is not in the source or failed other checks. Those parts were removed."
-	case said == advisory.NeedsReview:
+	case submitted == advisory.NeedsReview:
 		return "The agent reached no verdict."
 	case !Cites(in, i):
 		return fmt.Sprintf("The agent answered %q, but cited no evidence: no line of the code, and nothing that is missing from it.",
-			strings.ReplaceAll(string(said), "_", " "))
+			strings.ReplaceAll(string(submitted), "_", " "))
 	}
 	return ""
 }

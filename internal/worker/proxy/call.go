@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptrace"
 	"runtime/debug"
@@ -49,7 +50,7 @@ func (c *call) run(r *http.Request) *denial {
 	}
 
 	// A call waits for its place before its body is read, so the places bound the memory too.
-	queue, cancel := context.WithTimeout(r.Context(), queueTimeout)
+	queue, cancel := context.WithTimeoutCause(r.Context(), queueTimeout, errors.New("the earlier calls did not end in time"))
 	defer cancel()
 	var d *denial
 	if c.leave, d = budget.enter(queue); d != nil {

@@ -77,7 +77,7 @@ func (h *Handler) catalogue(ctx context.Context, r *remote) []mcpclient.Tool {
 	if !h.records.allow(audit.Tools, "mcp tools/list", "the host asks "+r.label+" to describe its tools", nil) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, catalogueTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, catalogueTimeout, errors.New("the server did not list its tools in time"))
 	defer cancel()
 	r.catalogue, _ = r.client.Tools(ctx) // a read of this server reports the failure
 	return r.catalogue

@@ -167,7 +167,7 @@ func (vm *VM) boot(ctx context.Context) (*monitor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w: %s", config.Program, err, Install)
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(bootTimeout)/min(config.Limits.CPUs, 1)))
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(float64(bootTimeout)/min(config.Limits.CPUs, 1)), errors.New("it took too long"))
 	defer cancel()
 	defer context.AfterFunc(ctx, m.kill)()
 
@@ -189,7 +189,7 @@ func (vm *VM) boot(ctx context.Context) (*monitor, error) {
 		advice += "; if KVM is at fault, " + withoutKVM
 	}
 	if ctx.Err() != nil {
-		err = ctx.Err()
+		err = context.Cause(ctx)
 	}
 	return nil, fmt.Errorf("the microVM didn't boot (%s): %s: %s", err.Error(), cmp.Or(text.Line(m.console.String(), 600), "it printed nothing"), advice)
 }
