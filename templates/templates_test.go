@@ -59,7 +59,7 @@ func load(doc string) error {
 	if settings["version"] == nil {
 		settings["version"] = 1
 		complete(settings, "gitlab", table{"url": "https://gitlab.example.com"})
-		complete(settings, "inference", table{"api": "anthropic", "url": "https://model.example.com", "models": []string{"m"}})
+		complete(settings, "inference", table{"api": "anthropic", "url": "https://model.example.com", "models": []string{"NAME"}})
 		complete(settings, "tracker", table{"kind": "gitlab", "project": "a/b", "token_file": "token"})
 		data, err := toml.Marshal(settings)
 		if err != nil {
