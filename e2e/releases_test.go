@@ -162,7 +162,7 @@ func TestAlreadyFixedIsProved(t *testing.T) {
 		"as a dismissal":         {table{"release": "1.1", "fix": "", "verdict": "not_applicable", "disposition": "already_fixed"}, advisory.Confirmed, "Fixed in"},
 		"by a search of the fix": {table{"release": "v1.1", "fix": "", "reproducer": table{"command": "grep -q refused serve.sh || echo LEAK", "sign": "LEAK"}}, advisory.NeedsReview, "impossible to run"},
 		"by planting the flaw": {table{"release": "v1.1", "fix": "", "reproducer": table{
-			"command": "sed -i 's/^name=$1$/& ; grep -q refused $0 || echo LEAK/' serve.sh; sh serve.sh index", "sign": "LEAK",
+			"command": "sed -i 's/^name=$1$/& ; grep -q ref[u]sed $0 || echo LEAK/' serve.sh; sh serve.sh index", "sign": "LEAK",
 		}}, advisory.NeedsReview, "may have planted"},
 		"by silence alone": {table{"release": "v1.1", "fix": "", "reproducer": table{"command": "sh serve.sh ../secret; true", "sign": "top-secret"}}, advisory.NeedsReview, "also exits with status 0"},
 	} {
