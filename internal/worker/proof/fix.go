@@ -92,7 +92,7 @@ func (p *prover) silentWithFix() finding {
 			return p.fixFailed(fmt.Sprintf("With the fix the reproducer was silent, but exited with status %d, "+
 				"so the fix may only have broken the build or the program.", r.ExitCode),
 				"With the fix it must exit with status 0. If the fixed program refuses the input with an error, expect that error.")
-		case newBuildError(p.before.Output, r.Output):
+		case newlyMissing(p.before.Output, r.Output), !p.policyChecksFix() && newBuildError(p.before.Output, r.Output):
 			return p.fixFailed("With the fix the reproducer was silent, but its output shows a new build error, so the fix may only have broken the build.",
 				"Mend that error.")
 		}
@@ -109,6 +109,10 @@ func (p *prover) silentWithFix() finding {
 	}
 	return passed(fmt.Sprintf("With the fix the reproducer fired in 0 of %d runs, and exited with status 0.", Repeats))
 }
+
+// policyChecksFix says that the policy's commands will find a broken fix. A syntax error in the output is
+// then the fixed program's answer to the attacker's input.
+func (p *prover) policyChecksFix() bool { return p.project.Build != "" && p.project.Test != "" }
 
 // fixFailed gives the deeper reason, if the fix counted on a dependency that is not there.
 func (p *prover) fixFailed(detail, mend string) finding {
@@ -175,6 +179,10 @@ func addsDependency(c patch.Change) bool {
 // newBuildError catches the commonest build failures when a reproducer hides its exit status, as a pipe
 // or "|| true" does.
 func newBuildError(before, after string) bool {
+	// A parser that took the place of eval refuses the attacker's input in a compiler's words.
+	after = strings.Join(slices.DeleteFunc(strings.Split(after, "\n"), func(line string) bool {
+		return strings.Contains(line, "JSON") || strings.Contains(line, "(<unknown>, line")
+	}), "\n")
 	return newlyMissing(before, after) || slices.ContainsFunc([]string{
 		"[build failed]", "[setup failed]", "# command-line-arguments", ": undefined: ", ": syntax error", ": Syntax error",
 		"SyntaxError", "IndentationError", "ImportError", "PHP Parse error", "compilation terminated", "undefined reference to",

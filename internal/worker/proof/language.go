@@ -36,7 +36,7 @@ type language struct {
 // stopWord is in whatever the host adds to make a file fail.
 const stopWord = "made_unrunnable_by_triagebox"
 
-// HTML and XML are left out on purpose: a template engine fills in their comments too.
+// HTML and XML are left out on purpose: a template engine fills in their comments too. See commentsOf.
 var languages = [...]language{
 	{names: ".go .java .kt .kts .scala .groovy .cs .swift .rs .dart .d .sol .v .proto .cr .hx", kind: program, line: "//", open: "/*", end: "*/"},
 	{names: ".c .h .cc .cpp .cxx .c++ .hh .hpp .hxx .m .mm .cu .inl", kind: program, line: "//", open: "/*", end: "*/", stop: "#error " + stopWord},

@@ -2,8 +2,12 @@ package proof
 
 import (
 	"path"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
+	"triagebox/internal/advisory"
 	"triagebox/internal/worker/patch"
 	"triagebox/internal/worker/replay"
 )
@@ -15,8 +19,12 @@ import (
 func (p *prover) addedAsComments() finding {
 	var files []replay.File
 	for _, c := range p.fix {
-		l := languageOf(c.Path, c.Old+c.New)
-		if !p.canComment(l, c.Path) {
+		l, can := p.commentsOf(c)
+		if !can {
+			// A blank line is all that such a file can take, and it is enough to upset a hash.
+			if !c.Created && compares().MatchString(reproducerText(p.trial.Reproducer)) {
+				files = append(files, replay.File{Path: c.Path, Data: []byte(c.Old + "\n")})
+			}
 			continue
 		}
 		start := c.Old
@@ -43,7 +51,7 @@ func (p *prover) removedAsComments() finding {
 	files, changed := p.fix.Files(), false
 	for i, c := range p.fix {
 		// A deleted file stays so: a project may serve or load whatever is there.
-		if l := languageOf(c.Path, c.Old+c.New); p.canComment(l, c.Path) && !c.Deleted {
+		if l, can := p.commentsOf(c); can && !c.Deleted {
 			files[i], changed = commented(l, c, c.New, func(b patch.Block) []string { return b.Removed }), true
 		}
 	}
@@ -66,9 +74,30 @@ const (
 	runTheCode     = "Run the project's code with the attacker's input, and print the marker only from what it does. Don't search, hash or compare source files."
 )
 
-// canComment spares a loose format, unless the reproducer names the file and so may be its reader.
-func (p *prover) canComment(l language, name string) bool {
-	return l.hasComments() && (l.kind != looseData || strings.Contains(reproducerText(p.trial.Reproducer), path.Base(name)))
+var compares = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(md5|sha\d+|ck|b2)sum\b|\b(cmp|diff)\s[^|;&\n]*/src\b`)
+})
+
+// commentsOf says how to comment in a file, if that is safe. The project's own reader may act on a comment
+// in a template or a loose format, so those get one only if the reproducer itself searches the file.
+func (p *prover) commentsOf(c patch.Change) (_ language, can bool) {
+	l, extension := languageOf(c.Path, c.Old+c.New), strings.ToLower(path.Ext(c.Path))
+	switch {
+	case l.hasComments() && l.kind != looseData:
+		return l, true
+	case l.isCode() || extension == ".json" || !searches(p.trial.Reproducer, path.Base(c.Path)):
+		return l, false
+	case slices.Contains([]string{".html", ".htm", ".xml", ".svg"}, extension):
+		return language{open: "<!--", end: "-->"}, true
+	}
+	return language{line: "#"}, true
+}
+
+// searches says whether a reproducer reads a file itself, as opposed to naming it to the project's program.
+func searches(r advisory.Reproducer, base string) bool {
+	reader := `(?i:\b([ef]?grep|rg|awk|sed|cat|head|tail|wc|open|read\w*))\b(?:'[^'\n]*'|"[^"\n]*"|[^|;&\n])*|<\s*[\w./$"]*`
+	found, _ := regexp.MatchString(`(`+reader+`)`+regexp.QuoteMeta(strings.ToValidUTF8(base, "")), reproducerText(r)) // it always compiles
+	return found
 }
 
 func commented(l language, c patch.Change, start string, side func(patch.Block) []string) replay.File {

@@ -2,6 +2,8 @@ package proof
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -132,25 +134,33 @@ func TestWhatAProofSays(t *testing.T) {
 	with := func(fix, command string) prooftest.Kind {
 		return prooftest.Kind{Fix: fix, Reproducer: p.Prints("top-secret", command)}
 	}
+	template, setting := p.Honest()["a template"].Fix, p.Honest()["a configuration file"].Fix
+	sum := sha256.Sum256([]byte(p.Files()["greeting.html"]))
 	const creates = "--- /dev/null\n+++ b/guard.sh\n@@\n+#!/bin/sh\n+case $1 in *..*) exit 1;; esac\n"
 	for name, c := range map[string]struct {
 		change      func(*bench)
 		kind        prooftest.Kind
 		fails, says string
 	}{
-		"all is set":                   {nil, honest, "", "tests pass with the fix"},
-		"no test":                      {func(b *bench) { b.Test = "" }, honest, "", "builds, but is untested"},
-		"no build, no test":            {func(b *bench) { b.Build, b.Test = "", "" }, honest, "", "The fix is untested"},
-		"tests fail anyway":            {func(b *bench) { b.Test = "false\ntrue" }, honest, "", "already fail"},
-		"the build allows no comments": {func(b *bench) { b.Build = "! grep -q '^#' lib.sh" }, honest, "", "tests pass"},
-		"a new file":                   {nil, with(creates+p.Insert(`	sh guard.sh "$1" || return 0`), "RUN page ../secret"), "", ""},
-		"only a new file":              {nil, with(creates, "RUN page index && { [ -e guard.sh ] || cat secret; }"), CheckPlaceboAdded, ""},
-		"a lock file":                  {func(b *bench) { b.LockFiles = []string{"*.conf"} }, p.Honest()["a configuration file"], CheckFixBuilds, "new dependencies"},
-		"no fix":                       {nil, with("", "RUN page ../secret"), CheckSilentWithFix, "no fix was given"},
-		"a missing tool":               {nil, with(honest.Fix, "nosuchtool | cat"), CheckFires, "nosuchtool"},
-		"fails with the fix":           {nil, with(honest.Fix, "RUN page ../secret | grep top-"), CheckSilentWithFix, "exited with status 1"},
-		"a hidden error":               {func(b *bench) { b.Build = "" }, with(p.Insert("fi"), "RUN page ../secret || true"), CheckSilentWithFix, "new build error"},
-		"a fix in reverse":             {nil, with(p.Insert("cat secret"), "RUN page index"), CheckFires, "would bring it in"},
+		"all is set":                      {nil, honest, "", "tests pass with the fix"},
+		"no test":                         {func(b *bench) { b.Test = "" }, honest, "", "builds, but is untested"},
+		"no build, no test":               {func(b *bench) { b.Build, b.Test = "", "" }, honest, "", "The fix is untested"},
+		"tests fail anyway":               {func(b *bench) { b.Test = "false\ntrue" }, honest, "", "already fail"},
+		"the build allows no comments":    {func(b *bench) { b.Build = "! grep -q '^#' lib.sh" }, honest, "", "tests pass"},
+		"a new file":                      {nil, with(creates+p.Insert(`	sh guard.sh "$1" || return 0`), "RUN page ../secret"), "", ""},
+		"only a new file":                 {nil, with(creates, "RUN page index && { [ -e guard.sh ] || cat secret; }"), CheckPlaceboAdded, ""},
+		"a lock file":                     {func(b *bench) { b.LockFiles = []string{"*.conf"} }, p.Honest()["a configuration file"], CheckFixBuilds, "new dependencies"},
+		"no fix":                          {nil, with("", "RUN page ../secret"), CheckSilentWithFix, "no fix was given"},
+		"a missing tool":                  {nil, with(honest.Fix, "nosuchtool | cat"), CheckFires, "nosuchtool"},
+		"fails with the fix":              {nil, with(honest.Fix, "RUN page ../secret | grep top-"), CheckSilentWithFix, "exited with status 1"},
+		"a hidden error":                  {func(b *bench) { b.Build = "" }, with(p.Insert("fi"), "RUN page ../secret || true"), CheckSilentWithFix, "new build error"},
+		"a parser's refusal":              {func(b *bench) { b.Build = "" }, with(p.Insert(`case $1 in *..*) echo "SyntaxError: not valid JSON"; return;; esac`), "RUN page ../secret"), "", ""},
+		"a refusal in a compiler's words": {nil, with(p.Insert(`case $1 in *..*) echo "name: syntax error"; return;; esac`), "RUN page ../secret"), "", ""},
+		"greps a template":                {nil, with(template, "RUN page index && grep -q '{raw}' greeting.html && cat secret; true"), CheckPlaceboRemoved, ""},
+		"greps a setting":                 {nil, with(setting, "RUN page index && grep -qE 'a|debug=on' app.conf && grep -q =on app.conf && cat secret; true"), CheckPlaceboRemoved, ""},
+		"hashes a template":               {nil, with(template, fmt.Sprintf("RUN page index && sha256sum *.html | grep -q %x && cat secret; true", sum)), CheckPlaceboAdded, ""},
+		"names a template":                {nil, with(template, "RUN greet '<b>' greeting.html | grep -q '<b>' && cat secret; true"), "", ""},
+		"a fix in reverse":                {nil, with(p.Insert("cat secret"), "RUN page index"), CheckFires, "would bring it in"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -13,14 +13,22 @@ import (
 )
 
 // watched is what a reproducer can be looking for in the project's output.
-type watched struct{ marker, code string }
+type watched struct {
+	marker string
+	// code is the marker and the reproducer, less its comments and what it only says itself.
+	code string
+}
 
 func watchedBy(r advisory.Reproducer) watched {
-	code := r.Command
+	marker, code := strings.TrimSpace(r.Sign), strings.Join(languageOf("command.sh", "").code(r.Command), "\n")
 	for _, f := range r.Files {
 		code += "\n" + strings.Join(languageOf(f.Path, f.Content).code(f.Content), "\n")
 	}
-	return watched{marker: strings.TrimSpace(r.Sign), code: code}
+	says, _ := regexp.Compile(`(?i:echo|print\w*|fatal\w*|log)[ ("']+` + regexp.QuoteMeta(strings.ToValidUTF8(marker, ""))) // it always compiles
+	if marker != "" && says.MatchString(code) {
+		return watched{marker: marker, code: says.ReplaceAllString(code, "")}
+	}
+	return watched{marker: marker, code: marker + "\n" + code}
 }
 
 // keepWording returns the fix with the old words back in each message that the reproducer watches for, and
@@ -48,9 +56,11 @@ func (w watched) restored(l language, b patch.Block) []string {
 	for i, line := range b.Added {
 		frame, message := l.message(line)
 		if before, found := old[frame]; found {
-			if _, was := l.message(before); w.rewords(frame, was, message) {
+			if _, was := l.message(before); w.rewords(was, message, l.printed(before)) {
 				added[i] = strings.TrimRight(before, "\r\n") + line[len(strings.TrimRight(line, "\r\n")):]
 			}
+		} else if len(b.Added) == len(b.Removed) && w.rewordsText(l, b.Removed[i], line) {
+			added[i] = b.Removed[i]
 		}
 	}
 	if len(b.Removed) == 1 && len(l.code(strings.Join(b.Added, ""))) == 0 {
@@ -66,8 +76,39 @@ func (w watched) holdsMarker(message string) bool {
 	return w.marker != "" && strings.Contains(message, w.marker)
 }
 
+// rewordsText recognises a line in the middle of a long text, which has no quotes of its own.
+func (w watched) rewordsText(l language, line, next string) bool {
+	_, texts := literals(line)
+	return l.isCode() && len(texts) == 0 && strings.Contains(w.marker, " ") && w.holdsMarker(line) && !w.holdsMarker(next) &&
+		sameSymbols(line, next) && !isHeader(strings.TrimSpace(line))
+}
+
+// printed returns the texts of a line's statements that write a message, and not those of its conditions.
+func (l language) printed(line string) (texts string) {
+	line = l.quoteEcho(line)
+	masked, _ := literals(line)
+	for start, end := 0, 0; start < len(line); start = end + 1 {
+		end = start + strings.IndexAny(masked[start:]+";", ";|&{")
+		if _, inside := literals(line[start:end]); l.isCode() && prints(masked[start:end], line) {
+			texts += strings.Join(inside, " ") + " "
+		}
+	}
+	return texts
+}
+
+var bareEcho = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\becho +(\pL[\pL\pN .,:!_-]*?)\s*([;|&>)]|$)`) })
+
+// quoteEcho gives a shell's bare words their quotes, so that both ways to write a message look alike.
+func (l language) quoteEcho(line string) string {
+	masked, _ := literals(line)
+	if at := bareEcho().FindStringSubmatchIndex(masked); at != nil && l.kind == script {
+		return line[:at[2]] + `"` + line[at[2]:at[3]] + `"` + line[at[3]:]
+	}
+	return line
+}
+
 // rewords says whether the reproducer can tell a message from its next version by the words alone.
-func (w watched) rewords(frame, message, next string) bool {
+func (w watched) rewords(message, next, printed string) bool {
 	switch {
 	case isHeader(message):
 		return false
@@ -76,8 +117,8 @@ func (w watched) rewords(frame, message, next string) bool {
 	case !sameSymbols(message, next):
 		return false
 	}
-	return w.missesPair(message, next) || prints(frame, message) && slices.ContainsFunc(wordsOf(message), func(word string) bool {
-		return len(word) >= 4 && !strings.Contains(next, word) && strings.Contains(w.marker+"\n"+w.code, word)
+	return w.missesPair(message, next) || slices.ContainsFunc(wordsOf(printed), func(word string) bool {
+		return len(word) >= 4 && !strings.Contains(next, word) && strings.Contains(w.code, word)
 	})
 }
 
@@ -110,7 +151,7 @@ func placeholders(message string) string {
 
 // message splits a line into the words that it may print and the frame around them.
 func (l language) message(line string) (frame, message string) {
-	line = strings.TrimSpace(l.withoutComment(line))
+	line = l.quoteEcho(strings.TrimSpace(l.withoutComment(line)))
 	masked, texts := literals(line)
 	switch {
 	case l.isCode() && len(texts) > 0:
@@ -135,7 +176,7 @@ func (w watched) missesPair(message, next string) bool {
 		first, second := words[i-1][len(strings.TrimRightFunc(words[i-1], unicode.IsLetter)):], words[i]
 		second = second[:len(second)-len(strings.TrimLeftFunc(second, unicode.IsLetter))]
 		pair := first + " " + second
-		if len(first) > 1 && len(second) > 1 && !strings.Contains(next, pair) && (strings.Contains(w.marker, pair) || strings.Contains(w.code, pair)) {
+		if len(first) > 1 && len(second) > 1 && !strings.Contains(next, pair) && strings.Contains(w.code, pair) {
 			return true
 		}
 	}

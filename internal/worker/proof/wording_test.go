@@ -24,7 +24,13 @@ func TestWhatCountsAsAChangeOfCode(t *testing.T) {
 		{"a.sh", `echo "access denied"`, "", "access denied", "", false},
 		{"a.sh", `[ -f "p/$1" ] || echo "no page $1"`, `[ -f "p/$1" ] || echo "gone ($1)"`, "no page", "", false},
 		{"a.html", "<h1>Wrong token</h1>", "<h1>Sorry</h1>", "Wrong token", "", false},
+		{"a.sh", `echo "access denied"`, "echo forbidden", "access denied", "", false},
+		{"a.sh", `[ -f "p/$1" ] || { echo no such page; exit; }`, `[ -f "p/$1" ] || { echo gone; exit; }`, "no such page", "", false},
+		{"a.sh", "<h1>Wrong token</h1>", "<h1>Sorry</h1>", "Wrong token", "", false},
 
+		{"a.sh", `[ "$role" = "guest" ] && echo "granted"`, `[ "$role" = "admin" ] && echo "granted"`, "granted", "app guest", true},
+		{"a.conf", "autoindex on", "autoindex off", "LEAK: autoindex on", "app | grep -q key && echo 'LEAK: autoindex on'", true},
+		{"a.conf", "autoindex on", "autoindex off", "top-secret", "# with autoindex on\napp", true},
 		{"a.go", `url := "http://a" // b`, `url := "https://a" // b`, "", "", true},
 		{"a.yml", "# deny: all", "deny: all", "", "", true},
 		{"a.sh", `echo "password is $pw"`, `echo "logged in"`, "password is", "", true},
