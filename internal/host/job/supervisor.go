@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"triagebox/internal/thread"
 	"triagebox/internal/wire"
 )
 
@@ -74,7 +73,7 @@ func Supervise(ctx context.Context, d Dir, exercise Exercise) error {
 
 // privateMounts keeps the job's mounts from the host, and gives runc a /proc that matches our PIDs.
 func privateMounts() error {
-	if err := thread.PrivateMounts(); err != nil {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("can't make the job's mounts private: %w", err)
 	}
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
