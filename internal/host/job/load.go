@@ -68,7 +68,7 @@ func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
 		return report.ReadNamedFile(l.desc.ReportFile)
 	}
 	request := tracker.Request{
-		ID: l.desc.ReportID, Job: l.dir.Name(), JobURL: l.url(), Force: l.desc.Force, Deadline: l.deadline,
+		ID: l.desc.ReportID, Job: l.dir.Name(), JobURL: l.url(), Force: l.desc.Force, Deadline: l.replayCutoff(l.policy.Agent.ReplayTimeout.Duration),
 		Target: l.target.Name, TargetAsked: l.desc.Target != "", Ref: l.desc.Ref, Log: l.say,
 	}
 	if l.desc.Retest != nil {
