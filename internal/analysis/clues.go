@@ -57,7 +57,9 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 // weighSymbol sets how firmly the report means a name, and returns false for plain prose.
 func (c *clue) weighSymbol(parts []string, at place) bool {
 	name, labelled := c.names[0], at.isLabelled()
-	if c.call || at.quoted || labelled {
+	if labelled || at.locates() && (c.call || at.quoted) {
+		c.stress = 3
+	} else if c.call || at.quoted {
 		c.stress = 2
 	}
 	ofType := len(parts) > 1 && isUpper(parts[0][0])

@@ -8,7 +8,7 @@ import (
 // This file holds the reasons why a name's absence from the source may prove nothing.
 
 // labels are the words by which prose says that a name is one of the code.
-const labels = "function functions method methods class struct interface macro variable constant field trait handler routine helper callback"
+const labels = "function functions method methods class struct interface macro variable constant field trait handler routine helper callback component"
 
 func (at place) isLabelled() bool {
 	return at.follows(1, labels) || among(strings.TrimRight(at.next, ".,:)"), labels)
@@ -16,14 +16,20 @@ func (at place) isLabelled() bool {
 
 // locates reports whether the sentence puts something in the name, as in "crashes in".
 func (at place) locates() bool {
-	return at.follows(1, "in inside within reaches") || at.follows(2, "call calls calling called")
+	return at.follows(1, "in into inside within reaches") || at.follows(2, "call calls calling called")
 }
 
 // advises reports whether the sentence asks for the thing, as in "should call", and doesn't say that it is there.
 func (at place) advises() bool {
-	asks := at.follows(3, "should recommend recommended consider suggest introduce introduces introduced") || at.follows(2, "add adding new") ||
+	asks := at.follows(3, "should recommend recommended consider suggest introduce introduces introduced") || at.follows(2, "add adding") ||
+		at.follows(2, "new") && !at.follows(3, "the") || at.follows(1, "with") && at.follows(4, "replace replacing") ||
 		strings.HasPrefix(at.next, "instead")
 	return at.voice == voiceAdvice || asks && !at.follows(1, "in inside within from of to by")
+}
+
+// denies reports whether the sentence says that the thing is not there, as in "never calls".
+func (at place) denies() bool {
+	return at.follows(1, "no lacks") || at.follows(1, "call calls calling use uses using") && at.follows(2, "never not t without")
 }
 
 // doubtSymbol says why a symbol may not be meant as the project's, or returns "".
@@ -34,6 +40,8 @@ func (e *extraction) doubtSymbol(c clue, at place) string {
 	// The apostrophe parts "glibc's" into two words.
 	owned := len(at.before) > 1 && at.follows(1, "s") && !e.project.has(at.before[len(at.before)-2]) && !among(at.before[len(at.before)-2], "it project library server")
 	switch {
+	case at.denies():
+		return "the report says so itself"
 	case at.isLabelled() && !owned:
 	case owned, strings.HasPrefix(name, "__") && !c.call, at.follows(2, "such like unlike"):
 		return "it may be another project's"

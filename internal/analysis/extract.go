@@ -113,6 +113,8 @@ func extract(text string, project projectNames, attachments []string) *extractio
 		switch c := &e.clues[i]; {
 		case c.kind == KindSymbol && e.own[c.names[0]]:
 			c.doubt = "the report's own code defines it"
+		case c.kind == KindFrame && len(c.names) > 0 && c.names[0] == "main" && !e.own[path.Base(c.path)]:
+			c.doubt = "it may be the reporter's own program"
 		case c.kind != KindSymbol && c.path != "" && e.own[path.Base(c.path)]:
 			c.guess = true
 		}
@@ -174,6 +176,9 @@ func (e *extraction) readProse(at place) {
 	}
 	// Odd pieces are between backticks.
 	pieces := strings.Split(line, "`")
+	for i := 0; i < len(pieces); i += 2 {
+		pieces[i] = anglicise(pieces[i])
+	}
 	for i, piece := range pieces {
 		at.next = ""
 		if i%2 == 1 && i+1 < len(pieces) {
@@ -256,8 +261,11 @@ func (e *extraction) add(c clue, at place) {
 	if c.doubt == "" && at.advises() {
 		c.doubt = "the report names it only as a remedy"
 	}
-	if at.title {
+	switch {
+	case at.title:
 		c.stress *= 3
+	case at.code && at.block == 0 && c.guess: // or `check()` would count twice
+		c.stress /= 4
 	}
 	key := [2]string{c.kind, c.text}
 	if i, ok := e.seen[key]; ok {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 // voice says what a line of a report speaks of. Only what it says of the project can be missing there.
@@ -27,17 +28,21 @@ type reportLine struct {
 	block int
 }
 
+// headingMarks stand before a heading's words.
+const headingMarks = `[#*_\d. 【\p{So}\x{FE0F}]*`
+
 // cues are the patterns by which a report's parts are told apart.
-var cues = sync.OnceValue(func() (c struct{ own, source, advice, steps, heading, statement, program, pre *regexp.Regexp }) {
+var cues = sync.OnceValue(func() (c struct{ own, source, advice, steps, heading, statement, program, pre, origin *regexp.Regexp }) {
 	c.own = regexp.MustCompile(`(?i)\b(poc|proof.of.concept|exploit|reproduc|repro\b|steps|script\b|payload|harness|my\b|run\b|running|save|` +
 		`create|compile|build\b|setup|install|output|logs?\b|request|response|config|test\b|program\b|example|usage|` +
 		`fix\b|fixed|patch|mitigat|remediat|recommend|suggest|workaround|instead|should)`)
 	c.source = regexp.MustCompile(`(?i)\b((vulnerable|affected|relevant|offending|problematic|flawed|buggy|current|original) (code|function|line|method|snippet)|` +
 		`source\b|root cause|implementation|defined|lines? \d|\w\.(c|h|cc|cpp|cs|go|py|rb|js|ts|tsx|java|kt|php|rs)\b)`)
-	c.advice = regexp.MustCompile(`(?i)^[#*_\d. ]*((suggested|proposed|recommended|possible|potential|the|how to) )?` +
-		`(fix(es)?|patch(es)?|mitigations?|remediations?|recommendations?|workarounds?|solutions?)\b[\w /]{0,24}[*_]*(:|$)`)
+	c.advice = regexp.MustCompile(`(?i)^` + headingMarks + `((suggested|proposed|recommended|possible|potential|the|how to) )?` +
+		`(fix(es)?|patch(es)?|mitigations?|remediations?|recommendations?|workarounds?|solutions?)\b[\w /]{0,24}[*_]*(:|$)|` +
+		`^(to (fix|mitigate) (this|it)|(a|one|the)( \w+)? (fix|solution|mitigation) (could|would|might|is to))\b`)
 	c.steps = regexp.MustCompile(`(?i)steps|reproduc|\bpoc\b|proof.of.concept|environment|set.?up|system|version|payload|request|references|supporting|credit`)
-	c.heading = regexp.MustCompile(`^(#{1,6} |\*\*[^*]{1,60}\*\*:?$|\p{Lu}[\w ]{1,40}:$)`)
+	c.heading = regexp.MustCompile(`^(#{1,6} |\*\*[^*]{1,60}\*\*:?$|[\p{Lu}\p{Lo}][\pL\w ]{1,40}[:：]$|【[^】]{1,40}】$)`)
 	c.statement = regexp.MustCompile(`^(#\s*(include|define|ifn?def|endif)\b|#!/|<\?php|\$ |>>> |\(gdb\)|\./\w|==\d+==|(import|package|require) \S+( as \w+)?$|` +
 		`from \S+ import |(def|class) \w+.*:$|((const|let|var) )?[\w.$\[\]]+ [:+]?= \S|` +
 		`(curl|wget|gcc|clang|g\+\+|python3?|node|php|ruby|java|cargo|npm|pip3?|git|docker|sudo|export|cd|make|go) [^A-Z]*[-./=]\w|` +
@@ -45,6 +50,7 @@ var cues = sync.OnceValue(func() (c struct{ own, source, advice, steps, heading,
 	c.program = regexp.MustCompile(`^(#!/|\$ |>>> |\(gdb\)|==\d+==|package main|if __name__|(int|void|func|fn) main\(|public static void main|` +
 		`import (requests|socket)|from pwn |(curl|wget|gcc|clang|git clone|docker|sudo) |(GET|POST|PUT|DELETE|PATCH) /|HTTP/\d|[{\[]$|\{?"[^"]+":)`)
 	c.pre = regexp.MustCompile(`(?i)(</code>)?</pre>|<pre( [^<>]*)?>(<code( [^<>]*)?>)?`)
+	c.origin = regexp.MustCompile(`^(//|#|/\*) *(?:(?i:file|from|in):? )?[\w.-]+(/[\w.-]+)+\.\w+\b`)
 	return c
 })
 
@@ -54,11 +60,14 @@ func layout(text string) []reportLine {
 	var lines []reportLine
 	var heading, intro string
 	section, paragraph, blocks := voiceProse, voiceProse, 0
-	unclosed := map[byte]bool{}
+	unclosed, adviceLevel := map[byte]bool{}, 0
 	for len(raw) > 0 {
 		if body, language, used := cutBlock(raw, unclosed); used > 0 && (len(lines) > 0 || used > len(body)) {
 			blocks++
 			v := voiceOfBlock(body, language, intro, heading)
+			if section == voiceAdvice && v == voiceSource { // a fix is introduced by its file, too
+				v = voiceBlock
+			}
 			for _, line := range body {
 				lines = append(lines, reportLine{trimLine(line), v, blocks})
 			}
@@ -67,18 +76,20 @@ func layout(text string) []reportLine {
 		}
 		line := trimLine(raw[0])
 		raw = raw[1:]
-		advises := len(lines) > 0 && cues().advice.MatchString(line)
+		advises := len(lines) > 0 && (cues().advice.MatchString(line) || foreign().advice.MatchString(line))
 		switch {
 		case line == "":
 			paragraph = section
+		case section == voiceAdvice && adviceLevel > 1 && levelOf(line) > adviceLevel && strings.HasPrefix(line, "#"):
+			paragraph = section
 		case cues().heading.MatchString(line) && !advises:
 			heading, section = line, voiceProse
-			if len(lines) > 0 && len(line) < 50 && cues().steps.MatchString(line) {
+			if len(lines) > 0 && utf8.RuneCountInString(line) < 50 && (cues().steps.MatchString(line) || foreign().steps.MatchString(line)) {
 				section = voiceSteps
 			}
 			paragraph = section
 		case advises && cues().heading.MatchString(line):
-			heading, section, paragraph = line, voiceAdvice, voiceAdvice
+			heading, section, paragraph, adviceLevel = line, voiceAdvice, voiceAdvice, levelOf(line)
 		case advises:
 			paragraph = voiceAdvice
 		}
@@ -89,6 +100,8 @@ func layout(text string) []reportLine {
 	}
 	return lines
 }
+
+func levelOf(heading string) int { return len(heading) - len(strings.TrimLeft(heading, "#")) }
 
 func trimLine(line string) string {
 	if strings.HasPrefix(line, ">>> ") {
@@ -171,14 +184,17 @@ func voiceOfBlock(body []string, language, intro, heading string) voice {
 	program := has(func(line string) bool {
 		return (line != "{" || strings.TrimSpace(body[0]) == "{") && cues().program.MatchString(line)
 	})
+	// A block that opens with its file's path outweighs a stray word in the sentence before it.
+	cited := len(body) > 0 && cues().origin.MatchString(trimLine(body[0]))
 	for _, lead := range []string{intro, heading} {
 		lead = lead[max(0, len(lead)-200):]
 		own, source := lastMatch(cues().own, lead), lastMatch(cues().source, lead)
 		// "Save this as a.py" ends in a file's name, and is the reporter's all the same.
-		if own > source || own >= 0 && (program || among(strings.ToLower(lead[own:min(len(lead), own+3)]), "sav cre run poc fix sug")) {
+		made := own >= 0 && (program || among(strings.ToLower(lead[own:min(len(lead), own+3)]), "sav cre run poc fix sug"))
+		if made || own > source && (!cited || lead != intro || strings.HasSuffix(lead, ":")) {
 			return voiceOwn
 		}
-		if source >= 0 && !program {
+		if !program && (source >= 0 || foreign().source.MatchString(lead)) {
 			return voiceSource
 		}
 	}

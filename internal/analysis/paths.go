@@ -83,6 +83,8 @@ func (e *extraction) addFile(token string, at place) string {
 	c.guess = at.code || isOwnFile(name) || line == 0 && (header || word || climbs || system)
 	if !isCodeExt(ext) && line == 0 {
 		c.doubt = "it may be a file of an installation"
+	} else if !nested && line == 0 && foreign().made.MatchString(at.text) {
+		c.doubt = "it may be the reporter's own file"
 	}
 	e.add(c, at)
 	return strings.TrimSuffix(name, ext)
