@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -196,11 +197,11 @@ func TestOfferedSchemasHaveNoLongRepetition(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	f := start(t, setup{})
-	if _, listed := f.post(own, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`); strings.Contains(listed, "maxLength") {
+	if _, listed := f.post(own, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`); regexp.MustCompile(`"max(Length|Items)":\d{3}`).MatchString(listed) {
 		t.Errorf("the gate lists %s", listed)
 	}
 	f.take()
-	f.call(own, "add_evidence", `{"summary":"`+strings.Repeat("x", 100_000)+`"}`, "tools deny", "summary")
+	f.call(own, "add_evidence", `{"summary":"`+strings.Repeat("x", 100_000)+`"}`, "results deny", "the limit is 2000")
 }
 
 func TestAnUnknownMethodIsNotFoundOnlyInTheStatelessRevision(t *testing.T) {
