@@ -189,3 +189,29 @@ func TestTheLogNamesTheJobsOwnVariablesAndKnowsTheRunners(t *testing.T) {
 	}
 	job.run().expect(t, success, "cache=/builds/cache", "CI_MINE, GIT_STRATEGY, MINE, 4 of GitLab's own\n", "GIT_STRATEGY is skipped")
 }
+
+func TestAKilledOrStoppedCourierHangsNothingAndLosesNoAdvisory(t *testing.T) {
+	t.Parallel()
+	for errand, m := range map[string]moment{
+		"fetch-report": {http.MethodGet, "/issues/", false},
+		"deliver":      {http.MethodPut, "/notes", true},
+	} {
+		for _, signal := range []unix.Signal{unix.SIGKILL, unix.SIGSTOP} {
+			t.Run(fmt.Sprint(errand, " ", signal), func(t *testing.T) {
+				t.Parallel()
+				s := newSite(t)
+				r, release := holdAt(t, s, m)
+				must(t, unix.Kill(s.pidOf("triagebox courier "+errand), signal))
+				if signal == unix.SIGSTOP {
+					r.cancel()
+				}
+				release()
+				got := r.wait()
+				s.run("deliver").expect(t, 0)
+				s.kept()[0].dossier()
+				contains(t, strings.ToLower(s.notes()), map[bool]string{true: "survivor", false: "not triaged"}[m.late])
+				noGoWords(t, got.log, s.notes())
+			})
+		}
+	}
+}
