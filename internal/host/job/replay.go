@@ -28,6 +28,8 @@ func (s *service) replay(ctx context.Context, run workermsg.Run, output io.Write
 	}
 	if s.replays.Err() != nil {
 		return workermsg.RunEnd{OutOfTime: true, Problem: context.Cause(s.replays).Error()}, nil
+	} else if ctx.Err() != nil { // it may not have the turn, and its tree would replace that of the run that has
+		return workermsg.RunEnd{Problem: "it was stopped before it began"}, nil
 	}
 
 	var end workermsg.RunEnd
