@@ -58,8 +58,8 @@ func (d Dir) Fail(ctx context.Context, cause error, out io.Writer) error {
 
 // Sealed reports whether Results holds a signed dossier.
 func (d Dir) Sealed() bool {
-	_, err := os.Stat(filepath.Join(d.Results(), dossier.EnvelopeFile))
-	return err == nil
+	info, err := os.Stat(filepath.Join(d.Results(), dossier.EnvelopeFile))
+	return err == nil && info.Size() > 0 // a power cut can leave it empty
 }
 
 // Remove stops the job if it still runs, and removes all of it but its results. It is safe to repeat.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"triagebox/internal/dossier"
 	"triagebox/internal/policyfile"
 )
 
@@ -29,6 +30,16 @@ func TestATornSaveSpoilsNoOther(t *testing.T) {
 	data, _ := os.ReadFile(d.Path(journalFile))
 	if got := lastWholeLine(data); got == nil || got.Predicate.Reason != "third" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnEmptyEnvelopeIsNoSeal(t *testing.T) {
+	d := NewDir(t.TempDir())
+	for _, envelope := range []string{"", "{}"} {
+		err := errors.Join(os.MkdirAll(d.Results(), 0o700), os.WriteFile(filepath.Join(d.Results(), dossier.EnvelopeFile), []byte(envelope), 0o600))
+		if err != nil || d.Sealed() != (envelope != "") {
+			t.Errorf("with the envelope %q, Sealed is %v: %v", envelope, d.Sealed(), err)
+		}
 	}
 }
 

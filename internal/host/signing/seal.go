@@ -43,7 +43,7 @@ func seal(dir string, p dossier.Predicate, key ed25519.PrivateKey, draw Draw) er
 	}
 	defer root.Close()
 
-	for _, name := range []string{dossier.EnvelopeFile, dossier.PageFile} {
+	for _, name := range []string{dossier.EnvelopeFile, partFile, dossier.PageFile} {
 		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -68,8 +68,14 @@ func seal(dir string, p dossier.Predicate, key ed25519.PrivateKey, draw Draw) er
 	if err != nil {
 		return err
 	}
-	return root.WriteFile(dossier.EnvelopeFile, envelope, 0o644)
+	if err := root.WriteFile(partFile, envelope, 0o644); err != nil {
+		return err
+	}
+	return root.Rename(partFile, dossier.EnvelopeFile)
 }
+
+// partFile is the envelope until it is whole. One that a full disk cut short must not pass for a seal.
+const partFile = dossier.EnvelopeFile + ".part"
 
 // Draw makes a dossier's page. The audit log holds text that the sandbox chose.
 type Draw func(p dossier.Page, auditLog io.Reader) ([]byte, error)

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"triagebox/internal/dossier"
@@ -55,6 +56,25 @@ func sealed(t testing.TB) string {
 
 func TestAPageThatCantBeDrawnCostsNoDossier(t *testing.T) {
 	wantText(t, read(t, sealed(t), dossier.PageFile), "could not be drawn: no &lt;courier&gt;")
+}
+
+func TestAnEnvelopeThatWasCutShortIsNoSeal(t *testing.T) {
+	dir := t.TempDir()
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	const room = 1 << 20 // the limit is the whole process's, so it leaves room for the test's own log
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
+	err := Seal(dir, dossier.Predicate{Summary: strings.Repeat("x", room)}, keyFrom("a"), noPage)
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	if _, statErr := os.Stat(filepath.Join(dir, dossier.EnvelopeFile)); err == nil || statErr == nil {
+		t.Fatalf("with no room, Seal returned %v, and looking for the envelope %v", err, statErr)
+	}
+	must(t, Seal(dir, dossier.Predicate{}, keyFrom("a"), noPage))
+	var envelope struct{ Payload []byte }
+	must(t, json.Unmarshal([]byte(read(t, dir, dossier.EnvelopeFile)), &envelope))
+	if left, _ := os.ReadDir(dir); len(left) != 2 || strings.Contains(string(envelope.Payload), partFile) {
+		t.Errorf("the second try left %v, and signed %s", left, envelope.Payload)
+	}
 }
 
 func TestSealRefusesALink(t *testing.T) {
