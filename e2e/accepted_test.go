@@ -51,6 +51,13 @@ func TestAnAcceptedSubmissionOutlivesTheWorker(t *testing.T) {
 	surviveFault(t, s, func() { must(t, unix.Kill(s.pidOf("triagebox worker"), unix.SIGKILL)) })
 }
 
+func TestAnAcceptedSubmissionOutlivesAStalledWorker(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	surviveFault(t, s, func() { must(t, unix.Kill(s.pidOf("triagebox worker"), unix.SIGSTOP)) })
+	contains(t, s.kept()[0].dossier().Reason, "did not answer within")
+}
+
 func TestAnAcceptedSubmissionOutlivesAFullDisk(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

@@ -31,6 +31,7 @@ type worker struct {
 	peer    *wire.Peer
 	service atomic.Pointer[service]
 	closing atomic.Bool
+	abort   context.CancelCauseFunc
 	// done closes when nothing more will be read, after err is set.
 	done chan struct{}
 	err  error
@@ -53,7 +54,7 @@ func (j *job) startWorker() (*worker, error) {
 		relay.Close()
 		return nil, err
 	}
-	w := &worker{process: process, relay: relay, done: make(chan struct{})}
+	w := &worker{process: process, relay: relay, abort: j.abort, done: make(chan struct{})}
 	w.peer = wire.NewPeer(wire.New(timedWrites{process.Socket}, workermsg.MaxFrame))
 	w.offerService()
 	go func() {
@@ -93,9 +94,9 @@ func (w *worker) attach(s sockets.Set) error {
 	return nil
 }
 
-// ask makes one call. If ctx ends first, the worker is killed.
+// ask makes one call. If ctx ends first, the worker is killed, and the job fails for that cause and not for the death.
 func ask[In, Out any](ctx context.Context, w *worker, method wire.Method[In, Out], request In) (Out, error) {
-	defer context.AfterFunc(ctx, w.kill)()
+	defer context.AfterFunc(ctx, func() { w.abort(context.Cause(ctx)); w.kill() })()
 	reply, err := method.Call(context.Background(), w.peer, request, nil)
 	_, refused := errors.AsType[wire.Refusal](err)
 	switch {
