@@ -16,7 +16,7 @@ func TestWhatEachEndingDelivers(t *testing.T) {
 	}
 	recipient := tracker.Delivery{Job: "job", ReportID: "7"}
 	notice, result := recipient, recipient
-	notice.Failure = "why"
+	notice.Failure, notice.Commit = "why", "abc" // the commit tells a tracker that the ref exists
 	result.Verdict, result.Commit, result.Markdown, result.Advisory, result.Calls = "likely", "abc", "text", []byte("{}"), advisory.Calls
 	failed := errors.New("the script failed")
 	for name, c := range map[string]struct {

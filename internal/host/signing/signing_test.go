@@ -106,7 +106,7 @@ func TestTheReferenceLibraryAcceptsTheEnvelope(t *testing.T) {
 	must(t, err)
 	payload, err := envelope.DecodeB64Payload()
 	must(t, err)
-	wantText(t, string(payload), `"_type":"https://in-toto.io/dossier.Statement/v1"`, `{"name":"dossier.html","digest":{"sha256":"`)
+	wantText(t, string(payload), `"_type":"https://in-toto.io/Statement/v1"`, `{"name":"dossier.html","digest":{"sha256":"`)
 }
 
 func TestRacingJobsGetOneKey(t *testing.T) {
