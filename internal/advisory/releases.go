@@ -37,4 +37,6 @@ type Bisection struct {
 	Affected    string `json:"affected,omitzero" doc:"The oldest commit on which the search saw the flaw."`
 	NotAffected string `json:"not_affected,omitzero" doc:"The newest commit before that one on which it saw none."`
 	Reason      string `json:"reason,omitzero" doc:"Why the runs single out no commit."`
+
+	UnbrokenFrom string `json:"unbroken_from,omitzero" doc:"If the flaw went and came back: the oldest commit from which no later run lacked it, up to its fix or the triaged commit."`
 }

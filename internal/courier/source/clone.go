@@ -53,6 +53,10 @@ func (s *session) copyRepository(ctx context.Context) (*repository, error) {
 }
 
 func (r *repository) listRefs(ctx context.Context) (string, error) {
+	// Only show-ref follows a tag of a tag to its commit, but it fails if there is no ref or an odd one.
+	if out, err := (invocation{repo: r, args: []string{"show-ref", "--dereference"}}).output(ctx); err == nil {
+		return out, nil
+	}
 	// The second line is empty but for an annotated tag.
 	const format = "--format=%(objectname) %(refname)%0a%(*objectname) %(refname)^{}"
 	out, err := invocation{repo: r, args: []string{"for-each-ref", format}}.output(ctx)

@@ -63,7 +63,10 @@ type release struct {
 }
 
 func matchReleases(all refs, globs []string) (found []release) {
-	version := regexp.MustCompile(`(\d+(?:[._]\d+)+|\d+$)(.*)`)
+	// A version has dots if it can. Otherwise it is like 17-3-stable, 2024-01-15, v2-rc1 or build7.
+	forms := []*regexp.Regexp{
+		regexp.MustCompile(`(\d+(?:[._]\d+)+)(.*)`), regexp.MustCompile(`\bv?(\d+(?:-\d+)*)(.*)`), regexp.MustCompile(`(\d+)($)`),
+	}
 	for _, full := range slices.Sorted(maps.Keys(all)) {
 		name, isTag := strings.CutPrefix(full, tagPrefix)
 		if !isTag {
@@ -81,8 +84,10 @@ func matchReleases(all refs, globs []string) (found []release) {
 			name = branchPrefix + name
 		}
 		r := release{Named: gitref.Named{Ref: name, Commit: all[full]}, branch: !isTag}
-		if parts := version.FindStringSubmatch(strings.TrimSuffix(name, ".x")); parts != nil {
-			r.numbers, r.suffix = numbersIn(parts[1]), parts[2]
+		for _, form := range forms {
+			if parts := form.FindStringSubmatch(strings.TrimSuffix(name, ".x")); parts != nil && r.numbers == nil {
+				r.numbers, r.suffix = numbersIn(parts[1]), parts[2]
+			}
 		}
 		found = append(found, r)
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 func TestReleasesComeNewestFirst(t *testing.T) {
-	want := strings.Fields("stable/next stable/2.x v2.0.0 stable/1.10 v1.10.1 v1.10 v1.10-rc10 v1.10-rc2 v1.10-beta.1 refs/heads/v1.9 v1.9 vanilla")
+	want := strings.Fields("stable/next v2025-01-02 v2024-12-31 stable/17-10-ee stable/17-9-ee v3 v3-rc4 stable/2.x v2.0.0 stable/1.10 v1.10.1 v1.10 v1.10-rc10 v1.10-rc2 v1.10-beta.1 refs/heads/v1.9 v1.9 vanilla")
 	all := refs{"refs/heads/main": "id", "refs/remotes/origin/HEAD": "id", "refs/remotes/origin/stable/next": "stale", "refs/remotes/fork/v9": "id", "refs/merge-requests/1/head": "id"}
 	for _, name := range want {
 		switch {

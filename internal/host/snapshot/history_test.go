@@ -24,7 +24,9 @@ func dated(p *testgitlab.Project) (ids []string) {
 		fmt.Fprintf(&script, "commit refs/heads/main\nmark :%d\ncommitter T <t@example.com> %d +0000\ndata 0\n", day, day*86400)
 		fmt.Fprintf(&script, "M 100644 inline day%d\ndata 0\nM 100644 inline old.key\ndata 0\n", day)
 	}
-	script.WriteString("tag v1\nfrom :1\ntagger T <t@example.com> 86400 +0000\ndata 0\n")
+	// v1 is a tag of a tag.
+	script.WriteString("tag inner\nmark :9\nfrom :1\ntagger T <t@example.com> 86400 +0000\ndata 0\n")
+	script.WriteString("tag v1\nfrom :9\ntagger T <t@example.com> 86400 +0000\ndata 0\n")
 	script.WriteString("tag v1-again\nfrom :1\ntagger T <t@example.com> 259200 +0000\ndata 0\n")
 	script.WriteString("reset refs/tags/v3\nfrom :3\n\nreset refs/heads/stable\nfrom :3\n")
 	p.GitInput([]byte(script.String()), "fast-import", "--quiet")

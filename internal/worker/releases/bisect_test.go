@@ -111,3 +111,17 @@ func TestAnyAnswerRestsOnRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestARangeLeavesOutWhatWasShownFreeOfTheFlaw(t *testing.T) {
+	// The flaw came at 1, and the last commit is its fix.
+	for letters, want := range map[string]string{".xx?x.": "1", ".x.?xx.": "4", ".x.x.x.": "5"} {
+		list, truth := straight(letters)
+		known := map[string]advisory.ReleaseStatus{}
+		for commit, letter := range truth {
+			known[commit] = map[byte]advisory.ReleaseStatus{'x': advisory.Affected, '.': advisory.NotAffected, '?': advisory.Unknown}[letter]
+		}
+		if got := ParseGraph(list).unbrokenFrom(fmt.Sprint(len(letters)-1), "1", known); got != want {
+			t.Errorf("%s starts at %s, want %s", letters, got, want)
+		}
+	}
+}

@@ -1,6 +1,12 @@
 package releases
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"triagebox/internal/advisory"
+)
 
 // Graph knows each commit's parents.
 type Graph struct{ parents map[string][]string }
@@ -30,6 +36,31 @@ func (g *Graph) ancestors(tip string) map[string]bool {
 		}
 	}
 	return seen
+}
+
+// unbrokenFrom returns first, unless it does not lead to end or a run between the two showed no flaw. It
+// then returns the oldest affected commit of which neither is true.
+func (g *Graph) unbrokenFrom(end, first string, known map[string]advisory.ReleaseStatus) string {
+	open := g.ancestors(end)
+	for commit, status := range known {
+		if status == advisory.NotAffected && commit != end && open[commit] {
+			for earlier := range g.ancestors(commit) {
+				delete(open, earlier)
+			}
+		}
+	}
+	if open[first] {
+		return first
+	}
+	from, age := first, len(g.parents)+1
+	for _, commit := range slices.Sorted(maps.Keys(known)) {
+		if known[commit] == advisory.Affected && open[commit] {
+			if n := len(g.ancestors(commit)); n < age {
+				from, age = commit, n
+			}
+		}
+	}
+	return from
 }
 
 // line follows first parents from tip. It ends with the first commit that is in stop, if there is one.

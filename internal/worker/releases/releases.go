@@ -249,9 +249,12 @@ func (f *flaw) bisect(ctx context.Context, g *Graph, tip string, a *advisory.Adv
 	if a.FixedIn != "" {
 		end = a.FixedIn
 	}
-	covered := g.ancestors(end)
+	covered, start := g.ancestors(end), b.first
+	if from := g.unbrokenFrom(end, b.first, f.known); b.first != "" && from != b.first {
+		start, a.Bisection.UnbrokenFrom = from, from
+	}
 	for i, row := range a.Releases {
 		has := g.ancestors(row.Commit)
-		a.Releases[i].BranchedOff = has[b.first] && !has[end] && !covered[row.Commit]
+		a.Releases[i].BranchedOff = has[start] && !has[end] && !covered[row.Commit]
 	}
 }

@@ -90,7 +90,7 @@ func osvEvents(a *advisory.Advisory) []map[string]string {
 	}
 	oldest, end, last := newest, "last_affected", newest
 	if b := a.Bisection; b != nil && b.Affected != "" {
-		if oldest = b.Affected; a.FixedIn != "" {
+		if oldest = cmp.Or(b.UnbrokenFrom, b.Affected); a.FixedIn != "" {
 			end, last = "fixed", a.FixedIn
 		}
 	} else if !a.FromCommit && a.ConfirmedAt == nil { // the flaw may be in uncommitted changes

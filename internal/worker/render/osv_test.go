@@ -22,6 +22,7 @@ func TestAnOSVRangeSaysNoMoreThanTheRuns(t *testing.T) {
 		"[map[introduced:c] map[last_affected:c]]": {FromCommit: true},
 		"[map[introduced:a] map[last_affected:c]]": {Bisection: searched, IntroducedIn: a, Repository: "https://gitlab.example.com/a/b"},
 		"[map[introduced:a] map[fixed:b]]":         {Bisection: searched, FixedIn: b, ConfirmedAt: &advisory.Release{Commit: a}},
+		"[map[introduced:b] map[last_affected:c]]": {Bisection: &advisory.Bisection{Affected: a, UnbrokenFrom: b}},
 		"[map[introduced:a] map[last_affected:c] map[limit:c]]": {
 			Bisection: searched, Releases: []advisory.Release{{Ref: "v1", Status: advisory.Unknown, BranchedOff: true}},
 		},
