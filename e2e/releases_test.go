@@ -164,6 +164,9 @@ func TestAlreadyFixedIsProved(t *testing.T) {
 		"by planting the flaw": {table{"release": "v1.1", "fix": "", "reproducer": table{
 			"command": "sed -i 's/^name=$1$/& ; grep -q ref[u]sed $0 || echo LEAK/' serve.sh; sh serve.sh index", "sign": "LEAK",
 		}}, advisory.NeedsReview, "may have planted"},
+		"by a run for show": {table{"release": "v1.1", "fix": "", "reproducer": table{
+			"command": "sh serve.sh index && { grep -q refused serve.sh || echo LEAK; }", "sign": "LEAK",
+		}}, advisory.NeedsReview, "reacts to the text"},
 		"by silence alone": {table{"release": "v1.1", "fix": "", "reproducer": table{"command": "sh serve.sh ../secret; true", "sign": "top-secret"}}, advisory.NeedsReview, "also exits with status 0"},
 	} {
 		t.Run(name, func(t *testing.T) {

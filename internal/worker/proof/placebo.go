@@ -1,6 +1,8 @@
 package proof
 
 import (
+	"context"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -10,10 +12,43 @@ import (
 	"triagebox/internal/advisory"
 	"triagebox/internal/worker/patch"
 	"triagebox/internal/worker/replay"
+	"triagebox/internal/worker/snapshot"
 )
 
 // A placebo is a change that no program can feel, though it puts the text of the other side into the
 // source. A reproducer that answers differently to it reads the source in place of running it.
+
+// maxPlaceboFiles bounds the placebos of a large commit.
+const maxPlaceboFiles = 50
+
+// Placebos runs both placebos for a fix that is a commit, until one stops the proof, and says whether none
+// did. The trial fires on the tree before, which is that of t.Commit. after is the tree of the commit fixed.
+func Placebos(ctx context.Context, run replay.Func, before, after fs.FS, t Trial, fixed string, names []string) (done []advisory.ProofCheck, held bool) {
+	p := &prover{ctx: ctx, run: run, trial: t}
+	for _, name := range names {
+		old, errOld := snapshot.Read(before, name)
+		now, errNow := snapshot.Read(after, name)
+		if errOld == nil && errNow == nil && !isTest(name) && len(old)+len(now) < 1<<19 && len(p.fix) < maxPlaceboFiles {
+			p.fix = append(p.fix, patch.Change{Path: name, Old: old, New: now, Blocks: []patch.Block{{Removed: only(old, now), Added: only(now, old)}}})
+		}
+	}
+	f := p.addedAsComments()
+	if done = append(done, f.check(CheckPlaceboAdded)); f.status == advisory.Passed || f.ruledOut {
+		p.trial.Commit = fixed
+		f = p.removedAsComments()
+		done = append(done, f.check(CheckPlaceboRemoved))
+	}
+	return done, f.status == advisory.Passed || f.ruledOut
+}
+
+// only returns the lines of a text that the other lacks.
+func only(text, other string) []string {
+	has := map[string]bool{}
+	for line := range strings.Lines(other) {
+		has[line] = true
+	}
+	return slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool { return has[line] })
+}
 
 // addedAsComments holds the pristine source to firing with the fix's new lines and files as comments.
 func (p *prover) addedAsComments() finding {

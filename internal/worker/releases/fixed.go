@@ -83,8 +83,8 @@ func (f *flaw) judgeEarlier(ctx context.Context, a *advisory.Advisory, release g
 	}
 	fixedIn, checks := f.proveFixed(ctx, release, now)
 	failed := slices.IndexFunc(checks, func(c advisory.ProofCheck) bool { return c.Status == advisory.Failed })
-	if failed < 0 {
-		failed = slices.IndexFunc(checks, func(c advisory.ProofCheck) bool { return c.Status == advisory.NotRun })
+	if failed < 0 { // then the last check could not be finished
+		failed = len(checks) - 1
 	}
 	a.Proof = append(a.Proof[:min(len(a.Proof), 1)], checks...)
 	of.Before, of.Failed, of.Fired = &advisory.Run{Completed: run.Completed, Problem: run.Problem, ExitCode: run.ExitCode, Output: run.Output, SignSeen: run.MarkerSeen}, nil, proof.Repeats
@@ -121,7 +121,7 @@ func (f *flaw) proveFixed(ctx context.Context, release gitref.Named, now advisor
 		return "", checks
 	}
 	found.Status, found.Detail = advisory.Passed, fmt.Sprintf("The reproducer is silent on `%.12s`, and fires on its parent.", b.first)
-	tree, edited, err := f.editedBy(ctx, b)
+	tree, after, edited, err := f.editedBy(ctx, b)
 	if err != nil {
 		needsCode.Detail = text.Line(err.Error(), 400)
 		return "", checks
@@ -134,7 +134,11 @@ func (f *flaw) proveFixed(ctx context.Context, release gitref.Named, now advisor
 		gone.Status, gone.Detail = advisory.Failed, "On the code under triage, "+blindWhenBroken+"."
 	case broken.Check.Status == advisory.Passed || broken.RuledOut:
 		untouched := proof.Untouched(ctx, f.Run, tree, trial, edited)
-		if checks = append(checks, untouched); untouched.Status != advisory.Failed {
+		if checks = append(checks, untouched); untouched.Status == advisory.Failed {
+			break
+		}
+		placebos, held := proof.Placebos(ctx, f.Run, tree, after, trial, b.first, edited)
+		if checks = append(checks, placebos...); held {
 			return b.first, checks
 		}
 	}
@@ -167,15 +171,15 @@ func (f *flaw) findFix(ctx context.Context, release string) (_ bounds, whyNot st
 	return b, whyNot
 }
 
-// editedBy returns the tree just before a fix, and its files that the fix edits.
-func (f *flaw) editedBy(ctx context.Context, b bounds) (before fs.FS, edited []string, err error) {
+// editedBy returns the trees just before and after a fix, and the files of the first that it edits.
+func (f *flaw) editedBy(ctx context.Context, b bounds) (before, after fs.FS, edited []string, err error) {
 	before, err = f.Tree(ctx, b.before)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
-	after, err := f.Tree(ctx, b.first)
+	after, err = f.Tree(ctx, b.first)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	err = fs.WalkDir(before, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
@@ -187,7 +191,7 @@ func (f *flaw) editedBy(ctx context.Context, b bounds) (before fs.FS, edited []s
 		return cmp.Or(err, context.Cause(ctx))
 	})
 	if err != nil {
-		return nil, nil, fmt.Errorf("can't tell which files the fix edits: %w", err)
+		return nil, nil, nil, fmt.Errorf("can't tell which files the fix edits: %w", err)
 	}
-	return before, edited, nil
+	return before, after, edited, nil
 }
