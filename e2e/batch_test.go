@@ -121,3 +121,19 @@ func TestOneJobSaysThatAFileHasMoreFindings(t *testing.T) {
 	contains(t, got.read("advisory.md"), "The file has 2 findings")
 	h.run(append([]string{"triage", "--batch", "--quiet"}, h.batch("echo loud", h.report)[1:]...)...).expect(t, 0, "[2/2] ")
 }
+
+func TestANewReportThatSortsFirstIsLinkedToAFinishedOne(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.source = example("week/pastes")
+	for _, name := range []string{"03-other-words", "01-traversal"} {
+		h.file("reports/"+name+".md", readExample(t, "week/reports/"+name+".md"))
+		h.run("triage", "--source", h.source, "--out", "out", "--report", "reports", "--", "sh", "-ec", prepared(t, name)).expect(t, 0, "to triage: 1")
+	}
+	if got := rows(h.inbox("out")); got != "01-traversal confirmed\n03-other-words confirmed  duplicate of 01-traversal" {
+		t.Errorf("the inbox is\n%s", got)
+	}
+	if earlier := h.out("01-traversal").advisory().Duplicates; earlier != nil {
+		t.Errorf("a later report counts as an earlier one: %v", earlier)
+	}
+}

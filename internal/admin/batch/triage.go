@@ -141,6 +141,13 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 		jobs[i].Description.Earlier.Dir, jobs[i].Description.Earlier.IDs = b.Out, slices.Clip(earlier)
 		earlier = append(earlier, jobs[i].Name)
 	}
+	// A finished report runs no comparison again, so a new one that sorts before it has to find the link.
+	var finished []string
+	for i := range slices.Backward(jobs) {
+		if jobs[i].Description.Earlier.Later = slices.Clip(finished); b.done(jobs[i]) != nil {
+			finished = append(finished, jobs[i].Name)
+		}
+	}
 	return jobs, err
 }
 
