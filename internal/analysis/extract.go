@@ -113,8 +113,6 @@ func extract(text string, project projectNames, attachments []string) *extractio
 		switch c := &e.clues[i]; {
 		case c.kind == KindSymbol && e.own[c.names[0]]:
 			c.doubt = "the report's own code defines it"
-		case c.kind == KindFrame && len(c.names) > 0 && c.names[0] == "main" && !e.own[path.Base(c.path)]:
-			c.doubt = "it may be the reporter's own program"
 		case c.kind != KindSymbol && c.path != "" && e.own[path.Base(c.path)]:
 			c.guess = true
 		}

@@ -140,6 +140,9 @@ func (t *tracer) add(c clue, function, line string, outermostFirst bool) (name s
 		c.text += " in " + name
 	}
 	c.guess = c.guess || isOwnFile(c.path) || among(name, "LLVMFuzzerTestOneInput")
+	if name == "main" || hasAnySuffix(function, "<module>", "<main>", "Object.<anonymous>") {
+		c.doubt = "it may be the reporter's own program"
+	}
 	last := &t.traces[len(t.traces)-1]
 	last.frames = append(last.frames, c)
 	return name

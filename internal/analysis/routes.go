@@ -21,7 +21,9 @@ func (e *extraction) addRoute(token string, guess bool, at place) string {
 		if isFileName(segment) && c.path == "" {
 			c.path = "/" + strings.Join(c.segments[:i+1], "/")
 		}
-		if isFixed(segment) {
+		if isFixed(segment) && len(c.names) > 0 && among(segment, "new edit") { // a framework may add these to a resource
+			c.names = append(c.names, segment)
+		} else if isFixed(segment) {
 			c.names = slices.Insert(c.names, 0, anchors(stemOf(segment) + " x")[0])
 		}
 	}
