@@ -98,7 +98,7 @@ func (c config) newModel(client *http.Client) model {
 	case c.api == apiAnthropic:
 		return newMessages(c, client)
 	case c.openAIAPI == inside.Responses:
-		return &responses{openai.Client{Options: c.openAIOptions(client)}}
+		return &responses{client: openai.Client{Options: c.openAIOptions(client)}}
 	}
 	return newChat(c, client)
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/packages/ssestream"
@@ -14,7 +16,11 @@ import (
 
 // responses speaks OpenAI's Responses API. It sends the whole conversation each time, so the provider
 // keeps nothing. The SDK's types for this API would add megabytes to every process, so it has its own.
-type responses struct{ client openai.Client }
+type responses struct {
+	client openai.Client
+	// plain names a model that doesn't reason, and so refuses to be asked for its reasoning.
+	plain string
+}
 
 type responsesRequest struct {
 	Model        string          `json:"model"`
@@ -23,7 +29,7 @@ type responsesRequest struct {
 	Tools        []responsesTool `json:"tools"`
 	MaxOutput    int             `json:"max_output_tokens"`
 	Stream       bool            `json:"stream"`
-	Include      []string        `json:"include"`
+	Include      []string        `json:"include,omitempty"`
 	Reasoning    struct {
 		Effort string `json:"effort"`
 	} `json:"reasoning,omitzero"`
@@ -78,6 +84,15 @@ type responsesEvent struct {
 }
 
 func (m *responses) ask(ctx context.Context, c *conversation, s settings) (*reply, error) {
+	r, err := m.post(ctx, c, s)
+	if e, ok := errors.AsType[*serverError](err); ok && m.plain != s.model && strings.Contains(e.message, "Encrypted content is not supported") {
+		m.plain = s.model
+		return m.post(ctx, c, s)
+	}
+	return r, err
+}
+
+func (m *responses) post(ctx context.Context, c *conversation, s settings) (*reply, error) {
 	body, err := json.Marshal(m.request(c, s))
 	if err != nil {
 		return nil, err
@@ -140,8 +155,11 @@ func readItems(items []responsesItem) *reply {
 	return r
 }
 
-func (*responses) request(c *conversation, s settings) responsesRequest {
-	p := responsesRequest{Model: s.model, Instructions: c.system, MaxOutput: s.maxOutput, Stream: true, Include: []string{"reasoning.encrypted_content"}}
+func (m *responses) request(c *conversation, s settings) responsesRequest {
+	p := responsesRequest{Model: s.model, Instructions: c.system, MaxOutput: s.maxOutput, Stream: true}
+	if m.plain != s.model {
+		p.Include = []string{"reasoning.encrypted_content"}
+	}
 	p.Reasoning.Effort = s.reasoning
 	for _, t := range c.tools {
 		p.Tools = append(p.Tools, responsesTool{Type: "function", Name: t.name, Description: t.description, Parameters: t.schema})

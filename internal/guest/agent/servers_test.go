@@ -174,6 +174,20 @@ func TestTheModelHearsOfAStatedBudgetInTime(t *testing.T) {
 	}
 }
 
+func TestAModelThatDoesNotReasonIsNotAskedForItsReasoningAgain(t *testing.T) {
+	refused, script := 0, turns{bulk(), submit(dismiss)}
+	j := &job{api: inside.Responses, turns: turns{testmodel.Always(func(r testmodel.Request) turn {
+		if bytes.Contains(r.Body, []byte("reasoning.encrypted_content")) {
+			refused++
+			return failWith(400, `{"error":{"message":"Encrypted content is not supported with this model.","param":"include","code":null}}`)
+		}
+		return script[min(len(r.Results), 1)]
+	})}}
+	if s := j.submitted(t); s.Verdict != advisory.NotApplicable || refused != 1 {
+		t.Errorf("%s, after %d refusals\n%s", s.Verdict, refused, &j.log)
+	}
+}
+
 // sent is what the picky servers below read of a request.
 type sent struct {
 	Store     *bool
