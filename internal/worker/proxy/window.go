@@ -37,12 +37,14 @@ func (w *window) isCut(read, size int64, least func() int64) bool {
 	// A server that cuts may keep a few places free for the reply.
 	const spare = 2
 	at := func(limit int64) bool { return read <= limit && read >= limit-spare }
+	// A window that an admin has set is a round number. Smaller round counts may be a gateway's placeholders.
+	round := read > 5000 && (at((read+spare)/1000*1000) || at((read+spare)/1024*1024))
 	switch {
 	case read < inference.LeastWindow:
 		return false
 	case at(w.told), at(w.cutAt) && read < size,
 		!w.whole && at(1<<bits.Len64(uint64(read-1))) && read < size/2, // windows are powers of two, unless they are set
-		read < size/inference.BytesPerToken && read < least():
+		read < size/inference.BytesPerToken && (!w.whole && round || read < least()):
 		w.cutAt = read
 		return true
 	}

@@ -44,6 +44,16 @@ func TestAnyAgentHearsOfACutPrompt(t *testing.T) {
 	}
 }
 
+func TestAFirstPromptCutToARoundWindow(t *testing.T) {
+	code := strings.Repeat("   (a[]   ==  b[]) { n += n; }\n    ", 2000) // it has few words, so only the count's shape tells
+	for count, cut := range map[int64]bool{12_000: true, 11_999: true, 12_288: true, 12_100: false, 20_000: false} {
+		g := start(t, chat, "", testmodel.Turn{Usage: testmodel.Usage{Input: count}})
+		if body := g.post(prompt(chat, code, true)).body; strings.Contains(body, inference.PromptCut) != cut {
+			t.Errorf("%d tokens: %s", count, body)
+		}
+	}
+}
+
 func TestOllamaIsAskedForItsWindowOnce(t *testing.T) {
 	asked, counts := 0, []int{3000, 3100, 6000}
 	ollama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
