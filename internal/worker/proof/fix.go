@@ -157,7 +157,9 @@ func (p *prover) isLockFile(name string) bool {
 }
 
 func newlyMissing(before, after string) bool {
-	return diagnose.Missing(after) != "" && diagnose.Missing(before) == ""
+	// The script that a shell can't open may be the attacker's, which the fix keeps from it.
+	line := diagnose.Missing(after)
+	return line != "" && !strings.Contains(line, "can't open") && !strings.Contains(line, ": .: ") && diagnose.Missing(before) == ""
 }
 
 func isManifest(name string) bool {
