@@ -26,6 +26,7 @@ func TestAFailedFetchOrBuildSaysWhy(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ policy, lock, says string }{
 		"a package that isn't there": {lock: "lib-9", says: "404 not found"},
+		"a path that is refused":     {lock: "a;b", says: "not plainly below the registry"},
 		"a build that fails":         {policy: `sandbox.build = "echo compiling; echo 'a.c:1:10: fatal error: zlib.h: No such file' >&2; echo giving up; exit 2"`, says: "zlib.h"},
 		"a missing toolchain":        {policy: `sandbox.fetch = "npm ci"`, says: "npm: not found"},
 		"no registries":              {policy: "registries = []\nsandbox.fetch = 'wget http://203.0.113.1:8080/x'", says: "no [[registries]]"},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +17,7 @@ import (
 	"triagebox/internal/host/gate"
 	"triagebox/internal/policy"
 	"triagebox/internal/sockets"
+	"triagebox/internal/text"
 	"triagebox/internal/upstream"
 	"triagebox/internal/wire"
 	"triagebox/internal/worker/workermsg"
@@ -54,9 +56,9 @@ func (m *Maker) withRegistries(ctx context.Context, fetch func(ctx context.Conte
 		return worker.Explain(err)
 	}
 	ctx, stop := context.WithCancel(ctx)
-	recorded := make(chan error)
+	recorded, refusal := make(chan error), ""
 	go func() {
-		err := m.record(conn)
+		err := m.record(conn, &refusal)
 		stop()
 		recorded <- err
 	}()
@@ -70,10 +72,13 @@ func (m *Maker) withRegistries(ctx context.Context, fetch func(ctx context.Conte
 	if err := <-recorded; err != nil {
 		return worker.Explain(fmt.Errorf("the worker that serves the registries stopped (%w)", err))
 	}
+	if err != nil && refusal != "" { // a client shows only the status
+		err = fmt.Errorf("%w (the gate's last refusal: %s)", err, text.Line(refusal, 250))
+	}
 	return err
 }
 
-func (m *Maker) record(conn *wire.Conn) error {
+func (m *Maker) record(conn *wire.Conn, refusal *string) error {
 	for shown := 0; ; {
 		var r audit.Record
 		kind, payload, err := conn.Receive()
@@ -84,6 +89,9 @@ func (m *Maker) record(conn *wire.Conn) error {
 		r.Origin = audit.Fetch
 		if err := errors.Join(err, m.Record(r)); err != nil {
 			return err
+		}
+		if r.Decision == audit.Deny && strings.HasPrefix(r.Target, "GET "+workermsg.RegistryPath) {
+			*refusal = r.Reason
 		}
 		if r.Decision == audit.Deny && shown < 10 {
 			shown++
