@@ -228,7 +228,7 @@ func TestEachReleaseHasItsOwnDependencies(t *testing.T) {
 	submission := claim(builtReproducer, "top-secret")
 	submission["locations"] = []table{{"path": "serve.sh", "line": 1, "quote": calls}}
 	submission["fix"] = "--- a/serve.sh\n+++ b/serve.sh\n@@ -1 +1,2 @@\n+case $1 in *..*) exit 0;; esac\n " + calls
-	got := r.triageAt("main", submitting(submission))
+	got := r.triageMain(submitting(submission))
 	if a := got.advisory(); statuses(a.Releases) != "v3 affected/works, v2 not_affected, v1 unknown" || a.IntroducedIn != cause {
 		t.Errorf("%s\n%s", got.log, got.read("advisory.md"))
 	}

@@ -64,11 +64,11 @@ func (r *repo) chore(tags ...string) string {
 	return r.commit(fmt.Sprint("notes/", r.count), "note\n", tags...)
 }
 
-// triageAt triages a ref with a script, and expects that to succeed.
-func (r *repo) triageAt(ref string, lines ...string) local {
+// triageMain triages the branch main with a script, and expects that to succeed.
+func (r *repo) triageMain(lines ...string) local {
 	r.t.Helper()
 	out := results{r.host, r.t.TempDir()}
-	got := local{r.run("triage", "--report", r.report, "--source", r.source, "--ref", ref, "--out", out.dir, "--", "sh", "-ec", strings.Join(lines, "\n")), out}
+	got := local{r.run("triage", "--report", r.report, "--source", r.source, "--ref", "main", "--out", out.dir, "--", "sh", "-ec", strings.Join(lines, "\n")), out}
 	got.expect(r.t, 0)
 	return got
 }

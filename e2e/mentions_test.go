@@ -34,6 +34,6 @@ func TestANameOfAListedReleaseIsShownAsRemoved(t *testing.T) {
 	r.git("rm", "-q", "old.sh")
 	r.chore("v2")
 	r.report = r.file("report.md", "# Any file can be read\n\n`resolve_page()` calls `check_page()`.\n")
-	contains(t, r.triageAt("main", submit("Unsure.")).read("advisory.md"), "Names in the report: 1 missing, 1 removed.",
+	contains(t, r.triageMain(submit("Unsure.")).read("advisory.md"), "Names in the report: 1 missing, 1 removed.",
 		"**Missing** from the source: symbol `check_page`", "**Removed**: symbol `resolve_page` is in `v1` at `old.sh:1`")
 }

@@ -118,7 +118,7 @@ func TestReleasesAndTheCommitThatBroughtTheFlaw(t *testing.T) {
 				submission["reproducer"] = table{"command": c.command, "sign": "top-secret", "files": []table{{"path": "input", "content": "ours"}}}
 			}
 			r.file("project/serve.sh", unusable) // only what is committed counts
-			got := r.triageAt("main", submitting(submission))
+			got := r.triageMain(submitting(submission))
 			a := got.advisory()
 			if a.Verdict != advisory.Confirmed || a.Ref != "main" || statuses(a.Releases) != c.releases || a.IntroducedIn != cause {
 				t.Fatalf("want %s and %q:\n%s\n%s", c.releases, cause, statuses(a.Releases), got.read("advisory.md"))
@@ -175,7 +175,7 @@ func TestAlreadyFixedIsProved(t *testing.T) {
 			submission := claim(traverse, "top-secret")
 			merge(submission, c.change)
 			check := strings.Replace(submitting(submission), "submit_advisory", "check_advisory", 1)
-			got := r.triageAt("main", "test $(ls /releases) = v1.1", "test $(wc -l </releases/v1.1/serve.sh) = 3", check, submitting(submission))
+			got := r.triageMain("test $(ls /releases) = v1.1", "test $(wc -l </releases/v1.1/serve.sh) = 3", check, submitting(submission))
 			got.expect(t, 0, "the verdict is "+string(c.verdict))
 			a := got.advisory()
 			contains(t, got.read("advisory.md"), c.says)

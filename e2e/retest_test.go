@@ -44,7 +44,7 @@ func TestRetestSaysWhetherAFixWorks(t *testing.T) {
 	const tests = `sandbox.test = 'test "$(sh serve.sh index)" = welcome'`
 	first := newRepo(newHost(t, tests, "source.bisect = false"), flawed)
 	first.branches()
-	triaged := first.triageAt("main", submitting(claim(traverse, "top-secret")))
+	triaged := first.triageMain(submitting(claim(traverse, "top-secret")))
 	saved := triaged.read("advisory.json")
 	for name, c := range map[string]struct {
 		refs       string

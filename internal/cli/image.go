@@ -61,7 +61,7 @@ func newImageImport(o *options) *cobra.Command {
 			}
 			settings.Connection = p.Network
 			settings.Progress = showProgress(cmd.ErrOrStderr(), term.IsTerminal(int(os.Stderr.Fd())))
-			result, err := images.Import(image.NewStore(p.StateDir), cmd.Context(), source, settings)
+			result, err := images.Import(cmd.Context(), image.NewStore(p.StateDir), source, settings)
 			if err != nil {
 				return err
 			}

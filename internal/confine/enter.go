@@ -108,7 +108,7 @@ func hideFiles(r Rights) error {
 		var err error
 		v.tree, err = unix.OpenTree(unix.AT_FDCWD, v.path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 		if err == nil {
-			defer unix.Close(v.tree) //nolint:gocritic // each is needed until the function ends
+			defer unix.Close(v.tree) // each is needed until the function ends
 			views = append(views, v)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return &fs.PathError{Op: "open", Path: v.path, Err: err}

@@ -73,6 +73,7 @@ func (s Size) String() string {
 // Duration is a length of time, written as "90s", "1h30m" or "30d".
 type Duration struct{ time.Duration }
 
+// Day is the unit "d" of a Duration.
 const Day = 24 * time.Hour
 
 // UnmarshalText adds days to what time.ParseDuration reads.

@@ -20,7 +20,7 @@ func completePolicy(p *policy.Policy, c *checker) {
 	c.connection("network", &p.Network)
 	completeGitLab(&p.GitLab, c)
 	completeSandbox(&p.Sandbox, c)
-	completeSource(&p.Source, c, "source", policy.Source{MaxSize: 4 * policy.GiB, MaxReleases: 20, BisectTimeout: policy.Duration{10 * time.Minute}})
+	completeSource(&p.Source, c, "source", policy.Source{MaxSize: 4 * policy.GiB, MaxReleases: 20, BisectTimeout: policy.Duration{Duration: 10 * time.Minute}})
 	completeTargets(c, p.Targets)
 	completeRegistries(c, p.Registries)
 	completeAgent(&p.Agent, c)

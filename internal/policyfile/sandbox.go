@@ -22,7 +22,7 @@ func completeSandbox(s *policy.Sandbox, c *checker) {
 	completeEnvironment(&s.Environment, c, "sandbox", policy.Environment{})
 	completeLimits(&s.Limits, c, "sandbox", policy.Limits{
 		Memory: 4 * policy.GiB, CPUs: 2, PIDs: 512, Disk: 2 * policy.GiB, Inodes: 500_000,
-		Timeout: policy.Duration{time.Hour}, LogSize: 4 * policy.MiB,
+		Timeout: policy.Duration{Duration: time.Hour}, LogSize: 4 * policy.MiB,
 	})
 	for i := range s.Mounts {
 		completeMount(&s.Mounts[i], c, fmt.Sprintf("sandbox.mounts[%d]", i), s.Mounts[:i])

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"triagebox/internal/advisory"
@@ -115,7 +116,7 @@ func (l *lookup) addTo(a *advisory.Advisory) {
 			others = append(others, mention)
 		}
 	}
-	a.Mentions = append(missing, others...)
+	a.Mentions = slices.Concat(missing, others)
 	a.MentionsCut = len(r.Mentions) - len(listed) + r.Unchecked
 	a.Notices = append(a.Notices, r.Notices...)
 }

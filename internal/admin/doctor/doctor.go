@@ -22,14 +22,19 @@ import (
 	"triagebox/internal/version"
 )
 
-// Check is one finding, and Status how it ended.
-type (
-	Check  = checkup.Check
-	Status = checkup.Status
-)
+// Check is one finding.
+type Check = checkup.Check
+
+// Status is how a check ended.
+type Status = checkup.Status
 
 // The statuses.
-const OK, Warning, Failed, Skipped = checkup.OK, checkup.Warning, checkup.Failed, checkup.Skipped
+const (
+	OK      = checkup.OK
+	Warning = checkup.Warning
+	Failed  = checkup.Failed
+	Skipped = checkup.Skipped
+)
 
 // Report is what --json prints.
 type Report struct {

@@ -138,7 +138,7 @@ func publish(s *image.Store, img *image.Image, built string) error {
 }
 
 func save(s *image.Store, images []image.Image) error {
-	return writeJSON(filepath.Join(s.Dir, image.NamesFile), image.Catalogue{image.FormatVersion, images})
+	return writeJSON(filepath.Join(s.Dir, image.NamesFile), image.Catalogue{Version: image.FormatVersion, Images: images})
 }
 
 func locked(dir string) bool {

@@ -58,19 +58,19 @@ type Imported struct {
 
 // Import adds the image at source: a registry reference, an OCI layout, or an archive from docker save.
 // Jobs see all of it or none. An image of the same name is replaced, and running jobs keep the old one.
-func Import(s *image.Store, ctx context.Context, source string, o Options) (*Imported, error) {
+func Import(ctx context.Context, s *image.Store, source string, o Options) (*Imported, error) {
 	o.MaxSize, o.MaxFiles = cmp.Or(o.MaxSize, DefaultMaxSize), cmp.Or(o.MaxFiles, DefaultMaxFiles)
 	if o.Progress == nil {
 		o.Progress = func(Progress) {}
 	}
-	imported, err := add(s, ctx, source, o)
+	imported, err := add(ctx, s, source, o)
 	if err != nil {
 		err = fmt.Errorf("import %s: %w", source, err)
 	}
 	return imported, errors.Join(err, Sweep(s))
 }
 
-func add(s *image.Store, ctx context.Context, source string, o Options) (*Imported, error) {
+func add(ctx context.Context, s *image.Store, source string, o Options) (*Imported, error) {
 	if o.Name != "" { // before the slow part
 		if err := checkName(o.Name); err != nil {
 			return nil, err
@@ -111,7 +111,7 @@ func add(s *image.Store, ctx context.Context, source string, o Options) (*Import
 	if err := adopt.Tree(filepath.Join(request.Scratch, couriermsg.TreeDir), files, 0); err != nil {
 		return nil, err
 	}
-	if err := writeJSON(filepath.Join(dir, image.DetailsFile), image.Details{image.FormatVersion, info.Env, info.Size}); err != nil {
+	if err := writeJSON(filepath.Join(dir, image.DetailsFile), image.Details{Version: image.FormatVersion, Env: info.Env, Size: info.Size}); err != nil {
 		return nil, err
 	}
 	// After a power cut, a published image must not turn out to be empty files.

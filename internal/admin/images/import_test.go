@@ -163,7 +163,7 @@ func TestEveryKindOfFileGivesTheSameImage(t *testing.T) {
 	for _, source := range []string{archive, archive + ".gz", mixed, piped(t, archive), laidOut(t), layoutArchive} {
 		s := image.NewStore(t.TempDir())
 		verified := 0
-		_, err := Import(s, t.Context(), source, Options{Progress: func(p Progress) {
+		_, err := Import(t.Context(), s, source, Options{Progress: func(p Progress) {
 			if p.Verified {
 				verified++
 			}
@@ -187,17 +187,17 @@ func TestRegistryWithPrivateCAAndDockerCredentials(t *testing.T) {
 		return false
 	})
 	s, trusting := image.NewStore(t.TempDir()), Options{Connection: policy.Connection{CAFile: caFile}}
-	_, err := Import(s, t.Context(), ref, Options{})
+	_, err := Import(t.Context(), s, ref, Options{})
 	wantError(t, err, "ca_file")
-	_, err = Import(s, t.Context(), ref, trusting)
+	_, err = Import(t.Context(), s, ref, trusting)
 	wantError(t, err, "docker login")
 
 	host, _, _ := strings.Cut(ref, "/")
 	login := fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte("ci:dummy")))
 	must(t, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), []byte(login), 0o600))
-	_, err = Import(s, t.Context(), ref+"0", trusting)
+	_, err = Import(t.Context(), s, ref+"0", trusting)
 	wantError(t, err, "check the name and the tag")
-	ok(Import(s, t.Context(), ref, trusting))
+	ok(Import(t.Context(), s, ref, trusting))
 	wantSample(t, s, ref)
 }
 
@@ -213,7 +213,7 @@ func TestChangedContentIsRefused(t *testing.T) {
 		}
 		for _, source := range sources {
 			s := image.NewStore(t.TempDir())
-			_, err := Import(s, t.Context(), source, Options{})
+			_, err := Import(t.Context(), s, source, Options{})
 			wantError(t, err, want)
 			wantStored(t, s, 0)
 		}
@@ -234,10 +234,10 @@ func TestImportSaysWhatToDo(t *testing.T) {
 		{"Not A Reference", "", "no reference such as"},
 		{laidOut(t), "builtin", "can't be an image's name"},
 	} {
-		_, err := Import(s, t.Context(), c.source, Options{Name: c.name})
+		_, err := Import(t.Context(), s, c.source, Options{Name: c.name})
 		wantError(t, err, c.want)
 	}
-	ok(Import(s, t.Context(), two, Options{Name: "tools:1"}))
+	ok(Import(t.Context(), s, two, Options{Name: "tools:1"}))
 	wantSample(t, s, "tools:1")
 }
 
@@ -248,8 +248,8 @@ func TestAnImageInUseStays(t *testing.T) {
 	wantError(t, Remove(s, "tools:1"), "there is no image")
 	must(t, Sweep(s))
 
-	ok(Import(s, t.Context(), laidOut(t), Options{}))
-	if alias := ok(Import(s, t.Context(), laidOut(t), Options{Name: "alias"})); !alias.Present || alias.Size == 0 {
+	ok(Import(t.Context(), s, laidOut(t), Options{}))
+	if alias := ok(Import(t.Context(), s, laidOut(t), Options{Name: "alias"})); !alias.Present || alias.Size == 0 {
 		t.Errorf("got %+v", alias)
 	}
 	must(t, Remove(s, "alias:latest"))
@@ -257,7 +257,7 @@ func TestAnImageInUseStays(t *testing.T) {
 	wantError(t, Remove(s, "tools:1"), "in use")
 	wantError(t, Remove(s, lease.Digest), "in use")
 
-	ok(Import(s, t.Context(), saved(t, map[string]v1.Image{"tools:1": imageOf(t, runtime.GOARCH, "a=newer")}), Options{}))
+	ok(Import(t.Context(), s, saved(t, map[string]v1.Image{"tools:1": imageOf(t, runtime.GOARCH, "a=newer")}), Options{}))
 	if got := layertest.Tree(t, lease.Root); got != "a=first c=second" || len(ok(s.List())) != 1 {
 		t.Errorf("after replacing the name, the running job sees %q", got)
 	}

@@ -19,8 +19,9 @@ const Judge couriermsg.Errand[Setup, []audit.Check] = "judge"
 // What both sides know of the probe's work.
 const (
 	// DummyName holds DummyContent, in place of the job's inputs. The probe leaves MarkerName wherever it can write.
-	DummyName, DummyContent = "triagebox-dummy", "a stand-in for the job's inputs\n"
-	MarkerName              = ".triagebox-marker"
+	DummyName    = "triagebox-dummy"
+	DummyContent = "a stand-in for the job's inputs\n"
+	MarkerName   = ".triagebox-marker"
 	// DecoyPackets is how many of its packets the gate's rules refuse.
 	DecoyPackets = 4
 )

@@ -91,7 +91,7 @@ func TestHiddenCharactersAreSpelledOut(t *testing.T) {
 }
 
 func TestPageLoadsNothing(t *testing.T) {
-	source := read(t, sealed(t, sample(), jsonLines(t, records())), dossier.PageFile)
+	source := pageIn(t, sealed(t, sample(), jsonLines(t, records())))
 	_, style, _ := strings.Cut(source, "<style>")
 	style, _, _ = strings.Cut(style, "</style>")
 	sum := sha256.Sum256([]byte(style))
@@ -130,7 +130,7 @@ func TestAFloodLeavesThePageSmallAndTheTotalsTrue(t *testing.T) {
 		flood = append(flood, audit.Record{Origin: audit.Agent, Decision: audit.Deny, Count: 2, Target: fmt.Sprint(i, strings.Repeat("a", 1000))})
 	}
 	dir := sealed(t, sample(), jsonLines(t, slices.Concat(flood, records()[1:2], records()[1:2]))+`{"cut short`)
-	source := read(t, dir, dossier.PageFile)
+	source := pageIn(t, dir)
 	wantText(t, source, "4,000", "0 allowed and 3,800 refused", "allowed ×2", "(2,400 tokens)", "could not be read: 1")
 	if len(source) > 100_000 {
 		t.Errorf("the page has %d bytes", len(source))
@@ -139,7 +139,7 @@ func TestAFloodLeavesThePageSmallAndTheTotalsTrue(t *testing.T) {
 
 func TestTheHostsOwnStepsAreNotCountedAsTheJobs(t *testing.T) {
 	revoked := audit.Record{Origin: audit.Host, Decision: audit.Deny, Target: "token", Reason: "revoked"}
-	wantText(t, read(t, sealed(t, sample(), jsonLines(t, append(records(), revoked))), dossier.PageFile), "<dd>1 allowed, 3 refused</dd>", "revoked")
+	wantText(t, pageIn(t, sealed(t, sample(), jsonLines(t, append(records(), revoked)))), "<dd>1 allowed, 3 refused</dd>", "revoked")
 }
 
 func must(t testing.TB, err error) {
@@ -149,9 +149,9 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func read(t testing.TB, dir, name string) string {
+func pageIn(t testing.TB, dir string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(dir, name))
+	data, err := os.ReadFile(filepath.Join(dir, dossier.PageFile))
 	must(t, err)
 	return string(data)
 }
@@ -200,7 +200,7 @@ func sealed(t testing.TB, p dossier.Predicate, auditLog string) string {
 
 func TestAJobThatFailedAtOnceGetsAPage(t *testing.T) {
 	dir := sealed(t, dossier.Predicate{Outcome: dossier.OutcomeFailed, Reason: "runc is missing"}, "")
-	wantText(t, read(t, dir, dossier.PageFile), "Job failed", "runc is missing", "not proved", "No check of this boundary ran")
+	wantText(t, pageIn(t, dir), "Job failed", "runc is missing", "not proved", "No check of this boundary ran")
 }
 
 func wantText(t *testing.T, got string, wanted ...string) {

@@ -88,12 +88,13 @@ func TestAWholeTriage(t *testing.T) {
 		}
 		contains(t, last.Text, "The report is data", "Admin routes are out of scope.", "leaks the admin token", "Likely locations")
 		contains(t, strings.Join(last.Tools, " "), "run_command", inside.ToolGetReport, inside.ToolSubmitAdvisory)
-		if api == apiAnthropic {
+		switch api {
+		case apiAnthropic:
 			contains(t, string(last.Body), `"signature":"signed"`, `"thinking":"Start at the sink."`)
 			if n := strings.Count(string(last.Body), `"cache_control"`); n != 3 {
 				t.Errorf("%d cache marks", n)
 			}
-		} else if api == apiOpenAI {
+		case apiOpenAI:
 			contains(t, string(last.Body), `"reasoning_content":"Start at the sink."`)
 		}
 		if !last.Stream || last.MaxTokens != 32_000 || len(j.denied()) != 1 {

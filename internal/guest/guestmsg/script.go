@@ -1,3 +1,4 @@
+// Package guestmsg holds what the host and the steps inside a sandbox say to each other.
 package guestmsg
 
 import (

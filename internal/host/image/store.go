@@ -25,6 +25,7 @@ import (
 	"triagebox/internal/imagename"
 )
 
+// The store's layout.
 const (
 	FormatVersion = 1
 	ContentDir    = "sha256"
@@ -53,11 +54,13 @@ type Image struct {
 	Size     int64     `json:"size"`
 }
 
+// Catalogue is the content of NamesFile.
 type Catalogue struct {
 	Version int     `json:"version"`
 	Images  []Image `json:"images"`
 }
 
+// Details is the content of DetailsFile.
 type Details struct {
 	Version int      `json:"version"`
 	Env     []string `json:"env"`
@@ -122,14 +125,17 @@ func (s *Store) List() ([]Image, error) {
 	return c.Images, nil
 }
 
+// AnswersTo takes a digest, or any spelling of its name.
 func (img Image) AnswersTo(name string) bool {
 	return img.Digest == name || imagename.Same(img.Name, name)
 }
 
+// Content is an image's directory.
 func (s *Store) Content(digest string) string {
 	return filepath.Join(s.Dir, ContentDir, filepath.Base(strings.TrimPrefix(digest, "sha256:")))
 }
 
+// ReadJSON reads one of the store's files.
 func ReadJSON[T Catalogue | Details](path string, into *T) error {
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -53,7 +53,7 @@ func (l *loaded) retest(ctx context.Context) error {
 		return err
 	}
 	done, err := askWithReplays(ctx, replays, l, workermsg.Retest, request)
-	if err != nil && ctx.Err() == nil && l.job.healthy.Err() == nil {
+	if err != nil && ctx.Err() == nil && l.healthy.Err() == nil {
 		return Refuse("can't retest the saved advisory: %v", err)
 	} else if err != nil || l.journal.advisory == nil {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("the retest has no result: %w", err))

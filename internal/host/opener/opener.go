@@ -42,7 +42,9 @@ func Serve(tops []*os.Root, skip []string) (socket *os.File, stop func(), err er
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for request := make([]byte, 2*unix.PathMax); answer(pair[0], request, stacks); {
+		request := make([]byte, 2*unix.PathMax)
+		for more := true; more; {
+			more = answer(pair[0], request, stacks)
 		}
 	}()
 	socket = os.NewFile(uintptr(pair[1]), "opener")

@@ -21,12 +21,14 @@ import (
 	"triagebox/internal/inside"
 )
 
-// These describe a sandbox's files.
-type (
-	Spec  = rootfs.Spec
-	Mount = rootfs.Mount
-	Image = rootfs.Image
-)
+// Spec describes a sandbox's files.
+type Spec = rootfs.Spec
+
+// Mount is a directory of the host's in a sandbox.
+type Mount = rootfs.Mount
+
+// Image is a sandbox's root.
+type Image = rootfs.Image
 
 // Builtin describes the built-in image.
 func Builtin() (Image, error) { return rootfs.Builtin() }

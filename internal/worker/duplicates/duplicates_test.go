@@ -70,6 +70,7 @@ func TestOnlyBothDirectionsProveADuplicate(t *testing.T) {
 		"two flaws in one function":        {"ours", earlier(fixing("theirs"), "CWE-22"), nil, ""},
 		"it survives their suggested fix":  {both, earlier(fixing("theirs"), "CWE-22"), nil, advisory.SurvivesFix},
 		"it survives their merged fix":     {"ours", earlier(fixing("theirs"), "CWE-22"), map[string]string{"": "theirs"}, advisory.SurvivesFix},
+		"another weakness beside a fix":    {"ours", earlier(fixing("theirs"), "CWE-79"), map[string]string{"": "theirs"}, advisory.Possible},
 		"it returns after their fix":       {both, earlier(fixing(both), "CWE-22"), map[string]string{"between": both}, advisory.Returned},
 		"a commit between did not build":   {both, earlier(fixing(both), "CWE-22"), map[string]string{"between": "no-build"}, advisory.SameFlaw},
 		"theirs is unproved, and close":    {both, similar.Candidate{Score: similar.Close}, nil, advisory.Possible},

@@ -12,8 +12,8 @@ import (
 type kind int
 
 const (
-	// data is read by the project's code: a template, a configuration, or a file of no type that we know.
-	data kind = iota
+	// The zero kind is data, which the project's code reads: a template, a configuration, or a file of no known type.
+	_ kind = iota
 	// looseData has comments only by custom, and a project's own reader may take them for settings.
 	looseData
 	// program is parsed whole before any of it runs, so a fault at its end stops all of it.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/inference"
 	"triagebox/internal/httpclient"
+	"triagebox/internal/inference"
 	"triagebox/internal/worker/proxy/schema"
 )
 

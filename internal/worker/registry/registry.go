@@ -117,7 +117,7 @@ func (p *Proxy) serve(w *reply, r *http.Request, record *audit.Record) error {
 		}
 		next, err := response.Location()
 		if response.StatusCode/100 != 3 || err != nil {
-			defer response.Body.Close() //nolint:gocritic // the loop ends here
+			defer response.Body.Close() // the loop ends here
 			record.Status, record.Reason = response.StatusCode, "the registry "+from.Name
 			return p.relay(w, from, response)
 		}
