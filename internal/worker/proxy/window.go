@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -61,7 +62,7 @@ func (w *window) size() int64 {
 // cutPrompt returns the error to send in the place of a reply's end, if the server cut the prompt.
 // A refusal comes first, since a provider need not count what it would not read.
 func (c *call) cutPrompt(ctx context.Context) *providerError {
-	r, w := &c.reply, c.lease.windows[c.model]
+	r, w := &c.reply, c.window()
 	if c.finished || !r.inputKnown || r.refusal != "" || r.failure != "" {
 		return nil
 	}
@@ -130,7 +131,10 @@ func (c *call) tellLimits() {
 	p, spent, h := c.lease.grant.Inference, c.lease.budget.totals(), c.w.Header()
 	h.Set(inference.HeaderLeft, fmt.Sprintf(inference.LeftFormat,
 		p.TokenBudget-spent.Usage.Total(), p.RequestBudget-spent.Requests, int64(p.ByteBudget)-spent.BytesSent))
-	if told := c.lease.windows[c.model].size(); told > 0 {
+	if told := c.window().size(); told > 0 {
 		h.Set(inference.HeaderWindow, strconv.FormatInt(told, 10))
 	}
 }
+
+// window does not count on the schema's check of the model's name, so that the probe can show that check failing.
+func (c *call) window() *window { return cmp.Or(c.lease.windows[c.model], &window{}) }
