@@ -94,7 +94,7 @@ func TestRealRunnerGetsEachExitCode(t *testing.T) {
 		"no advisory":    {"true", "", scriptFailure, 1, "submitted no advisory"},
 		"a refusal":      {"true", `gitlab.projects = ["other/*"]`, scriptFailure, 1, "doesn't accept jobs"},
 		"the policy's":   {hang, `sandbox.timeout = "8s"`, scriptFailure, 124, "sandbox.timeout"},
-		"a host's fault": {"true", `state_dir = "/dev/null/state"`, scriptFailure, 1, "state_dir"},
+		"a host's fault": {"true", `state_dir = "/dev/null/state"`, systemFailure, 0, "state_dir"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := newSite(t, c.policy).job(c.script).underRunner().outcome()
