@@ -42,7 +42,8 @@ examples=$PREFIX/share/triagebox/examples
 triagebox triage --report "$examples/reports/path-traversal.md" --source "$examples/notes-server" --out results
 triagebox verify results --key /var/lib/triagebox/dossier.pub
 mkdir -p /var/lib/prometheus/node-exporter
-for name in drill deliver gc inbox metrics; do
+# systemd skips the inbox's command, as this policy names no issue for it.
+for name in drill deliver gc metrics; do
 	$(sed -n 's/^ExecStart=//p' "$PREFIX/lib/systemd/system/triagebox-$name.service")
 done
 grep -F 'triagebox_jobs_total{kind="triage",outcome="completed"} 1' /var/lib/prometheus/node-exporter/triagebox.prom
