@@ -36,7 +36,7 @@ func TestPresetWalkthrough(t *testing.T) {
 	steps[0], steps[1] = steps[1], steps[0] // the test's state directory is in the policy
 	script := strings.NewReplacer(
 		"sudo triagebox init", fmt.Sprintf("%s --policy %s init --state-dir %s", h.binary, h.policyPath, h.stateDir),
-		"sudo triagebox", h.binary+" --policy "+h.policyPath, "import golang:1", "import "+image+" --name golang:1",
+		"sudo triagebox", h.binary+" --policy "+h.policyPath, "import golang:1", "import "+image+" --name golang:1", "/var/lib/triagebox", h.stateDir,
 	).Replace(strings.Join(steps, ""))
 	cmd := exec.Command("sh", "-ec", script+"test -s results/fix.patch")
 	cmd.Dir = h.dir
