@@ -158,12 +158,13 @@ func TestAGracefulRestartOfTheRunnerSparesItsJobs(t *testing.T) {
 		}
 		return nil
 	})
-	r := s.job("grep SigIgn /proc/self/status", hang+" || echo woken by $?", submit("Spared.")).runner().start().await("hanging")
+	// Signals 1 to 16 only: whatever started the tests may ignore the C library's own.
+	r := s.job("grep SigIgn /proc/self/status | cut -c1-8,21-", hang+" || echo woken by $?", submit("Spared.")).runner().start().await("hanging")
 	quit()
 	must(t, unix.Kill(s.pidOf("triagebox worker"), unix.SIGQUIT))
 	must(t, unix.Kill(s.sleeper(), unix.SIGTERM))
 	got := r.wait()
-	got.expect(t, success, "SigIgn:\t0000000000000000", "woken by 143", "advisory posted", "artifacts uploaded")
+	got.expect(t, success, "SigIgn:\t0000\n", "woken by 143", "advisory posted", "artifacts uploaded")
 	noGoWords(t, got.log)
 }
 

@@ -63,6 +63,7 @@ func TestVersions(t *testing.T) {
 func TestGitLab(t *testing.T) {
 	gl := testgitlab.New(t)
 	app := gl.Project("team/app")
+	app.Commit(testgitlab.Files{".gitlab-ci.yml": "include:\n  - local: triage.gitlab-ci.yml\n"})
 	e := newExam(t, gl.PolicyTOML("team/app")+gl.Project("security/reports").TrackerTOML())
 	steps := []step{(*exam).gitLab, (*exam).tracker, (*exam).jobLogs}
 
