@@ -8,7 +8,7 @@ import (
 // foreign holds the cues of the languages that reports most often come in, after English: German, French, Spanish,
 // Portuguese, Italian, Russian, Japanese, Chinese and Korean.
 var foreign = sync.OnceValue(func() (c struct{ advice, steps, source, made, label, should *regexp.Regexp }) {
-	c.advice = regexp.MustCompile(`(?i)^` + headingMarks + `([\pL']+ ){0,2}(behebung|empfehlung|lösung|gegenmaßnahme|abhilfe|correctif|recommandation|` +
+	c.advice = regexp.MustCompile(`(?i)^` + headingMarks + `([\pL']+ ){0,2}(behebung|empfehlung|lösung|gegenmaßnahme|abhilfe|correctif|recommand|` +
 		`remédiation|mitiga[cçz]i?[óão]|solu[cçz]i?[óão]|recomenda[cç]|raccomandazion|correcci|correç|remediaci|рекомендаци|исправлени|устранени|` +
 		`\p{Han}{0,4}(修正|対策|推奨|修复|修復|建议|建議|缓解)|대응|해결|권장)[\pL' ]{0,24}[*_】 ]*([:：]|$)`)
 	c.steps = regexp.MustCompile(`(?i)reprodu|riprodu|schritte|umgebung|étapes|environnement|pasos|passos|entorno|воспроизвед|шаги|再現|手順|環境|复现|重现|步骤|环境|재현`)

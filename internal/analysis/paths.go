@@ -71,8 +71,7 @@ func (e *extraction) addFile(token string, at place) string {
 	base, ext := path.Base(name), path.Ext(name)
 	nested := strings.Contains(strings.TrimPrefix(name, "./"), "/")
 	c := clue{kind: KindPath, text: token, path: name, line: line, stress: 1.5}
-	made := at.follows(6, "save saved create attached attach attaching attachment upload") && !at.follows(1, "in via") || at.follows(2, "my our") || at.follows(1, "run running compile")
-	if !nested && line == 0 && (made || at.voice == voiceOwn && !isComment([]byte(at.text))) {
+	if !nested && line == 0 && namesOwnFile(at) {
 		e.own[base] = true
 	}
 	header := ext == ".h" && (among(stemOf(name), systemHeaders) && !nested || among(path.Dir(name), "sys arpa netinet linux"))
@@ -88,6 +87,12 @@ func (e *extraction) addFile(token string, at place) string {
 	}
 	e.add(c, at)
 	return strings.TrimSuffix(name, ext)
+}
+
+// namesOwnFile says whether the words before a file's name make it the reporter's.
+func namesOwnFile(at place) bool {
+	made := at.follows(6, "save saved create attached attach attaching attachment upload") && !at.follows(1, "in via")
+	return made || at.follows(2, "my our") || at.follows(1, "run running compile") || at.voice == voiceOwn && !isComment([]byte(at.text))
 }
 
 // isOwnFile recognises poc.py and /tmp/x/exploit_2.c, but not src/shell.c.

@@ -40,8 +40,8 @@ func write(t testing.TB, dir, name, content string) {
 	must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 }
 
-func keyFrom(seed string) ed25519.PrivateKey {
-	return ed25519.NewKeyFromSeed([]byte(strings.Repeat(seed, ed25519.SeedSize)))
+func testKey() ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed([]byte(strings.Repeat("a", ed25519.SeedSize)))
 }
 
 func noPage(dossier.Page, io.Reader) ([]byte, error) { return nil, errors.New("no <courier>") }
@@ -50,7 +50,7 @@ func sealed(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
 	write(t, dir, "advisory.md", "# Likely\n")
-	must(t, Seal(dir, dossier.Predicate{}, keyFrom("a"), noPage))
+	must(t, Seal(dir, dossier.Predicate{}, testKey(), noPage))
 	return dir
 }
 
@@ -64,12 +64,12 @@ func TestAnEnvelopeThatWasCutShortIsNoSeal(t *testing.T) {
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 	const room = 1 << 20 // the limit is the whole process's, so it leaves room for the test's own log
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
-	err := Seal(dir, dossier.Predicate{Summary: strings.Repeat("x", room)}, keyFrom("a"), noPage)
+	err := Seal(dir, dossier.Predicate{Summary: strings.Repeat("x", room)}, testKey(), noPage)
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 	if _, statErr := os.Stat(filepath.Join(dir, dossier.EnvelopeFile)); err == nil || statErr == nil {
 		t.Fatalf("with no room, Seal returned %v, and looking for the envelope %v", err, statErr)
 	}
-	must(t, Seal(dir, dossier.Predicate{}, keyFrom("a"), noPage))
+	must(t, Seal(dir, dossier.Predicate{}, testKey(), noPage))
 	var envelope struct{ Payload []byte }
 	must(t, json.Unmarshal([]byte(read(t, dir, dossier.EnvelopeFile)), &envelope))
 	if left, _ := os.ReadDir(dir); len(left) != 2 || strings.Contains(string(envelope.Payload), partFile) {
@@ -80,7 +80,7 @@ func TestAnEnvelopeThatWasCutShortIsNoSeal(t *testing.T) {
 func TestSealRefusesALink(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Symlink("elsewhere", filepath.Join(dir, "advisory.md")))
-	if err := Seal(dir, dossier.Predicate{}, keyFrom("a"), noPage); err == nil || !strings.Contains(err.Error(), "advisory.md") {
+	if err := Seal(dir, dossier.Predicate{}, testKey(), noPage); err == nil || !strings.Contains(err.Error(), "advisory.md") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -100,7 +100,7 @@ func (v libraryVerifier) Verify(_ context.Context, data, sig []byte) error {
 func TestTheReferenceLibraryAcceptsTheEnvelope(t *testing.T) {
 	var envelope dsse.Envelope
 	must(t, json.Unmarshal([]byte(read(t, sealed(t), dossier.EnvelopeFile)), &envelope))
-	verifier, err := dsse.NewEnvelopeVerifier(libraryVerifier{publicHalf(keyFrom("a"))})
+	verifier, err := dsse.NewEnvelopeVerifier(libraryVerifier{publicHalf(testKey())})
 	must(t, err)
 	_, err = verifier.Verify(t.Context(), &envelope)
 	must(t, err)
