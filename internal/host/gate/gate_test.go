@@ -4,161 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/miekg/dns"
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"triagebox/internal/audit"
 	"triagebox/internal/inside"
-	"triagebox/internal/netns"
 	"triagebox/internal/testenv"
 	"triagebox/internal/worker/flood"
 	"triagebox/internal/worker/watch"
 )
-
-// patience only ends a test that has already failed.
-const patience = 30 * time.Second
-
-// fixture is a watched gate whose proxy port says hello.
-type fixture struct {
-	*Gate
-	t       *testing.T
-	watcher *watch.Watcher
-	mu      sync.Mutex
-	records []audit.Record
-}
-
-func openGate(tb testing.TB) *Gate {
-	tb.Helper()
-	testenv.Root(tb)
-	testenv.Program(tb, "iptables")
-	g, err := Open(tb.Context())
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, g.Close()) })
-	return g
-}
-
-func newFixture(t *testing.T) *fixture {
-	t.Helper()
-	f := &fixture{Gate: openGate(t), t: t}
-	var err error
-	f.watcher, err = watch.Start(f.Sockets(), func(r audit.Record) error {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.records = append(f.records, r)
-		return nil
-	})
-	must(t, err)
-	proxy, err := net.FileListener(f.Sockets().Proxy)
-	must(t, err)
-	go greet(proxy)
-	t.Cleanup(func() { must(t, errors.Join(proxy.Close(), f.watcher.Close())) })
-	return f
-}
-
-func greet(l net.Listener) {
-	for {
-		c, err := l.Accept()
-		if err != nil {
-			return
-		}
-		_, _ = io.WriteString(c, "hello")
-		_ = c.Close()
-	}
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-// drain returns the attempts recorded since the last call, by target, and the number of records.
-func (f *fixture) drain() (map[string]int64, int) {
-	f.t.Helper()
-	must(f.t, f.watcher.Drain())
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	attempts, n := map[string]int64{}, len(f.records)
-	for _, r := range f.records {
-		if r.Boundary != audit.Network || r.Decision != audit.Deny || r.Reason == "" {
-			f.t.Errorf("not a refusal: %+v", r)
-		}
-		attempts[r.Target] += r.Attempts()
-	}
-	f.records = nil
-	return attempts, n
-}
-
-func (f *fixture) wantOnly(target string) {
-	f.t.Helper()
-	if got, _ := f.drain(); len(got) != 1 || got[target] != 1 {
-		f.t.Errorf("records = %v, want one of %q", got, target)
-	}
-}
-
-func (f *fixture) wantProxy() {
-	f.t.Helper()
-	c, err := dial(f.sandbox, "tcp", fmt.Sprintf("%s:%d", inside.GateIPv4, inside.ProxyPort))
-	must(f.t, err)
-	defer c.Close()
-	if got, err := io.ReadAll(c); string(got) != "hello" {
-		f.t.Errorf("the proxy said %q, %v", got, err)
-	}
-}
-
-func dial(ns netns.Namespace, network, address string) (c net.Conn, err error) {
-	err = ns.Enter(func() (err error) {
-		if c, err = net.DialTimeout(network, address, patience); err != nil {
-			return err
-		}
-		return c.SetDeadline(time.Now().Add(patience))
-	})
-	return c, err
-}
-
-// send sends one message of an IP protocol, and returns the error that comes back.
-func send(ns netns.Namespace, kind, protocol int, to netip.AddrPort, message []byte) error {
-	domain := unix.AF_INET6
-	var address unix.Sockaddr = &unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())}
-	if to.Addr().Is4() {
-		domain, address = unix.AF_INET, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
-	}
-	return ns.Enter(func() error {
-		fd, err := unix.Socket(domain, kind|unix.SOCK_CLOEXEC, protocol)
-		if err != nil {
-			return err
-		}
-		defer unix.Close(fd)
-		timeout := unix.NsecToTimeval(patience.Nanoseconds())
-		if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout); err != nil {
-			return err
-		}
-		if err := unix.Connect(fd, address); err != nil {
-			return err
-		}
-		if _, err := unix.Write(fd, message); err != nil {
-			return err
-		}
-		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-			_, err = unix.Read(fd, make([]byte, 64))
-		}
-		return err
-	})
-}
 
 func TestRefusals(t *testing.T) {
 	f := newFixture(t)
@@ -278,133 +140,6 @@ func TestKernelChatterLeavesNoRecord(t *testing.T) {
 	}))
 	_, _ = dial(f.sandbox, "tcp", "["+inside.DecoyIPv6+"]:1")
 	f.wantOnly("tcp [" + inside.DecoyIPv6 + "]:1")
-}
-
-// outside makes a third namespace that holds the addresses.
-func outside(t *testing.T, addrs ...netip.Addr) netns.Namespace {
-	t.Helper()
-	ns, err := netns.New()
-	must(t, err)
-	t.Cleanup(func() { _ = ns.File.Close() })
-	must(t, ns.Enter(func() error {
-		h, err := netlink.NewHandle(unix.NETLINK_ROUTE)
-		if err != nil {
-			return err
-		}
-		defer h.Close()
-		lo, err := netns.Raise(h, "lo")
-		for _, a := range addrs {
-			if err == nil {
-				err = netns.AddAddress(h, lo, a, a.BitLen())
-			}
-		}
-		return err
-	}))
-	return ns
-}
-
-func TestListenerOutsideGetsNothing(t *testing.T) {
-	f := newFixture(t)
-	addrs := []netip.Addr{netip.MustParseAddr("198.51.100.7"), netip.MustParseAddr("2001:db8:ffff::7")}
-	world := outside(t, addrs...)
-	for _, flushed := range []bool{false, true} {
-		if flushed {
-			for i := range f.firewalls {
-				must(t, f.firewalls[i].restore(t.Context(), []string{"-P INPUT ACCEPT", "-P FORWARD ACCEPT", "-P OUTPUT ACCEPT"}))
-			}
-		}
-		rules, err := f.Rules(t.Context())
-		must(t, err)
-		if err := rules.Check(); (err != nil) != flushed {
-			t.Errorf("flushed = %v, but Check = %v", flushed, err)
-		}
-		for _, addr := range addrs {
-			tryListeners(f, world, netip.AddrPortFrom(addr, 4000))
-			if got, _ := f.drain(); !flushed && len(got) != 2 {
-				t.Errorf("records = %v, want one for TCP and one for UDP", got)
-			}
-		}
-	}
-}
-
-// tryListeners aims at a TCP and a UDP listener from the sandbox, then from their own namespace. The
-// second attempt must be the first that they see.
-func tryListeners(f *fixture, world netns.Namespace, at netip.AddrPort) {
-	t := f.t
-	var (
-		stream  net.Listener
-		packets net.PacketConn
-	)
-	must(t, world.Enter(func() (err error) {
-		if stream, err = net.Listen("tcp", at.String()); err == nil {
-			packets, err = net.ListenPacket("udp", at.String())
-		}
-		return err
-	}))
-	defer stream.Close()
-	defer packets.Close()
-	for _, kind := range []int{unix.SOCK_STREAM, unix.SOCK_DGRAM} {
-		if err := send(f.sandbox, kind, 0, at, []byte("inside")); !errors.Is(err, unix.ECONNREFUSED) {
-			t.Errorf("%s: got %v, want a refusal", at, err)
-		}
-	}
-	f.wantProxy()
-	for _, network := range []string{"tcp", "udp"} {
-		c, err := dial(world, network, at.String())
-		must(t, err)
-		_, err = io.WriteString(c, "outside")
-		must(t, errors.Join(err, c.Close()))
-	}
-	c, err := stream.Accept()
-	must(t, err)
-	defer c.Close()
-	first, err := io.ReadAll(c)
-	must(t, err)
-	datagram := make([]byte, 16)
-	n, _, err := packets.ReadFrom(datagram)
-	must(t, err)
-	if string(first) != "outside" || string(datagram[:n]) != "outside" {
-		t.Errorf("%s first received %q and %q", at, first, datagram[:n])
-	}
-}
-
-func TestGateHasNoOtherLink(t *testing.T) {
-	g := openGate(t)
-	must(t, g.gate.Enter(func() error {
-		links, err := net.Interfaces()
-		for _, l := range links {
-			if l.Flags&net.FlagUp != 0 && l.Name != "lo" && l.Name != gateLink {
-				t.Errorf("the gate has link %s", l.Name)
-			}
-		}
-		return err
-	}))
-}
-
-func TestHostIsUntouched(t *testing.T) {
-	testenv.Root(t)
-	testenv.Program(t, "iptables")
-	state := func() (all []string) {
-		for _, f := range families() {
-			out, err := exec.Command(f.program, "-S").Output()
-			must(t, err)
-			all = append(all, string(out))
-		}
-		for _, name := range []string{"ipv4/ip_forward", "ipv4/icmp_ratemask", "ipv4/ping_group_range", "ipv6/icmp/ratemask"} {
-			value, err := os.ReadFile("/proc/sys/net/" + name)
-			must(t, err)
-			all = append(all, string(value))
-		}
-		_, err := net.InterfaceByName(gateLink)
-		return append(all, fmt.Sprint(err))
-	}
-	before := state()
-	g := openGate(t)
-	during := state()
-	must(t, g.Close())
-	if after := state(); !slices.Equal(before, during) || !slices.Equal(before, after) {
-		t.Errorf("the host changed:\n%q\n%q\n%q", before, during, after)
-	}
 }
 
 func TestFloodIsBoundedAndCounted(t *testing.T) {
