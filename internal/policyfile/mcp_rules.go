@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 )
 
@@ -39,7 +40,7 @@ func unfilled(t *policy.MCPTracker) []string {
 }
 
 func checkVariables(t *policy.MCPTracker, c *checker) {
-	orDefault(&t.IDVariable, "TRIAGE_REPORT_ID")
+	orDefault(&t.IDVariable, inside.EnvReportID)
 	var seen []string
 	for _, v := range []struct{ key, name, holds string }{
 		{"tracker.id_variable", t.IDVariable, "the report's id"},

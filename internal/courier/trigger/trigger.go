@@ -63,7 +63,7 @@ func Run(ctx context.Context, u couriermsg.Upstream, req adminmsg.Trigger, log f
 			next = time.Now().Add(time.Minute / time.Duration(req.PerMinute))
 		}
 		own := maps.Clone(variables)
-		own["TRIAGE_REPORT_ID"] = c.id
+		own[inside.EnvReportID] = c.id
 		address, err := trigger.Start(ctx, own, log)
 		return "started " + address, err
 	}
