@@ -63,13 +63,10 @@ type Tree struct {
 func (m *Maker) Bare(source string) sandbox.Spec {
 	spec := sandbox.Spec{
 		Image:    m.Image,
-		ReadOnly: []sandbox.Mount{{Source: source, Target: inside.Source}},
+		ReadOnly: append([]sandbox.Mount{{Source: source, Target: inside.Source}}, sandbox.PolicyMounts(m.Policy)...),
 		Overlays: []sandbox.Mount{{Source: source, Target: inside.Work}},
 	}
 	spec.Image.Env = slices.Concat(spec.Image.Env, policy.FindToolchain(m.Target.Toolchain).Variables)
-	for _, mount := range m.Policy.Sandbox.Mounts {
-		spec.ReadOnly = append(spec.ReadOnly, sandbox.Mount{Source: mount.Source, Target: mount.Target})
-	}
 	return spec
 }
 
@@ -118,11 +115,7 @@ func (m *Maker) Release() {
 // commonInputs digests what goes into both a fetch and a build.
 func (m *Maker) commonInputs() (_ string, err error) {
 	if m.mounts == "" {
-		var sources []string
-		for _, mount := range m.Policy.Sandbox.Mounts {
-			sources = append(sources, mount.Source)
-		}
-		m.mounts, err = rootfs.Fingerprint(sources...)
+		m.mounts, err = rootfs.Fingerprint(rootfs.Sources(sandbox.PolicyMounts(m.Policy))...)
 	}
 	const format = 1
 	return key("", format, m.Image.Digest, m.Policy.Sandbox.Mounts, m.mounts, policy.Toolchains()), err

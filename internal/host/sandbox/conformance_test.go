@@ -26,7 +26,7 @@ func conformance(t *testing.T, r testRuntime) {
 	}{
 		{"identity", testIdentity}, {"exit codes", testExitCodes}, {"streams", testStreams}, {"environment", testEnvironment},
 		{"files", testFiles}, {"image", testImage}, {"layers", testLayers}, {"host socket", testHostSocket}, {"inspect", testInspect},
-		{"network", testNetwork},
+		{"swapped mount", testSwappedMount}, {"network", testNetwork},
 		{"memory", testMemory}, {"side by side", testSideBySide}, {"pids", testPIDs}, {"disk", testDisk}, {"inodes", testInodes}, {"cpus", testCPUs},
 		{"cancel", testCancel}, {"stubborn step", testStubbornStep}, {"teardown", testTeardown}, {"check", testCheck},
 	} {

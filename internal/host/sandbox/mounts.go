@@ -31,42 +31,42 @@ func checkTargets(spec Spec) error {
 	return nil
 }
 
-// CheckMounts refuses a policy whose mounts would show a sandbox a socket, a device, the state directory,
-// a credential or the policy itself.
-func CheckMounts(p *policy.Policy) error {
-	secrets := append(p.CredentialFiles(), p.StateDir)
-	if p.Path != "" {
-		secrets = append(secrets, p.Path)
-	}
-	var errs []error
+// PolicyMounts are checked again whenever a sandbox has opened them.
+func PolicyMounts(p *policy.Policy) (mounts []Mount) {
 	for _, m := range p.Sandbox.Mounts {
-		if err := checkSource(m.Source, secrets); err != nil {
-			errs = append(errs, fmt.Errorf("sandbox.mounts: %w", err))
-		}
+		mounts = append(mounts, Mount{Source: m.Source, Target: m.Target, Check: func(opened string) error { return checkSource(p, m.Source, opened) }})
 	}
-	return errors.Join(errs...)
+	return mounts
 }
 
-func checkSource(source string, secrets []string) error {
-	resolved, err := filepath.EvalSymlinks(source)
-	if err != nil {
-		return fmt.Errorf("the source can't be read: %w: create it or remove the mount", err)
+// CheckMounts refuses a policy whose mounts would show a sandbox a socket, a device, the state directory,
+// a credential or the policy itself.
+func CheckMounts(p *policy.Policy) (refused error) {
+	for _, m := range p.Sandbox.Mounts {
+		if resolved, err := filepath.EvalSymlinks(m.Source); err != nil {
+			refused = errors.Join(refused, fmt.Errorf("sandbox.mounts: the source can't be read: %w: create it or remove the mount", err))
+		} else if err := checkSource(p, m.Source, resolved); err != nil {
+			refused = errors.Join(refused, err)
+		} else if special := findSpecial(resolved); special != "" {
+			refused = errors.Join(refused, fmt.Errorf("sandbox.mounts: %s is a socket, device or FIFO: mount only ordinary files", special))
+		}
 	}
-	for _, secret := range secrets {
-		if exposes(resolved, resolveExisting(secret)) {
-			return fmt.Errorf("%s would show the sandbox %s, which must stay on the host: mount a directory apart from it", source, secret)
+	return refused
+}
+
+func checkSource(p *policy.Policy, source, resolved string) error {
+	for _, secret := range append(p.CredentialFiles(), p.StateDir, p.Path) {
+		if secret != "" && exposes(resolved, resolveExisting(secret)) {
+			return fmt.Errorf("sandbox.mounts: %s would show the sandbox %s, which must stay on the host: mount a directory apart from it", source, secret)
 		}
 	}
 	var stat unix.Statfs_t
 	if err := unix.Statfs(resolved, &stat); err != nil {
-		return &fs.PathError{Op: "statfs", Path: source, Err: err}
+		return fmt.Errorf("sandbox.mounts: %s: %w", source, err)
 	}
 	kernel := []int64{unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC, unix.DEVPTS_SUPER_MAGIC, unix.DEBUGFS_MAGIC, unix.NSFS_MAGIC}
 	if slices.Contains(kernel, stat.Type) {
-		return fmt.Errorf("%s is one of the kernel's filesystems: mount only ordinary files", source)
-	}
-	if special := findSpecial(resolved); special != "" {
-		return fmt.Errorf("%s is a socket, device or FIFO: mount only ordinary files", special)
+		return fmt.Errorf("sandbox.mounts: %s is one of the kernel's filesystems: mount only ordinary files", source)
 	}
 	return nil
 }

@@ -46,6 +46,27 @@ func TestCheckMounts(t *testing.T) {
 	}
 }
 
+func testSwappedMount(t *testing.T, r testRuntime) {
+	dir := writeFiles(t, map[string]string{"cache/a": "cached\n", "state/jobs/other/report": ""})
+	p := &policy.Policy{StateDir: dir + "/state"}
+	p.Sandbox.Mounts = []policy.Mount{{Source: dir + "/link", Target: "/m"}}
+	must(t, os.Symlink("cache", dir+"/link"))
+	must(t, CheckMounts(p))
+	host, spec := newHost(t, r.config(t)), Spec{ReadOnly: PolicyMounts(p)}
+	expect(t, openSandbox(t, host, spec), shell("cat /m/a"), "cached\n")
+	before := openSandbox(t, host, spec)
+
+	must(t, errors.Join(os.Remove(dir+"/link"), os.Symlink("state/jobs/other", dir+"/link")))
+	_, err := host.Open(spec)
+	wantError(t, err, "state, which must stay")
+	// A microVM opens its sources again as it boots.
+	if result, err := before.Run(t.Context(), shell("test -e /m/a")); err != nil {
+		wantError(t, err, "state, which must stay")
+	} else if result.ExitCode != 0 {
+		t.Error("an open sandbox followed the new link")
+	}
+}
+
 func TestOpenRefusesBadSpecs(t *testing.T) {
 	host, dir := newHost(t, onRunc().config(t)), t.TempDir()
 	for want, spec := range map[string]Spec{

@@ -57,8 +57,8 @@ func onDisk(name string, entry any) string {
 }
 
 // layOut decides which disk carries each source. What belongs to one job must never reach the cache.
-func layOut(spec rootfs.Spec, stateDir string) (sources map[string][]string, mounts []guestmsg.Mount) {
-	sources = map[string][]string{}
+func layOut(spec rootfs.Spec, stateDir string) (sources map[string][]rootfs.Mount, mounts []guestmsg.Mount) {
+	sources = map[string][]rootfs.Mount{}
 	layers := map[string]string{}
 	for i, dir := range spec.Layers() {
 		layers[dir] = onDisk(fmt.Sprint(layerDisk, i), 0)
@@ -74,11 +74,11 @@ func layOut(spec rootfs.Spec, stateDir string) (sources map[string][]string, mou
 		if writable || m.Target == inside.Source || m.Target == inside.Report || strings.HasPrefix(m.Source, filepath.Clean(stateDir)+"/") {
 			name = jobDisk
 		}
-		if !slices.Contains(sources[name], m.Source) {
-			sources[name] = append(sources[name], m.Source)
+		if !slices.Contains(rootfs.Sources(sources[name]), m.Source) {
+			sources[name] = append(sources[name], m)
 		}
 		mounts = append(mounts, guestmsg.Mount{
-			Source: lower(m.Target, onDisk(name, slices.Index(sources[name], m.Source))), Targets: append([]string{m.Target}, m.Aliases...), Writable: writable,
+			Source: lower(m.Target, onDisk(name, slices.Index(rootfs.Sources(sources[name]), m.Source))), Targets: append([]string{m.Target}, m.Aliases...), Writable: writable,
 		})
 	}
 	return sources, mounts
@@ -91,9 +91,9 @@ func makeMedia(ctx context.Context, config Config, spec rootfs.Spec) (*media, er
 	if m.kernel, m.initramfs, err = openGuest(ctx, config.StateDir, cache); err != nil {
 		return m, err
 	}
-	addCached := func(name, key, version string, sources []string) (err error) {
+	addCached := func(name, key, version string, sources []rootfs.Mount) (err error) {
 		if version == "" {
-			if version, err = rootfs.Fingerprint(sources...); err != nil {
+			if version, err = rootfs.Fingerprint(rootfs.Sources(sources)...); err != nil {
 				return err
 			}
 		}
@@ -103,18 +103,18 @@ func makeMedia(ctx context.Context, config Config, spec rootfs.Spec) (*media, er
 	}
 	if image := spec.Image; image.Root != "" {
 		m.layers = append(m.layers, onDisk(imageDisk, 0))
-		if err := addCached(imageDisk, imageKey(image.Digest), image.Digest, []string{image.Root}); err != nil {
+		if err := addCached(imageDisk, imageKey(image.Digest), image.Digest, []rootfs.Mount{{Source: image.Root, Target: "the image"}}); err != nil {
 			return m, err
 		}
 	}
 	if shared := sources[mountsDisk]; len(shared) > 0 {
-		if err := addCached(mountsDisk, cacheKey(mountsDisk, shared...), "", shared); err != nil {
+		if err := addCached(mountsDisk, cacheKey(mountsDisk, rootfs.Sources(shared)...), "", shared); err != nil {
 			return m, err
 		}
 	}
 	for i, dir := range spec.Layers() {
 		file, err := mediaCache{filepath.Join(dir, "microvm")}.open(ctx, layerDisk, "", func(out *os.File) error {
-			return packDisk(ctx, out, rootfs.LayerUID, []string{filepath.Join(dir, rootfs.LayerFiles)}, nil)
+			return packDisk(ctx, out, rootfs.LayerUID, []rootfs.Mount{{Source: filepath.Join(dir, rootfs.LayerFiles), Target: "a layer"}}, nil)
 		})
 		if m.disks = append(m.disks, disk{fmt.Sprint(layerDisk, i), file}); err != nil {
 			return m, err
@@ -136,7 +136,7 @@ func makeMedia(ctx context.Context, config Config, spec rootfs.Spec) (*media, er
 // packDisk writes a filesystem whose entries 0, 1, ... are the sources. The packer runs as the sandbox's
 // user, mapped as in a container, so the disk has the owners that a container would show and none of the
 // content that the user couldn't read.
-func packDisk(ctx context.Context, out *os.File, hostUID int, sources []string, spec *rootfs.Spec) error {
+func packDisk(ctx context.Context, out *os.File, hostUID int, sources []rootfs.Mount, spec *rootfs.Spec) error {
 	const content = rootfs.Base + "/disk"
 	var complaint bytes.Buffer
 	ids := []syscall.SysProcIDMap{{ContainerID: inside.UID, HostID: hostUID, Size: 1}}

@@ -135,7 +135,7 @@ func TestOnlyThePolicysMountsAreCached(t *testing.T) {
 		},
 		Overlays: []rootfs.Mount{{Source: "/a", Target: inside.Work}, {Source: "/e", Target: "/e"}},
 	}, "/state/")
-	if !slices.Equal(sources[jobDisk], []string{"/a", "/b", "/state/jobs/c", "/e"}) || !slices.Equal(sources[mountsDisk], []string{"/state-of-the-art"}) {
+	if !slices.Equal(rootfs.Sources(sources[jobDisk]), []string{"/a", "/b", "/state/jobs/c", "/e"}) || !slices.Equal(rootfs.Sources(sources[mountsDisk]), []string{"/state-of-the-art"}) {
 		t.Errorf("got %v", sources)
 	}
 }

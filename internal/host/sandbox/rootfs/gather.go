@@ -25,7 +25,7 @@ func CheckSources(spec Spec) error {
 
 // Gather shows the sources as 0, 1, ... in one directory of the thread's own mounts. With a spec, it adds as TopEntry what
 // every runtime puts over the image: mount points, and a few files in /etc.
-func Gather(dir string, sources []string, spec *Spec) error {
+func Gather(dir string, sources []Mount, spec *Spec) error {
 	if err := thread.PrivateMounts(); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func Gather(dir string, sources []string, spec *Spec) error {
 	packed, root := &tree{}, &tree{}
 	defer packed.close()
 	for _, source := range sources {
-		if err := packed.add(Mount{Source: source, Target: "a disk"}, viewBind); err != nil {
+		if err := packed.add(source, viewBind); err != nil {
 			return err
 		}
 	}

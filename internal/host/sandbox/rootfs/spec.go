@@ -22,4 +22,14 @@ type Mount struct {
 	Source, Target string
 	// Aliases are further targets that show the same files.
 	Aliases []string
+	// Check, if set, is given the true path of what was opened, for a source that others may swap for a link.
+	Check func(path string) error
+}
+
+// Sources lists the mounts' paths on the host.
+func Sources(mounts []Mount) (paths []string) {
+	for _, m := range mounts {
+		paths = append(paths, m.Source)
+	}
+	return paths
 }

@@ -102,7 +102,11 @@ func (t *tree) add(m Mount, v view) error {
 		return fmt.Errorf("the source of %s: %w", m.Target, err)
 	}
 	t.inputs = append(t.inputs, input{source, append([]string{m.Target}, m.Aliases...), v})
-	return nil
+	if m.Check == nil {
+		return nil
+	}
+	opened, err := os.Readlink(FDPath(source))
+	return cmp.Or(err, m.Check(opened))
 }
 
 func (t *tree) close() {
