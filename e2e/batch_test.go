@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -136,4 +137,19 @@ func TestANewReportThatSortsFirstIsLinkedToAFinishedOne(t *testing.T) {
 	if earlier := h.out("01-traversal").advisory().Duplicates; earlier != nil {
 		t.Errorf("a later report counts as an earlier one: %v", earlier)
 	}
+}
+
+func TestRootFollowsNoLinkAmongResults(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	h.run(h.batch("", h.file("a.md", "One"), h.file("b.md", "Two"))...).expect(t, 0)
+	moved := filepath.Join(h.dir, "private")
+	must(t, errors.Join(os.Rename(h.out("a").dir, moved), os.Symlink(moved, h.out("a").dir), syscall.Mkfifo(h.out("c").dir, 0o600)))
+	h.run(h.batch("", "a.md", "b.md", h.file("c.md", "Three"), h.file("d.md", "Four"))...).expect(t, 1,
+		"already done: 1", "out/a is a file or a link", "out/c is a file or a link", "reports that failed: 2")
+
+	saved := filepath.Join(h.out("b").dir, "advisory.json")
+	must(t, errors.Join(os.Remove(saved), os.Symlink(filepath.Join(moved, "advisory.json"), saved)))
+	h.run("retest", h.out("b").dir, "--source", h.source, "--out", "retest").expect(t, 1, "or it is a link")
 }

@@ -69,9 +69,11 @@ func retestInputs(desc *job.Description, results string, refs []string, out stri
 	}
 	if info, err := os.Stat(results); err == nil && info.IsDir() {
 		results = filepath.Join(results, workermsg.FileJSON)
+	} else if target, err := filepath.EvalSymlinks(results); err == nil { // only a name that the user typed may be a link
+		results = target
 	}
-	if info, err := os.Stat(results); err != nil || !info.Mode().IsRegular() {
-		return fmt.Errorf("there is no file %s: name the results of a triage, or their advisory.json", results)
+	if info, err := os.Lstat(results); err != nil || !info.Mode().IsRegular() {
+		return fmt.Errorf("there is no file %s, or it is a link: name the results of a triage, or their advisory.json", results)
 	}
 	if _, err := os.Stat(filepath.Join(out, workermsg.FileJSON)); err == nil {
 		return errors.New("--out holds the results of a triage, which a retest would replace: name a new directory")

@@ -35,10 +35,11 @@ var errStuck = errors.New("another process has held it for two minutes; `lslocks
 func Lock(f *os.File, mode Mode) error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), maxWait, errStuck)
 	defer cancel()
-	return lock(ctx, f, mode)
+	return LockUntil(ctx, f, mode)
 }
 
-func lock(ctx context.Context, f *os.File, mode Mode) error {
+// LockUntil is Lock for a caller with a deadline of its own.
+func LockUntil(ctx context.Context, f *os.File, mode Mode) error {
 	err := take(int(f.Fd()), mode|NoWait)
 	if errors.Is(err, ErrHeld) && mode&NoWait == 0 {
 		err = await(ctx, f, mode)
@@ -89,11 +90,11 @@ func Release(f *os.File) {
 
 // Wait is Open for a caller with a deadline of its own.
 func Wait(ctx context.Context, path string, mode Mode) (*os.File, error) {
-	f, err := os.Open(path)
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // or a FIFO of that name would block
 	if err != nil {
 		return nil, err
 	}
-	if err := lock(ctx, f, mode); err != nil {
+	if err := LockUntil(ctx, f, mode); err != nil {
 		f.Close()
 		return nil, err
 	}

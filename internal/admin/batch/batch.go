@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -68,7 +69,7 @@ func Open(o Options) (*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := flock.Open(o.Out, flock.Exclusive|flock.NoWait)
+	held, err := lock(context.Background(), out, flock.Exclusive|flock.NoWait)
 	if err != nil {
 		out.Close()
 	}
@@ -142,27 +143,42 @@ func (b *Batch) Run(ctx context.Context, jobs []Job) ([]Result, error) {
 // done returns the dossier of a finished triage of the same report, if there is one. Results that no batch made
 // don't say what they were made of, and are kept.
 func (b *Batch) done(j Job) *dossier.Predicate {
-	d := verify.Whole(filepath.Join(b.Out, j.Name))
+	d := verify.Whole(b.out, j.Name)
 	if d == nil || d.Outcome != dossier.OutcomeCompleted || d.Report.Input != nil && d.Report.Input.Digest != j.Description.Input.Digest {
 		return nil
 	}
 	return d
 }
 
-func (b *Batch) hold(ctx context.Context, j Job) (*os.Root, *os.File, error) {
-	dir := filepath.Join(b.Out, j.Name)
-	out, err := local.OpenIn(b.out, j.Name)
-	if info, statErr := b.out.Lstat(j.Name); statErr == nil && !info.IsDir() {
-		err = fmt.Errorf("%s is a file or a link, and must be a directory for the results: move it away", dir)
+// hold opens and locks a job's directory.
+func (b *Batch) hold(ctx context.Context, j Job) (out *os.Root, held *os.File, err error) {
+	var opened fs.FileInfo
+	if out, err = local.OpenIn(b.out, j.Name); err == nil {
+		opened, err = out.Stat(".")
 	}
-	var held *os.File
+	if named, statErr := b.out.Lstat(j.Name); statErr == nil && (!named.IsDir() || err == nil && !os.SameFile(named, opened)) {
+		err = fmt.Errorf("%s is a file or a link, and must be a directory for the results: move it away", filepath.Join(b.Out, j.Name))
+	}
 	if err == nil {
-		held, err = flock.Wait(ctx, dir, flock.Exclusive)
+		held, err = lock(ctx, out, flock.Exclusive)
 	}
 	if err != nil && out != nil {
 		out.Close()
 	}
 	return out, held, err
+}
+
+// lock locks the directory that was opened, whatever has its name by now.
+func lock(ctx context.Context, dir *os.Root, mode flock.Mode) (*os.File, error) {
+	held, err := dir.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	if err := flock.LockUntil(ctx, held, mode); err != nil {
+		held.Close()
+		return nil, err
+	}
+	return held, nil
 }
 
 func (b *Batch) run(ctx context.Context, j Job, out *os.Root) Result {
@@ -175,14 +191,13 @@ func (b *Batch) run(ctx context.Context, j Job, out *os.Root) Result {
 	if b.Quiet {
 		log = io.Discard
 	}
-	dir := filepath.Join(b.Out, j.Name)
 	ran, err := local.RunInto(ctx, j.Description, b.Step, out, log)
-	result := Result{Dossier: verify.Whole(dir), Err: err}
+	result := Result{Dossier: verify.Whole(b.out, j.Name), Err: err}
 	if result.Dossier != nil && result.Dossier.Job != ran.Name() { // an older run's
 		result.Dossier = nil
 	}
 	if result.Dossier == nil && err == nil {
-		result.Err = fmt.Errorf("the results in %s changed as they were written", dir)
+		result.Err = fmt.Errorf("the results in %s changed as they were written", filepath.Join(b.Out, j.Name))
 	}
 	return result
 }

@@ -153,7 +153,7 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 
 // isAnothers reports whether the results under name came from another file that said something else.
 func (b *Batch) isAnothers(name string, in dossier.Input) bool {
-	d := verify.Whole(filepath.Join(b.Out, name))
+	d := verify.Whole(b.out, name)
 	return d != nil && d.Report.Input != nil && d.Report.Input.File != in.File && d.Report.Input.Digest != in.Digest
 }
 

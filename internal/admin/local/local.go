@@ -87,7 +87,7 @@ func OpenIn(parent *os.Root, name string) (_ *os.Root, err error) {
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return parent.OpenRoot(name)
+	return parent.OpenRoot(name + "/.") // with the dot, a FIFO of that name fails and doesn't block
 }
 
 // onlyResults refuses a directory with other files in it before any work is done, since they would make

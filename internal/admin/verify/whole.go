@@ -9,10 +9,10 @@ import (
 	"triagebox/internal/dossier"
 )
 
-// Whole returns what the dossier in dir states if the directory holds exactly its files, and else nil. It checks no
+// Whole returns what the dossier in parent's directory name states if that holds exactly its files, and else nil. It checks no
 // signature, so it only tells finished results from those that were cut short.
-func Whole(dir string) *dossier.Predicate {
-	root, err := os.OpenRoot(dir)
+func Whole(parent *os.Root, name string) *dossier.Predicate {
+	root, err := parent.OpenRoot(name + "/.") // with the dot, a FIFO of that name fails and doesn't block
 	if err != nil {
 		return nil
 	}

@@ -23,9 +23,9 @@ type Retest struct {
 	More []string
 }
 
-// readSaved passes on bytes, which only the worker parses.
+// readSaved passes on bytes, which only the worker parses. Whoever can write to the results could aim a link at a credential.
 func readSaved(name string) ([]byte, error) {
-	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}

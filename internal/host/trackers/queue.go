@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/durable"
@@ -69,19 +70,27 @@ func (t *directory) Queue(ctx context.Context, q couriermsg.Question, out io.Wri
 func QueueOfResults(ctx context.Context, job, dir string, names []string, q couriermsg.Question, out io.Writer) error {
 	return queueOfFiles(ctx, job, q, out, func(yield func(couriermsg.Stored) bool) {
 		for _, name := range names {
-			info, err := os.Lstat(filepath.Join(dir, name))
-			if err != nil || !info.IsDir() {
-				continue
-			}
-			s := couriermsg.Stored{ID: name, Time: info.ModTime(), Advisory: read(dir, name, "advisory.json")}
-			if s.Advisory == nil {
-				s.Dossier = read(dir, name, "dossier.json")
-			}
-			if !yield(s) {
+			if s, err := readResults(dir, name); err == nil && !yield(s) {
 				return
 			}
 		}
 	})
+}
+
+// readResults reads through the directory that it opened, whose name may be another user's to swap for a link.
+func readResults(dir, name string) (s couriermsg.Stored, err error) {
+	f, err := os.OpenFile(filepath.Join(dir, name), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return s, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if opened := fmt.Sprint("/proc/self/fd/", f.Fd()); err == nil {
+		if s = (couriermsg.Stored{ID: name, Time: info.ModTime(), Advisory: read(opened, "advisory.json")}); s.Advisory == nil {
+			s.Dossier = read(opened, "dossier.json")
+		}
+	}
+	return s, err
 }
 
 // read returns nil for a file that is missing or is none.
