@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"io"
+	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +18,9 @@ import (
 )
 
 const goDatabase, exploitedDatabase = "golang/vulndb", "cisagov/kev-data"
+
+// oldCVEs is a copy of the CVE list from March 2020, which is a fraction of the size of today's.
+const oldCVEs = "ncaron-mitre/cvelist"
 
 // database is a repository of advisories.
 type database struct {
@@ -33,6 +39,14 @@ var databases = map[string]database{
 	"victims/victims-cve-db":   {"d30383598c0fbef580ea70d892349752e7897a05", "the Victims CVE Database, CC-BY-SA-4.0", readYAML},
 	exploitedDatabase:          {"eacf03ec6637cc7be6d3d4ed50785493da5126a2", "CISA's Known Exploited Vulnerabilities, CC0-1.0", nil},
 	"SAP/project-kb":           {"730d2192bfa9b909246e02bc051e4fad2958a6d9", "SAP's project KB, Apache-2.0", readYAML},
+
+	oldCVEs:                                  {"f333856a698e2dac78dd0eee9bd936c5d829ce30", "the CVE list, © The MITRE Corporation, under the CVE Terms of Use", readCVE},
+	"mozilla/foundation-security-advisories": {"3b3c634b70342ed22f06614c696b3ad8867239e1", "Mozilla's advisories, MPL-2.0", readMozilla},
+	"openstack/ossa":                         {"eb4136b179c8abbb28a2d140e2832c4f8e4263fd", "OpenStack's advisories, CC-BY-3.0", readYAML},
+	"nodejs/security-wg":                     {"f1288d0d672396dcdc5c62b3cfcef46688097833", "the Node.js Security Working Group, MIT", readJSON},
+	"nextcloud/security-advisories":          {"d6fd423e9e973fd84c732a6b666ed9b53fc17701", "Nextcloud's advisories, CC-BY-SA-4.0", readJSON},
+	"Mbed-TLS/mbedtls-docs":                  {"b8784b6e44a0dc0c197a535712978a88342c30ef", "Mbed TLS's advisories, Apache-2.0", readMarkdown},
+	"RetireJS/retire.js":                     {"fd8df0d6f1da46d4bc0446321395fcf708619e07", "Retire.js, Apache-2.0", nil},
 }
 
 // credit names the databases that were used.
@@ -63,7 +77,7 @@ func (s *store) prose(ctx context.Context, c testCase) (string, error) {
 	return strings.TrimSpace(text.Squeeze(title)+"\n\n"+description) + "\n", nil
 }
 
-// readYAML reads four databases, which differ only in the names of the two fields.
+// readYAML reads several databases, which differ only in the names of the two fields.
 func readYAML(data string) (title, description string, err error) {
 	var a struct {
 		Summary, Title, Description, Details string
@@ -83,7 +97,11 @@ func readYAML(data string) (title, description string, err error) {
 
 func readRustSec(data string) (title, description string, err error) {
 	_, markdown, _ := strings.Cut(data, "\n```\n") // the end of the metadata
-	_, markdown, ok := strings.Cut("\n"+markdown, "\n# ")
+	return readMarkdown(markdown)
+}
+
+func readMarkdown(data string) (title, description string, err error) {
+	_, markdown, ok := strings.Cut("\n"+data, "\n# ")
 	if !ok {
 		return "", "", errors.New("it has no title")
 	}
@@ -91,8 +109,28 @@ func readRustSec(data string) (title, description string, err error) {
 	return title, strings.TrimSpace(description), nil
 }
 
+func readJSON(data string) (title, description string, err error) {
+	var a struct{ Title, Description, Overview string }
+	err = json.Unmarshal([]byte(data), &a)
+	return a.Title, a.Description + a.Overview, err
+}
+
+var htmlTag = regexp.MustCompile(`<[^>]*>`)
+
+// readMozilla leaves out the references, which are the titles of bugs.
+func readMozilla(data string) (title, description string, err error) {
+	head, body, _ := strings.Cut(data, "\n---\n")
+	body, _, _ = strings.Cut(body, "<h3>References")
+	title, _, err = readYAML(head)
+	return title, html.UnescapeString(htmlTag.ReplaceAllString(body, "")), err
+}
+
+// readCVE reads versions 4 and 5 of the CVE list's format.
 func readCVE(data string) (title, description string, err error) {
 	var record struct {
+		Description struct {
+			Data []struct{ Value string } `json:"description_data"`
+		}
 		Containers struct {
 			CNA struct {
 				Title        string
@@ -104,8 +142,45 @@ func readCVE(data string) (title, description string, err error) {
 		return "", "", err
 	}
 	cna := record.Containers.CNA
-	if len(cna.Descriptions) == 0 {
+	if cna.Descriptions = append(cna.Descriptions, record.Description.Data...); len(cna.Descriptions) == 0 {
 		return "", "", errors.New("it has no description")
 	}
 	return cna.Title, cna.Descriptions[0].Value, nil
+}
+
+func readExploited(tree fs.FS, add func(project string, e entry)) error {
+	data, err := fs.ReadFile(tree, "known_exploited_vulnerabilities.json")
+	if err != nil {
+		return err
+	}
+	var catalog struct {
+		Vulnerabilities []struct{ CVEID, VendorProject, Product, VulnerabilityName, ShortDescription string }
+	}
+	err = json.Unmarshal(data, &catalog)
+	for _, v := range catalog.Vulnerabilities {
+		add(v.VendorProject+" "+v.Product, entry{strings.TrimPrefix(v.CVEID, "CVE-"), v.VulnerabilityName + "\n\n" + v.ShortDescription})
+	}
+	return err
+}
+
+func readRetire(tree fs.FS, add func(project string, e entry)) error {
+	data, err := fs.ReadFile(tree, "repository/jsrepository-master.json")
+	if err != nil {
+		return err
+	}
+	var libraries map[string]struct {
+		Vulnerabilities []struct {
+			Summary, Details string
+			Identifiers      struct{ CVE []string }
+		}
+	}
+	err = json.Unmarshal(data, &libraries)
+	for name, library := range libraries {
+		for _, v := range library.Vulnerabilities {
+			if text := strings.TrimSpace(v.Summary + "\n\n" + v.Details); len(v.Identifiers.CVE) == 1 && text != "" {
+				add(name, entry{strings.TrimPrefix(v.Identifiers.CVE[0], "CVE-"), text})
+			}
+		}
+	}
+	return err
 }

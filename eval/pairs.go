@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -14,31 +13,46 @@ import (
 	"strings"
 )
 
+// A scored queue is long enough that three guesses would mostly miss, and no project gives many pairs.
+const minScoredQueue, minQueue, maxPairsOfProject = 8, 4, 5
+
+// cveDatabases hold the text that the CVE list gives a flaw. The first that has it counts.
+var cveDatabases = []string{"cisagov/vulnrichment", "SAP/project-kb", oldCVEs}
+
+// use is what a database's queues may be used for.
+type use int
+
 const (
-	// A scored queue is long enough that three guesses would mostly miss, and no project gives many pairs to a part.
-	minScoredQueue, minQueue, maxPairsOfProject = 8, 4, 5
-	// scoredPairs is the size of the unseen part.
-	scoredPairs = 50
+	fresh use = iota
+	// scoredBefore gave the pairs of a first measurement, which had no oldCVEs. Those projects are now for tuning.
+	scoredBefore
+	onlyTuning
 )
 
-// cveDatabases hold the text that the CVE list gives a flaw.
-var cveDatabases = []string{"cisagov/vulnrichment", "SAP/project-kb"}
-
 // queueSources are the databases that often write a text of their own. The patterns find an advisory's project and
-// CVE in its file's path, a newline and its content.
+// CVE in its file's path, a newline and its content. A database in a single file has a function instead.
 var queueSources = map[string]struct {
+	use          use
 	project, cve string
-	onlyTuning   bool
+	readAll      func(tree fs.FS, add func(project string, e entry)) error
 }{
-	exploitedDatabase:          {},
-	"victims/victims-cve-db":   {`(?:groupId|name): "?([\w.-]+)`, `(?m)^cve: "?(\d+-\d+)`, false},
-	"rubysec/ruby-advisory-db": {`\Agems/([^/]+)/`, `(?m)^cve: "?(\d+-\d+)`, true},
-	"rustsec/advisory-db":      {`\Acrates/([^/]+)/`, `aliases = \[[^\]]*"CVE-(\d+-\d+)`, true},
+	exploitedDatabase:                        {use: scoredBefore, readAll: readExploited},
+	"RetireJS/retire.js":                     {use: fresh, readAll: readRetire},
+	"victims/victims-cve-db":                 {scoredBefore, `(?:groupId|name): "?([\w.-]+)`, `(?m)^cve: "?(\d+-\d+)`, nil},
+	"rubysec/ruby-advisory-db":               {onlyTuning, `\Agems/([^/]+)/`, `(?m)^cve: "?(\d+-\d+)`, nil},
+	"rustsec/advisory-db":                    {onlyTuning, `\Acrates/([^/]+)/`, `aliases = \[[^\]]*"CVE-(\d+-\d+)`, nil},
+	"mozilla/foundation-security-advisories": {onlyTuning, `\Aannounce/.*\.md\n(?s:.*?)\n- (Firefox)`, anyCVE, nil},
+	"openstack/ossa":                         {fresh, `\Aossa/(?s:.*?)- product: ['"]?([\w.-]+)`, `cve-id: CVE-(\d+-\d+)`, nil},
+	"nodejs/security-wg":                     {fresh, `\Avuln/(core)/\d+\.json`, `"CVE-(\d+-\d+)"`, nil},
+	"nextcloud/security-advisories":          {fresh, `\Aold/([^/]+)/.*\.json`, `"CVE-(\d+-\d+)"`, nil},
+	"Mbed-TLS/mbedtls-docs":                  {fresh, `\Asecurity-advisories/(mbedtls)-.*\.md`, anyCVE, nil},
 }
 
+const anyCVE = `CVE-(\d+-\d+)`
+
 // reserved matches the projects that are kept for an independent check.
-var reserved = regexp.MustCompile(`(?i)(^|[/_-])(curl|freerdp|redis|jackson-databind|shiro|xstream|katex|anything-llm|node-mysql2|grav|mantisbt|` +
-	`phpmyfaq|waitress|rdiffweb|vyper|camaleon|publify|rack|nostr|postgres)($|[/_-])`)
+var reserved = regexp.MustCompile(`(?i)(^|[/_. -])(curl|freerdp|redis|jackson-databind|jackson\.core|shiro|xstream|katex|anything-llm|node-mysql2|grav|mantisbt|` +
+	`phpmyfaq|waitress|rdiffweb|vyper|camaleon|publify|rack|nostr|postgres)($|[/_. -])`)
 
 // identifiers would give a pair away.
 var identifiers = regexp.MustCompile(`(?i)\b(CVE|GHSA|GO|PYSEC|RUSTSEC|OSVDB|ZDI|SNYK)(-\w+){2,}|https?://\S+|\b[0-9a-f]{12,40}\b`)
@@ -59,17 +73,47 @@ func byHash(a, b string) int {
 	return bytes.Compare(x[:], y[:])
 }
 
-// pairs takes projects and their CVEs in the order of their hashes. The first of each long queue are unseen, until
-// that part is full. The rest are for tuning.
+// pairs takes each project's first CVEs in the order of their hashes. A project is unseen if its queue is long, its
+// database allows it, and none of its CVEs is in a queue for tuning.
 func (s *store) pairs(ctx context.Context) ([]pair, error) {
 	records, err := s.cveRecords(ctx)
 	if err != nil {
 		return nil, err
 	}
+	queues, err := s.queues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []pair
+	tuned := map[string]bool{}
+	for _, project := range slices.SortedFunc(maps.Keys(queues), byHash) {
+		found, err := s.pairsOf(ctx, project, queues[project], records)
+		if err != nil {
+			return nil, err
+		}
+		source, _, _ := strings.Cut(project, ":")
+		use, wasScored := queueSources[source].use, func(p pair) bool { return records[p.cve].database != oldCVEs }
+		if use == onlyTuning || use == scoredBefore && slices.ContainsFunc(found, wasScored) || len(queues[project]) < minScoredQueue {
+			for _, e := range queues[project] {
+				tuned[e.cve] = true
+			}
+		}
+		all = append(all, found[:min(len(found), maxPairsOfProject)]...)
+	}
+	for i, p := range all {
+		if all[i].part = partUnseen; slices.ContainsFunc(p.queue, func(e entry) bool { return tuned[e.cve] }) {
+			all[i].part = partTuning
+		}
+	}
+	return all, nil
+}
+
+// queues returns the advisories of each project that has enough.
+func (s *store) queues(ctx context.Context) (map[string][]entry, error) {
 	queues := map[string][]entry{}
 	for name := range queueSources {
 		err := s.readAdvisories(ctx, name, func(project string, e entry) {
-			key, isSame := name+":"+project, func(other entry) bool { return other.cve == e.cve }
+			key, isSame := name+":"+plainName(project), func(other entry) bool { return other.cve == e.cve }
 			if !reserved.MatchString(project) && !slices.ContainsFunc(queues[key], isSame) {
 				queues[key] = append(queues[key], entry{e.cve, identifiers.ReplaceAllString(e.text, "")})
 			}
@@ -78,34 +122,36 @@ func (s *store) pairs(ctx context.Context) ([]pair, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	var all []pair
-	unseen := 0
-	for _, project := range slices.SortedFunc(maps.Keys(queues), byHash) {
-		queue, taken := queues[project], map[string]int{}
-		source, _, _ := strings.Cut(project, ":")
-		for _, e := range slices.SortedFunc(slices.Values(queue), func(a, b entry) int { return byHash(a.cve, b.cve) }) {
-			part := partTuning
-			if len(queue) >= minScoredQueue && !queueSources[source].onlyTuning && unseen < scoredPairs && taken[partUnseen] < maxPairsOfProject {
-				part = partUnseen
-			}
-			record, ok := records[e.cve]
-			if !ok || len(queue) < minQueue || taken[part] == maxPairsOfProject {
-				continue
-			}
-			text, err := s.prose(ctx, record)
-			if err != nil {
-				return nil, err
-			}
-			if text = identifiers.ReplaceAllString(text, ""); strings.TrimSpace(text) == "" || isCopy(text, e.text) {
-				continue
-			}
-			all = append(all, pair{project, part, entry{e.cve, text}, queue})
-			if taken[part]++; part == partUnseen {
-				unseen++
-			}
+	maps.DeleteFunc(queues, func(_ string, queue []entry) bool { return len(queue) < minQueue })
+	return queues, nil
+}
+
+// plainName makes one project of "Adobe Reader and Acrobat" and "Adobe Acrobat and Reader", and of all that Apple's
+// systems are called.
+func plainName(project string) string {
+	if strings.HasPrefix(project, "Apple ") {
+		return "apple"
+	}
+	return strings.Join(slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ToLower(project)))), " ")
+}
+
+// pairsOf goes beyond a project's share only to see whether it was scored before.
+func (s *store) pairsOf(ctx context.Context, project string, queue []entry, records map[string]testCase) (found []pair, err error) {
+	for _, e := range slices.SortedFunc(slices.Values(queue), func(a, b entry) int { return byHash(a.cve, b.cve) }) {
+		record, ok := records[e.cve]
+		if !ok || len(found) >= maxPairsOfProject && record.database == oldCVEs {
+			continue
+		}
+		text, err := s.prose(ctx, record)
+		if err != nil {
+			return nil, err
+		}
+		text = strings.TrimSpace(identifiers.ReplaceAllString(text, ""))
+		if text != "" && !strings.HasPrefix(text, "** RE") && !isCopy(text, e.text) { // RESERVED or REJECT
+			found = append(found, pair{project: project, entry: entry{e.cve, text}, queue: queue})
 		}
 	}
-	return all, nil
+	return found, nil
 }
 
 // cveRecords says where each CVE's own text is.
@@ -129,7 +175,7 @@ func (s *store) cveRecords(ctx context.Context) (map[string]testCase, error) {
 	return records, nil
 }
 
-// readAdvisories gives add each advisory of a database that has a CVE and a description.
+// readAdvisories gives add each advisory of a database that has one CVE and a description.
 func (s *store) readAdvisories(ctx context.Context, name string, add func(project string, e entry)) error {
 	d := databases[name]
 	r, err := s.open(ctx, name, d.commit)
@@ -141,8 +187,8 @@ func (s *store) readAdvisories(ctx context.Context, name string, add func(projec
 		return err
 	}
 	tree := os.DirFS(dir)
-	if name == exploitedDatabase {
-		return readExploited(tree, add)
+	if readAll := queueSources[name].readAll; readAll != nil {
+		return readAll(tree, add)
 	}
 	projectIn, cveIn := regexp.MustCompile(queueSources[name].project), regexp.MustCompile(queueSources[name].cve)
 	return fs.WalkDir(tree, ".", func(file string, info fs.DirEntry, err error) error {
@@ -150,31 +196,16 @@ func (s *store) readAdvisories(ctx context.Context, name string, add func(projec
 			return err
 		}
 		data, err := fs.ReadFile(tree, file)
-		project, cve := projectIn.FindStringSubmatch(file+"\n"+string(data)), cveIn.FindSubmatch(data)
-		if err != nil || project == nil || cve == nil {
+		project, cves := projectIn.FindStringSubmatch(file+"\n"+string(data)), cveIn.FindAllStringSubmatch(string(data), -1)
+		if cves = slices.CompactFunc(cves, slices.Equal); err != nil || project == nil || len(cves) != 1 {
 			return err
 		}
 		title, description, err := d.read(string(data))
 		if strings.TrimSpace(description) != "" {
-			add(project[1], entry{string(cve[1]), title + "\n\n" + description})
+			add(project[1], entry{cves[0][1], title + "\n\n" + description})
 		}
 		return err
 	})
-}
-
-func readExploited(tree fs.FS, add func(project string, e entry)) error {
-	data, err := fs.ReadFile(tree, "known_exploited_vulnerabilities.json")
-	if err != nil {
-		return err
-	}
-	var catalog struct {
-		Vulnerabilities []struct{ CVEID, VendorProject, Product, VulnerabilityName, ShortDescription string }
-	}
-	err = json.Unmarshal(data, &catalog)
-	for _, v := range catalog.Vulnerabilities {
-		add(v.VendorProject+" "+v.Product, entry{strings.TrimPrefix(v.CVEID, "CVE-"), v.VulnerabilityName + "\n\n" + v.ShortDescription})
-	}
-	return err
 }
 
 // isCopy reports whether over a fifth of the shorter text's runs of five words are in the other.
