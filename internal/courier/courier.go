@@ -14,7 +14,6 @@ import (
 
 	"triagebox/internal/confine"
 	"triagebox/internal/courier/couriermsg"
-	"triagebox/internal/httpclient"
 	"triagebox/internal/wire"
 )
 
@@ -58,9 +57,6 @@ func Main(ctx context.Context, name string) error {
 		return fmt.Errorf("no errand is called %q", name)
 	}
 	s := &session{in: os.Stdin, out: os.Stdout, conn: wire.New(socket, couriermsg.MaxFrame)}
-	if name == string(couriermsg.FetchReport) || name == string(couriermsg.Deliver) {
-		httpclient.Warm() // these are started early, and wait
-	}
 	_, request, err := s.conn.Receive()
 	if err != nil {
 		return err

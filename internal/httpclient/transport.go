@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -64,7 +63,7 @@ func TransportOver(s upstream.Settings, wrap func(net.Conn) net.Conn) (http.Roun
 	if err != nil {
 		return nil, err
 	}
-	t := &transport{Transport: &http.Transport{
+	private := &http.Transport{
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return ProxyFor(s, r.URL) },
 		OnProxyConnectResponse: checkTunnel,
 		DialContext:            dial,
@@ -75,18 +74,8 @@ func TransportOver(s upstream.Settings, wrap func(net.Conn) net.Conn) (http.Roun
 		IdleConnTimeout:        idleTimeout,
 		MaxIdleConnsPerHost:    maxIdlePerHost,
 		MaxResponseHeaderBytes: maxHeaderBytes,
-	}}
-	t.addSystemRoots = sync.OnceFunc(func() {
-		if len(s.CA) == 0 {
-			return
-		}
-		// A host without system roots trusts the private CA alone.
-		if pool, err := x509.SystemCertPool(); err == nil {
-			pool.AppendCertsFromPEM(s.CA)
-			config.RootCAs = pool
-		}
-	})
-	return t, nil
+	}
+	return &transport{private: private, ca: s.CA}, nil
 }
 
 // ProxyFor returns the outbound proxy for a URL, or nil to connect directly. Loopback is always direct.
@@ -104,21 +93,8 @@ func checkTunnel(_ context.Context, _ *url.URL, connect *http.Request, reply *ht
 		reply.StatusCode, http.StatusText(reply.StatusCode), connect.Host)
 }
 
-// Warm reads the system's roots in the background, for a caller that has other work before its first
-// request. Parsing them takes tens of milliseconds.
-func Warm() {
-	go func() { _, _ = x509.SystemCertPool() }() // the request meets any error again
-}
-
-// transport puts off reading the system's roots until the first request, since most processes make none.
-type transport struct {
-	*http.Transport
-	addSystemRoots func()
-}
-
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	t.addSystemRoots()
-	response, err := t.Transport.RoundTrip(r)
+	response, err := t.send(r)
 	if err == nil {
 		return response, nil
 	}

@@ -54,7 +54,7 @@ func Load(c policy.Connection) (Settings, error) {
 	return s, nil
 }
 
-// TLSConfig reads none of the system's roots: that is slow, and Transport leaves it to the first request.
+// TLSConfig reads none of the system's roots: that is slow, and Transport does it only if a server needs them.
 func (s Settings) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if len(s.CA) > 0 {

@@ -15,7 +15,6 @@ import (
 	"path"
 
 	"triagebox/internal/courier/couriermsg"
-	"triagebox/internal/httpclient"
 	"triagebox/internal/inside"
 )
 
@@ -45,7 +44,6 @@ func Download(ctx context.Context, from couriermsg.JobArtifacts, dest *os.File, 
 // sends it. A file that is refused for its name or kind spoils only itself: the rest is sent, with an error.
 func Upload(ctx context.Context, u couriermsg.UploadRequest, workspace io.Reader, files []*os.File, log func(string)) (t couriermsg.Transfer, err error) {
 	defer func() { t.Refused = isRefusal(err) }()
-	httpclient.Warm()
 	spool := files[0]
 	archive := zip.NewWriter(spool)
 	added, leftOut, err := addWorkspace(archive, workspace, u.Limits)

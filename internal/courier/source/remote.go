@@ -29,6 +29,9 @@ type remote struct {
 	settings []setting
 	secrets  []string
 	maxSize  policy.Size
+	// caAlone hides the system's roots from git, which would parse them all at each start. It is dropped
+	// if the server needs them.
+	caAlone []setting
 }
 
 func newRemote(origin couriermsg.Remote, maxSize policy.Size, scratch string) (*remote, error) {
@@ -73,6 +76,13 @@ func (r *remote) connect(loaded upstream.Settings, scratch string) error {
 			return fmt.Errorf("give git its %s: %w", file.setting, err)
 		}
 		r.settings = append(r.settings, setting{file.setting, name})
+	}
+	if len(loaded.CA) > 0 {
+		none := filepath.Join(scratch, "no-roots")
+		if err := os.MkdirAll(none, 0o700); err != nil {
+			return err
+		}
+		r.caAlone = []setting{{"http.sslCAPath", none}}
 	}
 	proxy, err := httpclient.ProxyFor(loaded, r.base)
 	if err != nil {
@@ -176,10 +186,15 @@ func largestPack(gitDir string) (largest policy.Size) {
 
 // run talks to GitLab, and tries again while it is busy.
 func (r *remote) run(ctx context.Context, project, ref string, in invocation) (out string, err error) {
-	in.settings = r.settings
 	err = retry.Plan{Attempts: 5, First: 300 * time.Millisecond}.Do(ctx, func() error {
+		in.settings = slices.Concat(r.settings, r.caAlone)
 		out, err = in.output(ctx)
 		failed, ok := errors.AsType[*gitError](err)
+		if ok && r.caAlone != nil && mentions(failed.stderr, "certificate") {
+			in.settings, r.caAlone = r.settings, nil
+			out, err = in.output(ctx)
+			failed, ok = errors.AsType[*gitError](err)
+		}
 		if !ok {
 			return err
 		}
