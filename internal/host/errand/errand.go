@@ -45,12 +45,15 @@ type Options struct {
 
 // Courier is a process that waits for its request.
 type Courier[Request, Reply any] struct {
+	*courier
+	log func(string)
+}
+
+type courier struct {
 	name    string
 	process *confine.Process
 	conn    *wire.Conn
 	streams streams
-	// Log starts as Options.Log, and may be changed before Run.
-	Log func(string)
 }
 
 // Run starts a courier, and runs its errand.
@@ -67,7 +70,12 @@ func Run[Request, Reply any](ctx context.Context, e couriermsg.Errand[Request, R
 
 // Start lets a courier start and confine itself while the caller does other work. Run or Close must follow.
 func Start[Request, Reply any](e couriermsg.Errand[Request, Reply], o Options) (*Courier[Request, Reply], error) {
-	c := &Courier[Request, Reply]{name: string(e), Log: o.Log}
+	c, err := takeOrStart(string(e), o)
+	return &Courier[Request, Reply]{c, o.Log}, err
+}
+
+func start(name string, o Options) (*courier, error) {
+	c := &courier{name: name}
 	command := confine.Command{Args: []string{couriermsg.Command, c.name}, Job: o.Job, Rights: o.Rights, Files: o.Files}
 	closeTheirs, err := c.streams.open(o, &command)
 	defer closeTheirs()
@@ -83,10 +91,10 @@ func Start[Request, Reply any](e couriermsg.Errand[Request, Reply], o Options) (
 }
 
 // Process is for the courier's rights.
-func (c *Courier[Request, Reply]) Process() *confine.Process { return c.process }
+func (c *courier) Process() *confine.Process { return c.process }
 
 // Close ends a courier that is no longer needed. It is safe to repeat, and on nil.
-func (c *Courier[Request, Reply]) Close() {
+func (c *courier) Close() {
 	if c != nil {
 		_ = c.process.Stop() // gc removes a cgroup that stays
 		c.streams.close()
@@ -138,8 +146,8 @@ func (c *Courier[Request, Reply]) exchange(request Request) (outcome couriermsg.
 			return outcome, err
 		case kind != couriermsg.KindLog:
 			return outcome, fmt.Errorf("a message of unknown kind %d", kind)
-		case c.Log != nil && lines < maxLogLines:
-			c.Log(text.Line(string(payload[:min(len(payload), 2*maxText)]), maxText))
+		case c.log != nil && lines < maxLogLines:
+			c.log(text.Line(string(payload[:min(len(payload), 2*maxText)]), maxText))
 		}
 	}
 }

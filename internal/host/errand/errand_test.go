@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -84,5 +85,31 @@ func BenchmarkErrand(b *testing.B) {
 		if _, err := errand.Run(b.Context(), couriermsg.Echo, o, ""); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestAPreparedCourierServesOnlyAnErrandWithItsRights(t *testing.T) {
+	defer errand.Dismiss()
+	online := errand.Options{}
+	online.Network = true
+	errand.Prepare(couriermsg.Echo, online)
+	offline, err := errand.Start(couriermsg.Echo, errand.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer offline.Close()
+	if offline.Process().Rights.Network {
+		t.Error("an errand without network got the courier that has it")
+	}
+	var out strings.Builder
+	online.In, online.Out = strings.NewReader("bytes"), &out
+	if reply, err := errand.Run(t.Context(), couriermsg.Echo, online, "words"); err != nil || reply != "words" || out.String() != "bytes" {
+		t.Errorf("the prepared courier gave %q, %q and %v", reply, &out, err)
+	}
+	errand.Prepare(couriermsg.Echo, online)
+	offline.Close()
+	errand.Dismiss()
+	if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); !errors.Is(err, syscall.ECHILD) {
+		t.Errorf("a courier is left: %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"triagebox/internal/dossier"
+	"triagebox/internal/host/errand"
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/secret"
 	"triagebox/internal/text"
@@ -15,9 +16,7 @@ import (
 
 // end seals the job's results, whatever its cause, and tells the tracker. It returns the job's result.
 func (j *job) end(ctx context.Context, cause error, c clock) error {
-	if j.tracker != nil {
-		defer j.tracker.Close()
-	}
+	defer errand.Dismiss()
 	_ = os.Remove(j.dir.Path(ballastFile))
 	cause = errors.Join(cause, j.records.close())
 	outcome, reason := outcomeOf(cause), ""

@@ -80,7 +80,7 @@ func (p *planned) isolate(ctx context.Context) (*isolated, error) {
 		i.layers = i.newMaker()
 		repository.Prepare()
 		if p.tracker != nil {
-			p.tracker.Prepare() // the probes leave a processor idle
+			p.tracker.PrepareFetch() // the probes leave a processor idle
 		}
 		err = i.prove(ctx)
 	}
@@ -104,11 +104,9 @@ func (p *planned) makeInputs() error {
 }
 
 func (p *planned) sandboxConfig() sandbox.Config {
-	s := p.policy.Sandbox
-	return sandbox.Config{
-		Name: p.dir.Name(), Runtime: s.Runtime, RuntimePath: s.RuntimePath, Emulate: s.Emulate,
-		StateDir: p.policy.StateDir, Limits: p.target.Limits, HostUID: p.dir.sandboxUID(),
-	}
+	c := sandbox.ConfigFor(p.policy, p.target.Limits)
+	c.Name, c.HostUID = p.dir.Name(), p.dir.sandboxUID()
+	return c
 }
 
 func (i *isolated) openImage() (err error) {

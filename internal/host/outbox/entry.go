@@ -39,7 +39,7 @@ type record struct {
 // Entry is a stored delivery.
 type Entry struct {
 	Name string
-	// Tracker may be set to the job's own, whose courier already waits.
+	// Tracker may be set to the job's own.
 	Tracker tracker.Tracker
 
 	Box    *Outbox

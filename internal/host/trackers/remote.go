@@ -1,7 +1,6 @@
 package trackers
 
 import (
-	"cmp"
 	"context"
 	"os"
 
@@ -12,54 +11,29 @@ import (
 	"triagebox/internal/tracker"
 )
 
-// remote is a tracker that couriers reach. One goroutine at a time may use it.
+// remote is a tracker that couriers reach.
 type remote struct {
 	plain
-	policy  *policy.Policy
-	job     Job
-	fetched bool
-	// These wait for their request, if Prepare has started them.
-	fetcher   *errand.Courier[couriermsg.To[tracker.Request], tracker.Fetched]
-	deliverer *errand.Courier[couriermsg.To[tracker.Delivery], *couriermsg.Progress]
+	policy *policy.Policy
+	job    Job
 }
 
 func (r *remote) load() (couriermsg.Upstream, error) { return Load(r.policy, r.job.Access) }
 
-// ask runs an errand with the tracker's credential, in the courier that waits if there is one.
-func ask[Request, Reply any](ctx context.Context, r *remote, e couriermsg.Errand[couriermsg.To[Request], Reply],
-	waiting *errand.Courier[couriermsg.To[Request], Reply], request Request, log func(string),
-) (reply Reply, err error) {
-	defer waiting.Close()
+// ask runs an errand with the tracker's credential.
+func ask[Request, Reply any](ctx context.Context, r *remote, e couriermsg.Errand[couriermsg.To[Request], Reply], request Request, log func(string)) (reply Reply, err error) {
 	u, err := r.load()
-	err = cmp.Or(err, context.Cause(ctx))
-	if err == nil && waiting == nil {
-		waiting, err = errand.Start(e, Online(r.job.Name, nil))
-	}
 	if err != nil {
 		return reply, err
 	}
-	waiting.Log = log
-	return waiting.Run(ctx, couriermsg.To[Request]{Upstream: u, Request: request})
+	return errand.Run(ctx, e, Online(r.job.Name, log), couriermsg.To[Request]{Upstream: u, Request: request})
 }
 
-// Prepare drops an error, which the errand will meet again.
-func (r *remote) Prepare() {
-	if !r.fetched && r.fetcher == nil {
-		r.fetcher, _ = errand.Start(couriermsg.FetchReport, Online(r.job.Name, nil))
-	} else if r.fetched && r.deliverer == nil {
-		r.deliverer, _ = errand.Start(couriermsg.Deliver, Online(r.job.Name, nil))
-	}
-}
-
-func (r *remote) Close() {
-	r.fetcher.Close()
-	r.deliverer.Close()
-	r.fetcher, r.deliverer = nil, nil
-}
+func (r *remote) PrepareFetch() { errand.Prepare(couriermsg.FetchReport, Online(r.job.Name, nil)) }
+func (r *remote) PrepareEnd()   { errand.Prepare(couriermsg.Deliver, Online(r.job.Name, nil)) }
 
 func (r *remote) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetched, error) {
-	fetched, err := ask(ctx, r, couriermsg.FetchReport, r.fetcher, req, req.Log)
-	r.fetcher, r.fetched = nil, true
+	fetched, err := ask(ctx, r, couriermsg.FetchReport, req, req.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +41,8 @@ func (r *remote) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetch
 }
 
 func (r *remote) Deliver(ctx context.Context, d *tracker.Delivery) error {
-	progress, err := ask(ctx, r, couriermsg.Deliver, r.deliverer, *d, nil)
-	if r.deliverer = nil; progress != nil {
+	progress, err := ask(ctx, r, couriermsg.Deliver, *d, nil)
+	if progress != nil {
 		d.Calls = progress.Calls
 	}
 	return err
@@ -82,6 +56,11 @@ func (r *remote) Check(ctx context.Context) []checkup.Check {
 type issues struct{ remote }
 
 func (t *issues) Address() string { return t.policy.GitLab.URL + "/" + t.policy.Tracker.Project }
+
+func (t *issues) PrepareEnd() {
+	errand.Prepare(couriermsg.QueueOfIssues, Online(t.job.Name, nil))
+	t.remote.PrepareEnd()
+}
 
 func (t *issues) Admit(context.Context) error {
 	_, err := t.load()
@@ -99,15 +78,15 @@ func (t *issues) ReportID(ctx context.Context, typed string, payload []byte) (st
 }
 
 func (t *issues) Hints(ctx context.Context, req tracker.Request) (tracker.Hints, error) {
-	return ask(ctx, &t.remote, couriermsg.ReadHints, nil, req, req.Log)
+	return ask(ctx, &t.remote, couriermsg.ReadHints, req, req.Log)
 }
 
 func (t *issues) Outcomes(ctx context.Context, log func(string)) ([]tracker.Outcome, error) {
-	return ask(ctx, &t.remote, couriermsg.ListOutcomes, nil, couriermsg.None{}, log)
+	return ask(ctx, &t.remote, couriermsg.ListOutcomes, couriermsg.None{}, log)
 }
 
 func (t *issues) Original(ctx context.Context, req tracker.Request) (tracker.Original, error) {
-	return ask(ctx, &t.remote, couriermsg.ReadOriginal, nil, req, req.Log)
+	return ask(ctx, &t.remote, couriermsg.ReadOriginal, req, req.Log)
 }
 
 // overMCP is a tracker that gives each job a URL and a token.
@@ -116,7 +95,7 @@ type overMCP struct{ remote }
 func (t *overMCP) Address() string { return t.policy.Tracker.URL }
 
 func (t *overMCP) Admit(ctx context.Context) error {
-	_, err := ask(ctx, &t.remote, couriermsg.AdmitAccess, nil, couriermsg.None{}, nil)
+	_, err := ask(ctx, &t.remote, couriermsg.AdmitAccess, couriermsg.None{}, nil)
 	return err
 }
 

@@ -35,10 +35,9 @@ type Tracker interface {
 	Relay(ctx context.Context, socket *os.File, reportID string) error
 	// Queue writes the inbox to out, or the reports that are closest to one.
 	Queue(ctx context.Context, q couriermsg.Question, out io.Writer) error
-	// Prepare starts the courier for the coming Fetch, or after that for Deliver, while the caller does other work.
-	Prepare()
-	// Close ends a courier that was prepared and not used.
-	Close()
+	// These start couriers while the caller does other work: for Fetch, and for Queue and Deliver.
+	PrepareFetch()
+	PrepareEnd()
 }
 
 // Job is what a tracker knows of the job that it serves. A command has none.
@@ -80,8 +79,8 @@ type plain struct{}
 func (plain) ReportID(_ context.Context, typed string, _ []byte) (string, error) { return typed, nil }
 func (plain) Admit(context.Context) error                                        { return nil }
 func (plain) Relay(_ context.Context, socket *os.File, _ string) error           { return socket.Close() }
-func (plain) Prepare()                                                           {}
-func (plain) Close()                                                             {}
+func (plain) PrepareFetch()                                                      {}
+func (plain) PrepareEnd()                                                        {}
 
 func (plain) Hints(context.Context, tracker.Request) (hints tracker.Hints, _ error) {
 	return hints, nil
