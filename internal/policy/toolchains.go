@@ -37,10 +37,5 @@ func FindToolchain(name string) Toolchain {
 	return Toolchain{}
 }
 
-// ToolchainNames lists the presets.
-func ToolchainNames() (names []string) {
-	for _, t := range Toolchains() {
-		names = append(names, t.Toolchain)
-	}
-	return names
-}
+// ToolchainNames lists the presets. Every process asks, for init's help, so it parses nothing.
+func ToolchainNames() []string { return []string{"go", "npm", "pip", "maven", "bundler"} }

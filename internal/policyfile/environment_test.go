@@ -63,7 +63,7 @@ func TestEveryPresetIsWholeAndItsCommandsParse(t *testing.T) {
 			}
 		}
 	}
-	if got := strings.Join(names, " "); got != "go npm pip maven bundler" {
+	if got := strings.Join(names, " "); got != strings.Join(policy.ToolchainNames(), " ") {
 		t.Errorf("the presets are %s", got)
 	}
 }

@@ -13,6 +13,10 @@ import (
 // Run treats a sub-stage as an event, and acts on the job response. The script that the runner wrote for
 // it exports every secret, and is never read.
 func Run(ctx context.Context, subStage string, out io.Writer) int {
+	switch subStage {
+	case "prepare_script", "clear_worktree", "restore_cache", "archive_cache", "archive_cache_on_failure", "cleanup_file_variables":
+		return exit(ctx, out, nil)
+	}
 	c, err := resume(out)
 	if err == nil && !c.state.Skipped {
 		err = c.run(ctx, subStage)
@@ -43,8 +47,6 @@ func (c *call) run(ctx context.Context, subStage string) error {
 		return c.upload(ctx, true)
 	case "upload_artifacts_on_failure":
 		return c.upload(ctx, false)
-	case "prepare_script", "clear_worktree", "restore_cache", "archive_cache", "archive_cache_on_failure", "cleanup_file_variables":
-		return nil
 	}
 	if strings.HasPrefix(subStage, "step_") {
 		return c.early(ctx, subStage, c.dir.Fail(ctx, job.Refuse("triagebox does not run the step %q: write it as `script`", subStage), c.out))
