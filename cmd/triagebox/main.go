@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"triagebox/internal/cli"
+	_ "triagebox/internal/startup"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }
