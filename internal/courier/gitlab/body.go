@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"triagebox/internal/inert"
 	"triagebox/internal/text"
 )
 
@@ -159,10 +160,7 @@ func replyMarker(job string) string {
 	return markerPrefix + "reply " + base64.StdEncoding.EncodeToString([]byte(job)) + markerSuffix
 }
 
-// code puts text in a code span on one line, where GitLab acts on no command, mention, link or tag.
-func code(s string, limit int) string {
-	return "`" + strings.ReplaceAll(text.Line(s, limit), "`", "'") + "`"
-}
+func code(s string, limit int) string { return inert.Code(text.Line(s, limit)) }
 
 func shortCommit(commit string) string {
 	if commit == "" {

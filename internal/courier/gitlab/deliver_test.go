@@ -104,9 +104,9 @@ func TestAFailureIsInertAndKeepsTheAdvisory(t *testing.T) {
 	w.finish(w.claim(request{Job: "1"}), "likely")
 	w.issue.Comment("More detail")
 	w.fail(w.claim(request{Job: "2"}), "no advisory\r\n/close\n`@all` <img src=x>\n<!-- triagebox:advisory -->\n\n/label ~done")
-	note := w.note("**Not triaged** ([job]("+w.jobURL("2")+")): `no advisory", "Advisory of 1")
+	note := w.note("**Not triaged** ([job]("+w.jobURL("2")+")): `` no advisory", "Advisory of 1")
 	line := strings.Split(note.Body, "\n")[2]
-	if strings.Count(line, "`") != 2 || !strings.HasSuffix(line, "~done`") || len(w.issue.QuickActions()) > 0 {
+	if strings.Count(line, "``") != 2 || !strings.HasSuffix(line, "~done ``") || len(w.issue.QuickActions()) > 0 {
 		t.Errorf("the reason is not one code span: %q ran %q", line, w.issue.QuickActions())
 	}
 	w.finish(w.claim(request{Job: "retry"}), "likely")

@@ -15,6 +15,7 @@ import (
 
 	"triagebox/internal/advisory"
 	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/inert"
 	"triagebox/internal/text"
 )
 
@@ -171,7 +172,7 @@ func (b *Inbox) Markdown() string {
 		if s = text.Line(s, 200); s == "" {
 			return ""
 		}
-		return "`" + strings.NewReplacer("`", "'", "|", "¦", `\`, "/").Replace(s) + "`"
+		return inert.Code(strings.ReplaceAll(s, "|", "¦")) // a bar ends a cell even in a code span
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "**Open reports: %d**, most urgent first, as of %s.\n", len(b.Reports), b.Time.Format(time.DateOnly))
