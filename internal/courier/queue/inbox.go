@@ -51,44 +51,54 @@ type Week struct {
 	Cost     float64        `json:"cost"`
 }
 
-// A kind of answer, and what a reviewer does with it.
+// kind is a kind of answer. unreleased matches only a report with no affected release.
 type kind struct {
 	verdict, disposition string
-	// unreleased matches only a report with no affected release.
-	unreleased bool
-	nextStep   string
+	unreleased           bool
 }
 
-// kinds is most urgent first. The first that matches counts, and an empty field matches anything.
-func kinds() []kind {
-	return []kind{
-		{"confirmed", "", false, "Review the fix and release it"},
-		{"confirmed", "already_fixed", false, "Backport the fix to the affected releases"},
-		{"likely", "", false, "Check the cited code: it is not proved"},
-		{"needs_review", "", false, "Read the report yourself"},
-		{"needs_review", "needs_information", false, "Ask the reporter for details"},
-		{Failed, "", false, "Mend the cause and triage it again"},
-		{Untriaged, "", false, "Start its triage"},
-		{InProgress, "", false, "Wait for its job"},
-		{"confirmed", "already_fixed", true, "Tell the reporter that it is fixed"},
-		{"not_applicable", "dependency", false, "Pass it to the dependency's makers"},
-		{"not_applicable", "needs_information", false, "Ask the reporter for details"},
-		{"not_applicable", "", false, "Check the evidence and reply"},
-	}
+// kinds is most urgent first.
+var kinds = []kind{
+	{verdict: "confirmed"},
+	{"confirmed", "already_fixed", false},
+	{verdict: "likely"},
+	{verdict: "needs_review"},
+	{"needs_review", "needs_information", false},
+	{verdict: Failed},
+	{verdict: Untriaged},
+	{verdict: InProgress},
+	{"confirmed", "already_fixed", true},
+	{"not_applicable", "dependency", false},
+	{"not_applicable", "needs_information", false},
+	{verdict: "not_applicable"},
 }
 
 // urgency is the index in kinds of the closest match. A verdict of a later release counts as needs_review.
 func (i *Item) urgency() int {
-	all := kinds()
-	for _, want := range []kind{
-		{verdict: i.Verdict, disposition: i.Disposition, unreleased: len(i.Affected) == 0},
-		{verdict: i.Verdict, disposition: i.Disposition}, {verdict: i.Verdict}, {verdict: "needs_review"},
-	} {
-		if at := slices.IndexFunc(all, func(k kind) bool { k.nextStep = ""; return k == want }); at >= 0 {
+	for _, want := range []kind{{i.Verdict, i.Disposition, len(i.Affected) == 0}, {i.Verdict, i.Disposition, false}, {verdict: i.Verdict}} {
+		if at := slices.Index(kinds, want); at >= 0 {
 			return at
 		}
 	}
-	return len(all) - 1
+	return slices.Index(kinds, kind{verdict: "needs_review"})
+}
+
+// nextStep is the note's, but for what only the queue knows.
+func (i *Item) nextStep(under bool) string {
+	switch k := kinds[i.urgency()]; {
+	case under && i.Findings <= 1:
+		return "Answer it as a duplicate"
+	case k.verdict == Failed:
+		return "Mend the cause and triage it again"
+	case k.verdict == Untriaged:
+		return "Start its triage"
+	case k.verdict == InProgress:
+		return "Wait for its job"
+	case k.disposition == string(advisory.AlreadyFixed) && !k.unreleased:
+		return "Backport the fix to the affected releases"
+	default:
+		return advisory.StepFor(advisory.Verdict(k.verdict), advisory.Disposition(i.Disposition)).Brief
+	}
 }
 
 // group is a flaw's open reports, in order of arrival, and how urgent the most urgent of them is.
@@ -115,14 +125,11 @@ func NewInbox(items []Item, currency string, now time.Time) *Inbox {
 			row := Row{
 				ReportID: i.ID, Title: i.Title, URL: i.URL, Verdict: i.Verdict, Disposition: i.Disposition,
 				Severity: i.Severity, Score: i.Score, Affected: i.Affected, Findings: i.Findings, Created: i.Created.UTC(),
-				AgeDays: max(int(now.Sub(i.Created)/day), 0), Cost: i.Cost, Failure: i.Failure, NextStep: kinds()[i.urgency()].nextStep, Under: n > 0,
+				AgeDays: max(int(now.Sub(i.Created)/day), 0), Cost: i.Cost, Failure: i.Failure, NextStep: i.nextStep(n > 0), Under: n > 0,
 			}
 			row.Related = slices.DeleteFunc(slices.Clone(i.Duplicates), func(d advisory.Duplicate) bool { return d.Proved })
 			if at != g.first {
 				row.DuplicateOf = items[g.first].ID
-			}
-			if row.Under && i.Findings <= 1 {
-				row.NextStep = "Answer it as a duplicate"
 			}
 			box.Reports = append(box.Reports, row)
 		}

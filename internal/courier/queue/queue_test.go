@@ -82,7 +82,7 @@ func TestAReportersTitleStaysText(t *testing.T) {
 	if table := write(t, box, ""); strings.Count(table, "\n") != 2 || strings.Contains(table, "\x1b") {
 		t.Errorf("table: %q", table)
 	}
-	if outside := regexp.MustCompile("`[^`|\n]*`").ReplaceAllString(box.Markdown(), ""); strings.ContainsAny(outside, "#@<`/") || strings.Contains(outside, "007") {
+	if outside := regexp.MustCompile("`` [^|\n]* ``|`[^`|\n]*`").ReplaceAllString(box.Markdown(), ""); strings.ContainsAny(outside, "#@<`/") || strings.Contains(outside, "007") {
 		t.Errorf("outside the note's code spans: %s", outside)
 	}
 }
@@ -110,6 +110,30 @@ func TestOneDamagedResultSpoilsOnlyItselfAndARerunCountsOnce(t *testing.T) {
 	box := NewInbox(items, "", today())
 	if got := order(box); err != nil || got != "a torn null no-answer new" || box.Reports[0].Verdict != "likely" || box.Money(box.Reports[0].Cost) != "2.00 EUR" {
 		t.Errorf("got %s, %v: %+v", got, err, box.Reports)
+	}
+}
+
+func TestAWeakerRerunHidesNoProof(t *testing.T) {
+	proof := couriermsg.Stored{ID: "job-b", Advisory: answered("a", advisory.Confirmed, today())}
+	rerun := couriermsg.Stored{ID: "job-c", Advisory: answered("a", advisory.NotApplicable, today().Add(time.Hour))}
+	for _, in := range []*bytes.Buffer{stream(proof, rerun), stream(rerun, proof)} {
+		if items, _, err := ReadStored(in, true); err != nil || len(items) != 1 || items[0].Verdict != "confirmed" || items[0].Cost != 2 {
+			t.Errorf("got %+v, %v", items, err)
+		}
+	}
+}
+
+func TestTheInboxAndTheNoteAgreeOnTheNextStep(t *testing.T) {
+	for want, item := range map[string]Item{
+		"Pass it to the dependency's makers":        {Verdict: "likely", Disposition: "dependency"},
+		"Read the report yourself":                  {Verdict: "of a later release", Disposition: "invented"},
+		"Tell the reporter that it is fixed":        {Verdict: "confirmed", Disposition: "already_fixed"},
+		"Backport the fix to the affected releases": {Verdict: "confirmed", Disposition: "already_fixed", Affected: []string{"v1"}},
+		"Start its triage":                          {Verdict: Untriaged},
+	} {
+		if got := NewInbox([]Item{item}, "", today()).Reports[0].NextStep; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

@@ -28,12 +28,13 @@ func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string]similar.Ca
 			return nil, nil, err
 		}
 		item, a := stored(s)
-		if forComparison {
-			candidates[item.ID] = similar.CandidateOf(a)
-		} else {
+		at, known := index[item.ID]
+		if !forComparison {
 			item.Profile = similar.Profile{}
+		} else if !known || item.outranks(&items[at]) {
+			candidates[item.ID] = similar.CandidateOf(a)
 		}
-		if at, known := index[item.ID]; known {
+		if known {
 			items[at] = merge(items[at], item)
 		} else if item.ID != "" {
 			index[item.ID], items = len(items), append(items, item)
@@ -41,9 +42,19 @@ func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string]similar.Ca
 	}
 }
 
-// merge joins two jobs of one report, as a host's own results have them. The latest answer stands.
+// outranks says which of two jobs of one report stands: a proof, else an answer, else the latest.
+func (i *Item) outranks(other *Item) bool {
+	if proved := i.Verdict == string(advisory.Confirmed); proved != (other.Verdict == string(advisory.Confirmed)) {
+		return proved
+	} else if i.Answered != other.Answered {
+		return i.Answered
+	}
+	return i.lastJob().After(other.lastJob())
+}
+
+// merge joins two jobs of one report, as a host's own results have them. The one that stands is last in Jobs.
 func merge(a, b Item) Item {
-	if b.Answered && !a.Answered || b.Answered == a.Answered && b.lastJob().After(a.lastJob()) {
+	if b.outranks(&a) {
 		a, b = b, a
 	}
 	if b.Created.Before(a.Created) {

@@ -1,6 +1,7 @@
 package trackers
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -80,8 +81,8 @@ func (t *directory) find(id string) (string, error) {
 	return "", fmt.Errorf("report %s could be any of %q in %s: keep one", id, found, t.dir)
 }
 
-// Deliver writes the advisory, or ID.advisory.failed for a job that made none. Each file's modification
-// time is its job's, which is how a late delivery knows to leave a newer one alone.
+// Deliver writes the advisory, or ID.advisory.failed for a job that made none, or ID.advisory.later for a rerun that
+// proves less. Each file's modification time is its job's, which is how a late delivery knows to leave a newer one alone.
 func (t *directory) Deliver(_ context.Context, d *tracker.Delivery) error {
 	if _, err := t.find(d.ReportID); d.Failure != "" && errors.Is(err, tracker.ErrNoReport) {
 		return nil
@@ -118,13 +119,23 @@ func (t *directory) write(d *tracker.Delivery) error {
 	if d.Failure != "" {
 		return put(".failed", []byte(strings.TrimSpace("Not triaged: "+text.Line(d.Failure, 2000)+"\n"+d.JobURL)+"\n"))
 	}
-	if err := errors.Join(put(".json", d.Advisory), put(".md", []byte(d.Markdown))); err != nil || newer(base+".failed", d.Time) {
-		return err
+	drop := func(extension string) error {
+		if _, err := os.Lstat(base + extension); err != nil || newer(base+extension, d.Time) {
+			return nil //nolint:nilerr // nothing is there
+		}
+		return os.Remove(base + extension)
 	}
-	if err := os.Remove(base + ".failed"); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if more := proofs(d.Advisory) - proofs(read(base+".json")); more < 0 {
+		return errors.Join(put(".later", []byte(d.Markdown)), drop(".failed"))
+	} else if more > 0 && newer(base+".md", d.Time) { // a weaker rerun overtook this job
+		err = errors.Join(os.Rename(base+".md", base+".later"), os.Remove(base+".json"))
 	}
-	return nil
+	return errors.Join(err, put(".json", d.Advisory), put(".md", []byte(d.Markdown)), drop(".later"), drop(".failed"))
+}
+
+// proofs counts an advisory.json's confirmed findings without parsing it. In a string, the quotes would be escaped.
+func proofs(data []byte) int {
+	return bytes.Count(data, []byte(`"verdict": "confirmed"`)) + bytes.Count(data, []byte(`"verdict":"confirmed"`))
 }
 
 func newer(name string, than time.Time) bool {

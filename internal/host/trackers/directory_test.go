@@ -62,8 +62,18 @@ func TestDeliver(t *testing.T) {
 		{"1", "late", "", 2, `json="second" md=second`},
 		{"1", "", "late", 2, `json="second" md=second`},
 		{"2", "", "no such report", 5, `json="second" md=second`},
+		{"1", "overtaken proof", "", 3, `json=confirmed later=second md=overtaken proof`},
+		{"1", "", "no runc", 6, `failed=Not triaged: no runc json=confirmed later=second md=overtaken proof`},
+		{"1", `"verdict":"confirmed"`, "", 7, `json=confirmed later="verdict":"confirmed" md=overtaken proof`},
+		{"1", "proof and proof", "", 8, `json=confirmedconfirmed md=proof and proof`},
+		{"1", "one proof", "", 9, `json=confirmedconfirmed later=one proof md=proof and proof`},
+		{"1", "proof, proof", "", 10, `json=confirmedconfirmed md=proof, proof`},
 	} {
 		d := &tracker.Delivery{ReportID: step.id, Time: start.Add(step.minute * time.Minute), Failure: step.failure, Markdown: step.markdown, Advisory: fmt.Appendf(nil, "%q", step.markdown)}
+		const finding = `{"verdict": "confirmed"}`
+		if n := strings.Count(step.markdown, "proof"); n > 0 {
+			d.Advisory = []byte(strings.Repeat(finding, n))
+		}
 		if err := reports.Deliver(t.Context(), d); err != nil {
 			t.Fatal(err)
 		}
@@ -74,7 +84,7 @@ func TestDeliver(t *testing.T) {
 				got = append(got, strings.TrimPrefix(entry.Name(), "1.advisory.")+"="+strings.TrimSpace(string(data)))
 			}
 		}
-		if strings.Join(got, " ") != step.want {
+		if strings.ReplaceAll(strings.Join(got, " "), finding, "confirmed") != step.want {
 			t.Errorf("step %d left %q, want %q", i, got, step.want)
 		}
 	}
