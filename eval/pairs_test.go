@@ -22,6 +22,7 @@ func TestDuplicates(t *testing.T) {
 	err := measureDuplicates([]pair{
 		{"shop", partUnseen, entry{"1", "The download handler allows path traversal"}, queue},
 		{"shop", partUnseen, entry{"2", "Logins can be guessed"}, queue},
+		{"mail", partUnseen, entry{"4", "A session cookie is weak"}, []entry{{"4", "Weak session cookies"}}},
 	}, &out)
-	wantIn(t, strings.Join(strings.Fields(out.String()+fmt.Sprint(err)), " "), "unseen 1 3 1/2 (50%) 1/2 (50%) 1/2 (50%)", "under 90%")
+	wantIn(t, strings.Join(strings.Fields(out.String()+fmt.Sprint(err)), " "), "unseen 2 3 2/3 (67%) 2/3 (67%) 1/3 (33%) 1/3 (33%)", "under 90%")
 }

@@ -21,9 +21,9 @@ type Query struct {
 // Candidate is the little that a worker learns of another report.
 type Candidate struct {
 	ReportID string
-	Score    float64
-	Later    bool
-	Profile  Profile
+	// Alike is as in Match, and Later says that it came after this report.
+	Alike, Later bool
+	Profile      Profile
 	// The rest is set only if that report was confirmed.
 	Commit, FixedIn, Fix string
 	// Fixed says that its flaw was shown to be gone.

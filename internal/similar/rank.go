@@ -24,65 +24,97 @@ type Place struct {
 type Match struct {
 	Index int
 	Score float64
+	// Alike says that it is worth showing to a person without proof.
+	Alike bool
 }
-
-// Close is the score from which a report is worth showing to a person without proof.
-const Close = 0.2
 
 // What each likeness adds to a score. The text's share is at most 1.
 const (
-	sameFile, sameLines, sameWeakness = 0.08, 0.2, 0.08
-	nameWeight                        = 1.5
+	sameFile, sameLines, sameWeakness, sameLinesAndWeakness = 0.08, 0.2, 0.08, 0.2
 	// nearLines is about the length of a function.
 	nearLines = 20
 	// PlacesCompared leaves out an advisory's further locations, which are mostly callers.
 	PlacesCompared = 2
 )
 
+// leastAlike is the score from which two reports are alike. Where there are only texts, a missed duplicate costs
+// more than a needless look, so it falls as the queue grows long enough to show which words are the project's own.
+// One shared word is chance, or the project's name.
+func leastAlike(a, b Profile, queue, sharedWords int) float64 {
+	const strict, lenient, step = 0.2, 0.08, 0.02
+	if len(a.Places) > 0 && len(b.Places) > 0 || sharedWords < 2 {
+		return strict
+	}
+	return max(strict-step*float64(queue-1), lenient)
+}
+
 // Closest returns up to n of the earlier reports that have anything in common with the report, closest
 // first. Of two that are as close, the earlier comes first.
 func Closest(report Profile, earlier []Profile, n int) []Match {
-	own := report.Words.hashes()
-	all := make([][]uint32, len(earlier))
-	holders := map[uint32]int{}
-	for i, p := range earlier {
-		all[i] = p.Words.hashes()
-		for _, word := range all[i] {
-			holders[word]++
+	holders := map[uint64]int32{}
+	for _, p := range earlier {
+		terms, _ := p.Words.terms()
+		for _, t := range terms {
+			holders[t.key]++
 		}
 	}
-	// A word weighs more the fewer reports have it.
-	weight := func(word uint32) float64 {
-		w := math.Log(1 + float64(len(earlier)+1)/float64(max(holders[word], 1)))
-		if word&nameBit != 0 {
-			w *= nameWeight
-		}
-		return w * w
+	// A term weighs more the fewer reports have it.
+	rarity := make([]float64, len(earlier)+1)
+	for i := range rarity {
+		rarity[i] = math.Log(1 + float64(len(earlier)+1)/float64(max(i, 1)))
 	}
-	ownWeight := 0.0
-	for _, word := range own {
-		ownWeight += weight(word)
-	}
+	weigh := func(t term) float64 { return t.weight * rarity[min(int(holders[t.key]), len(earlier))] }
+	own := vectorOf(report.Words, weigh)
 	var matches []Match
-	for i, words := range all {
-		var shared, total float64
-		for _, word := range words {
-			w := weight(word)
-			total += w
-			if _, has := slices.BinarySearch(own, word); has {
-				shared += w
-			}
-		}
-		score := likeness(report, earlier[i])
-		if shared > 0 {
-			score += shared / math.Sqrt(ownWeight*total)
-		}
-		if score > 0 {
-			matches = append(matches, Match{i, score})
+	for i, p := range earlier {
+		score, sharedWords := own.cosine(p.Words, weigh)
+		if score += likeness(report, p); score > 0 {
+			matches = append(matches, Match{i, score, score >= leastAlike(report, p, len(earlier), sharedWords)})
 		}
 	}
 	slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Score, a.Score) })
 	return matches[:min(len(matches), n)]
+}
+
+// vector is a text's weights, with the sums of their squares for its words and for its hints.
+type vector struct {
+	weights      map[uint64]float64
+	words, hints float64
+}
+
+func vectorOf(w Words, weigh func(term) float64) vector {
+	v := vector{weights: map[uint64]float64{}}
+	terms, words := w.terms()
+	for i, t := range terms {
+		weight := weigh(t)
+		if v.weights[t.key] = weight; i < words {
+			v.words += weight * weight
+		} else {
+			v.hints += weight * weight
+		}
+	}
+	return v
+}
+
+// cosine also counts the telling words that both have. It leaves out the hints if an earlier release stored
+// either text, which then has none.
+func (v vector) cosine(w Words, weigh func(term) float64) (cosine float64, sharedWords int) {
+	terms, words := w.terms()
+	own := v.words + v.hints
+	if v.hints == 0 || len(terms) == words {
+		terms, own = terms[:words], v.words
+	}
+	var shared, total float64
+	for _, t := range terms {
+		weight, ours := weigh(t), v.weights[t.key]
+		if shared, total = shared+weight*ours, total+weight*weight; ours > 0 && t.telling {
+			sharedWords++
+		}
+	}
+	if shared == 0 {
+		return 0, 0
+	}
+	return min(shared/math.Sqrt(own*total), 1), sharedWords
 }
 
 // likeness is the part of a score that comes from the advisories.
@@ -95,6 +127,9 @@ func likeness(a, b Profile) (score float64) {
 	}
 	if a.sharesWeakness(b) {
 		score += sameWeakness
+	}
+	if a.near(b, nearLines) && a.sharesWeakness(b) {
+		score += sameLinesAndWeakness
 	}
 	return score
 }

@@ -1,6 +1,7 @@
 package similar
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,13 +22,52 @@ func TestTheSameFlawComesFirst(t *testing.T) {
 		"only the place":       {Profile{Words: WordsOf("Zeitmessung verrät das Geheimnis"), Places: []Place{{"notes/auth.go", 14}}}, 2},
 		"a script with no gap": {Profile{Words: WordsOf("任意のスクリプトを検索ページで実行できる")}, 3},
 	} {
-		if got := Closest(c.report, earlier, 3); len(got) == 0 || got[0].Index != c.want || got[0].Score < Close {
+		if got := Closest(c.report, earlier, 3); len(got) == 0 || got[0].Index != c.want || !got[0].Alike {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
 	unrelated := Profile{Words: WordsOf("Hello, I found a security vulnerability: the mail server lacks an SPF record. Please fix this issue.")}
-	if got := Closest(unrelated, earlier, 3); len(got) > 0 && got[0].Score >= Close {
+	if got := Closest(unrelated, earlier, 3); len(got) > 0 && got[0].Alike {
 		t.Errorf("an unrelated report got %+v", got)
+	}
+}
+
+func TestWhatSingleWordsMissDecides(t *testing.T) {
+	for name, c := range map[string]struct{ report, other, same string }{
+		"a weakness's other name": {"XSS in the editor", "CSRF in the editor", "Cross-site scripting in the editor"},
+		"the version before":      {"Editor before 1.2.4 hangs", "Editor up to v1.1.3 hangs", "Editor up to v1.2.3 hangs"},
+		"the order of words":      {"The cookie parser", "The parser cookie", "The cookie parser"},
+		"the title":               {"Cookie\nof a parser", "Header\nof a cookie", "Cookie\nof a header"},
+		"a repeated word":         {"Cookie", "Header cookie, header, header", "Header cookie, cookie, cookie"},
+	} {
+		got := Closest(Profile{Words: WordsOf(c.report)}, []Profile{{Words: WordsOf(c.other)}, {Words: WordsOf(c.same)}}, 1)
+		if len(got) == 0 || got[0].Index != 1 {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestWordsOfAnEarlierReleaseStillMatch(t *testing.T) {
+	stored := Profile{Words: "Lo8SJjEIs/iEh002hZEtap87CBDCB3I9ySK8eM7fo8Q"}
+	now := Profile{Words: WordsOf("Path traversal in /notes/download: ReadNote joins the name unchecked")}
+	for _, got := range [][]Match{Closest(now, []Profile{stored}, 1), Closest(stored, []Profile{now}, 1)} {
+		if len(got) != 1 || got[0].Score < 0.999 || !strings.HasPrefix(string(now.Words), string(stored.Words)+".") {
+			t.Errorf("got %+v for %s", got, now.Words)
+		}
+	}
+}
+
+func TestAFaintLikenessIsShownOnlyInALongQueueAndWithoutTwoPlaces(t *testing.T) {
+	faint := Profile{Words: WordsOf("Sessions outlive a logout, since the cookie stays in the store")}
+	report := Profile{Words: WordsOf("Stolen tokens work for weeks, even months: nothing expires a cookie on a plain logout by its owner")}
+	alike := func(others int) bool {
+		return Closest(report, append(slices.Repeat([]Profile{{Words: WordsOf("Other")}}, others), faint), 1)[0].Alike
+	}
+	if alike(0) || !alike(8) {
+		t.Errorf("alone: %v, and among nine: %v", alike(0), alike(8))
+	}
+	if faint.Places, report.Places = []Place{{"a.go", 1}}, []Place{{"b.go", 1}}; alike(8) {
+		t.Error("flaws in two files are alike")
 	}
 }
 
@@ -36,10 +76,11 @@ func TestWordsAreBoundedAndHoldNoText(t *testing.T) {
 	for i := range 20000 {
 		long.WriteString("secretword" + strings.Repeat("x", i%700) + " a.b.c.d ")
 	}
-	if got := WordsOf(long.String()); len(got.hashes()) != maxWords || strings.Contains(string(got), "secretword") {
-		t.Errorf("%d words: %.80s", len(got.hashes()), got)
+	got := WordsOf(long.String())
+	if terms, words := got.terms(); words != maxWords || len(terms) > maxWords+maxHints || len(got) > 4000 || strings.Contains(string(got), "secretword") {
+		t.Errorf("%d words: %.80s", words, got)
 	}
-	if got := Closest(Profile{Words: "?"}, []Profile{{Words: "!"}, {}}, 3); len(got) != 0 {
+	if got := Closest(Profile{Words: "?"}, []Profile{{Words: "!"}, {}, {Words: ".////.AAAA.AA"}}, 3); len(got) != 0 {
 		t.Errorf("damaged words match: %+v", got)
 	}
 }

@@ -6,56 +6,121 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash/fnv"
+	"iter"
+	"maps"
+	"math"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 )
 
 const (
 	maxWords = 400
+	maxCount = 8
 	maxText  = 256 << 10
 	// nameBit marks a word that looks like a name in the code. Those survive a translation or a rewording.
 	nameBit = 1
+	// A plain word weighs 1.
+	nameWeight, generalWeight = 1.5, 0.6
 )
 
-// Words stands for a text: the hashes of its first distinct words, in base64. It holds none of the text.
+// Words stands for a text, and holds none of it. It has three parts in base64, with dots between: the hashes of
+// the first distinct words, how often each came, and the hashes of hints. Earlier releases wrote only the first,
+// so a word's hash must never change.
 type Words string
 
 // WordsOf reads the parts in order, so the most telling comes first.
 func WordsOf(parts ...string) Words {
-	var hashes []uint32
+	counts := map[uint32]byte{}
+	var plain []string
 	add := func(word string, isName bool) {
-		h := fnv.New32a()
-		h.Write([]byte(word))
-		sum := h.Sum32() &^ nameBit
+		sum := hash(word) &^ nameBit
 		if isName {
 			sum |= nameBit
+		} else if len(plain) < maxHints {
+			plain = append(plain, word)
 		}
-		if len(hashes) < maxWords && !slices.Contains(hashes, sum) {
-			hashes = append(hashes, sum)
+		if n := counts[sum]; n > 0 || len(counts) < maxWords {
+			counts[sum] = min(n+1, maxCount)
 		}
 	}
 	for _, part := range parts {
-		for token := range strings.FieldsFuncSeq(part[:min(len(part), maxText)], isGap) {
-			if len(hashes) == maxWords {
+		for token := range tokens(part[:min(len(part), maxText)]) {
+			if len(counts) == maxWords {
 				break
 			}
-			splitToken(strings.Trim(token, "._-"), add)
+			splitToken(token, add)
 		}
 	}
-	slices.Sort(hashes)
-	data, _ := binary.Append(nil, binary.BigEndian, hashes) // numbers always encode
-	return Words(base64.RawStdEncoding.EncodeToString(data))
+	if len(counts) == 0 {
+		return ""
+	}
+	hashes := slices.Sorted(maps.Keys(counts))
+	often := make([]byte, len(hashes))
+	for i, sum := range hashes {
+		often[i] = counts[sum]
+	}
+	return Words(encode(hashes) + "." + encode(often) + "." + encode(hintsOf(parts, plain)))
 }
 
-func (w Words) hashes() []uint32 {
-	data, _ := base64.RawStdEncoding.DecodeString(string(w)) // what is damaged matches less
-	hashes := make([]uint32, min(len(data)/4, maxWords))
-	for i := range hashes {
-		hashes[i] = binary.BigEndian.Uint32(data[4*i:])
+func hash(s string) uint32 {
+	h := fnv.New32a()
+	h.Write([]byte(s))
+	return h.Sum32()
+}
+
+func encode[T byte | uint32](numbers []T) string {
+	data, _ := binary.Append(nil, binary.BigEndian, numbers) // numbers always encode
+	return base64.RawStdEncoding.EncodeToString(data)
+}
+
+// term is a word or a hint, with what it weighs in its text before the queue is known.
+type term struct {
+	key    uint64
+	weight float64
+	// telling is any word but a general one.
+	telling bool
+}
+
+// hintBit keeps the keys of hints apart from those of words.
+const hintBit = 1 << 32
+
+// terms has the words first, and then the hints. What is damaged matches less.
+func (w Words) terms() (terms []term, words int) {
+	var parts [3][]byte
+	for i, part := range strings.SplitN(string(w), ".", len(parts)) {
+		parts[i], _ = base64.RawStdEncoding.DecodeString(part)
 	}
-	return hashes
+	words, hints := min(len(parts[0])/4, maxWords), min(len(parts[2])/4, maxHints)
+	terms = make([]term, 0, words+hints)
+	for i := range words {
+		sum := binary.BigEndian.Uint32(parts[0][4*i:])
+		t := term{uint64(sum), 1, !generalWords()[sum]}
+		if sum&nameBit != 0 {
+			t.weight = nameWeight
+		} else if !t.telling {
+			t.weight = generalWeight
+		}
+		if i < len(parts[1]) && parts[1][i] > 1 {
+			t.weight *= 1 + math.Log(float64(min(parts[1][i], maxCount)))
+		}
+		terms = append(terms, t)
+	}
+	for i := range hints {
+		sum := binary.BigEndian.Uint32(parts[2][4*i:])
+		terms = append(terms, term{hintBit | uint64(sum), hintWeights[sum&kindBits], false})
+	}
+	return terms, words
+}
+
+func tokens(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for token := range strings.FieldsFuncSeq(text, isGap) {
+			if !yield(strings.Trim(token, "._-")) {
+				return
+			}
+		}
+	}
 }
 
 func isGap(r rune) bool {
@@ -124,16 +189,3 @@ func stem(word string) string {
 	}
 	return word
 }
-
-// commonWords are in nearly every report. A queue of a few reports is too short to show that by counting.
-var commonWords = sync.OnceValue(func() map[string]bool {
-	words := map[string]bool{}
-	for word := range strings.FieldsSeq(`the and for that this with from are was were has have had not but can could may might will would
-		should when which while who where what then than there their they them you your our its any all also into via such been being does
-		did how out use used using only other some these those more before after prior through within without because due if allow allows
-		attack attacker vulnerability vulnerable security issue report reporter version versions affected fix fixed patch patched
-		steps reproduce impact description summary hello thanks please regards found cause lead result possible example http https com www`) {
-		words[stem(word)] = true
-	}
-	return words
-})

@@ -57,7 +57,7 @@ func pick(q similar.Query, items []Item, n int, later bool, read Reader) (picked
 		if err != nil {
 			return nil, err
 		}
-		if c.ReportID, c.Score, c.Later = items[m.Index].ID, m.Score, later; counts {
+		if c.ReportID, c.Alike, c.Later = items[m.Index].ID, m.Alike, later; counts {
 			picked = append(picked, c)
 		}
 	}

@@ -18,6 +18,8 @@ import (
 // maxUnproved bounds the reports that a reviewer is asked to compare by hand.
 const maxUnproved = 3
 
+const closeOnPaper = "It is close in its words or its place in the code. No run shows that it is the same flaw."
+
 // Report is the one under triage.
 type Report struct {
 	Advisory *advisory.Advisory
@@ -31,7 +33,7 @@ type Report struct {
 // Compare takes the candidates closest first. It returns the earlier reports, with the proved ones first, and
 // the later ones that are proved.
 func (r Report) Compare(ctx context.Context, candidates []similar.Candidate) (earlier, later []advisory.Duplicate) {
-	var proved, unproved []advisory.Duplicate
+	var proved, shown, onPaper []advisory.Duplicate
 	for _, c := range candidates {
 		d := judge(r.gather(ctx, c))
 		d.ReportID = c.ReportID
@@ -41,10 +43,13 @@ func (r Report) Compare(ctx context.Context, candidates []similar.Candidate) (ea
 		case c.Later:
 		case d.Proved:
 			proved = append(proved, d)
+		case d.Reason == closeOnPaper:
+			onPaper = append(onPaper, d)
 		case d.Relation != "":
-			unproved = append(unproved, d)
+			shown = append(shown, d)
 		}
 	}
+	unproved := slices.Concat(shown, onPaper) // mere likeness must not crowd out a regression
 	return slices.Concat(proved, unproved[:min(len(unproved), maxUnproved)]), later
 }
 
@@ -96,7 +101,7 @@ func judge(e evidence) advisory.Duplicate {
 	case e.fixedTogether:
 		d = is(advisory.Possible, "One commit fixed both.")
 	case e.alike || e.samePlace:
-		d = is(advisory.Possible, "It is close in its words or its place in the code. No run shows that it is the same flaw.")
+		d = is(advisory.Possible, closeOnPaper)
 	}
 	d.Proved = d.Relation == advisory.SameFlaw
 	return d
@@ -104,7 +109,7 @@ func judge(e evidence) advisory.Duplicate {
 
 func (r Report) gather(ctx context.Context, c similar.Candidate) evidence {
 	a := r.Advisory
-	e := evidence{alike: c.Score >= similar.Close, samePlace: similar.ProfileOf(a).SameFlawOnPaper(c.Profile)}
+	e := evidence{alike: c.Alike, samePlace: similar.ProfileOf(a).SameFlawOnPaper(c.Profile)}
 	e.fixedTogether = a.FixedIn != "" && a.FixedIn == c.FixedIn
 	if a.Verdict != advisory.Confirmed || a.Disposition == advisory.AlreadyFixed || a.Reproduction == nil || c.Reproduction == nil {
 		return e

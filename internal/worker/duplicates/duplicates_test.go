@@ -49,7 +49,7 @@ func report(fix string, trees map[string]string) Report {
 
 func earlier(fix, cwe string) similar.Candidate {
 	return similar.Candidate{
-		ReportID: "1", Score: 1, Commit: "then", Fix: fix, Reproduction: needing("theirs"),
+		ReportID: "1", Alike: true, Commit: "then", Fix: fix, Reproduction: needing("theirs"),
 		Profile: similar.Profile{Places: []similar.Place{{Path: "code", Line: 3}}, CWE: []string{cwe}},
 	}
 }
@@ -73,8 +73,8 @@ func TestOnlyBothDirectionsProveADuplicate(t *testing.T) {
 		"another weakness beside a fix":    {"ours", earlier(fixing("theirs"), "CWE-79"), map[string]string{"": "theirs"}, advisory.Possible},
 		"it returns after their fix":       {both, earlier(fixing(both), "CWE-22"), map[string]string{"between": both}, advisory.Returned},
 		"a commit between did not build":   {both, earlier(fixing(both), "CWE-22"), map[string]string{"between": "no-build"}, advisory.SameFlaw},
-		"theirs is unproved, and close":    {both, similar.Candidate{Score: similar.Close}, nil, advisory.Possible},
-		"theirs is unproved, and far away": {both, similar.Candidate{Score: similar.Close / 2}, nil, ""},
+		"theirs is unproved, and close":    {both, similar.Candidate{Alike: true}, nil, advisory.Possible},
+		"theirs is unproved, and far away": {both, similar.Candidate{}, nil, ""},
 	} {
 		got, _ := report(c.ourFix, c.trees).Compare(t.Context(), []similar.Candidate{c.earlier})
 		if got = append(got, advisory.Duplicate{}); got[0].Relation != c.want || got[0].Proved != (c.want == advisory.SameFlaw) {
@@ -86,16 +86,17 @@ func TestOnlyBothDirectionsProveADuplicate(t *testing.T) {
 func TestAtMostThreeArePossibleAndLaterOnesNeedProof(t *testing.T) {
 	var candidates []similar.Candidate
 	for i := range 5 {
-		candidates = append(candidates, similar.Candidate{ReportID: fmt.Sprint("close-", i), Score: 1, Later: i == 0})
+		candidates = append(candidates, similar.Candidate{ReportID: fmt.Sprint("close-", i), Alike: true, Later: i == 0})
 	}
 	same, later := earlier(fixing("ours theirs"), "CWE-22"), earlier(fixing("ours theirs"), "CWE-22")
-	later.ReportID, later.Later = "9", true
-	before, after := report("ours theirs", nil).Compare(t.Context(), append(candidates, same, later))
+	survived := earlier(fixing("theirs"), "CWE-22")
+	later.ReportID, later.Later, survived.ReportID = "9", true, "survived"
+	before, after := report("ours theirs", nil).Compare(t.Context(), append(candidates, same, later, survived))
 	var ids []string
 	for _, d := range slices.Concat(before, after) {
 		ids = append(ids, d.ReportID)
 	}
-	if got := strings.Join(ids, " "); got != "1 close-1 close-2 close-3 9" || len(after) != 1 {
+	if got := strings.Join(ids, " "); got != "1 survived close-1 close-2 9" || len(after) != 1 {
 		t.Errorf("got %s", got)
 	}
 }

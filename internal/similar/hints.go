@@ -1,0 +1,86 @@
+package similar
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// A hint is what a text says beyond its single words. The lowest bits of its hash give its kind.
+const (
+	weaknessHint = iota
+	titleHint
+	versionHint
+	pairHint
+	kindBits = 3
+)
+
+var hintWeights = [kindBits + 1]float64{weaknessHint: 1, titleHint: 0.75, versionHint: 0.55, pairHint: 0.55}
+
+const (
+	maxHints    = 200
+	maxVersions = 30
+	maxTitle    = 150
+	// maxHinted is how much of each part is searched for weaknesses and versions.
+	maxHinted = 4 << 10
+)
+
+// hintsOf takes a text's parts, and its first plain words in their order.
+func hintsOf(parts, plain []string) (hints []uint32) {
+	add := func(kind uint32, hint string) {
+		if sum := hash(hint)&^kindBits | kind; len(hints) < maxHints && !slices.Contains(hints, sum) {
+			hints = append(hints, sum)
+		}
+	}
+	var start strings.Builder
+	for _, part := range parts {
+		start.WriteString(part[:min(len(part), maxHinted)] + "\n")
+	}
+	text := strings.TrimSpace(start.String())
+	stemmed := stems(text)
+	for _, names := range weaknessNames() {
+		if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(stemmed, name) }) {
+			add(weaknessHint, names[0])
+		}
+	}
+	title, _, _ := strings.Cut(text[:min(len(text), maxTitle)], "\n")
+	for token := range tokens(title) {
+		splitToken(token, func(word string, _ bool) { add(titleHint, word) })
+	}
+	// One text says "before 1.2.4" where another says "up to v1.2.3".
+	for _, m := range version().FindAllStringSubmatch(text, maxVersions) {
+		last, _ := strconv.Atoi(m[2])
+		add(versionHint, m[1]+strconv.Itoa(last))
+		add(versionHint, m[1]+strconv.Itoa(last-1))
+	}
+	for i := 1; i < len(plain); i++ {
+		add(pairHint, plain[i-1]+" "+plain[i])
+	}
+	slices.Sort(hints)
+	return hints
+}
+
+var version = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`((?:\d+\.){2,})(\d+)`) })
+
+// stems has a space on both sides of each word.
+func stems(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for i, word := range words {
+		words[i] = stem(word)
+	}
+	return " " + strings.Join(words, " ") + " "
+}
+
+var weaknessNames = sync.OnceValue(func() (all [][]string) {
+	for line := range strings.Lines(weaknesses) {
+		names := strings.Split(line, ",")
+		for i, name := range names {
+			names[i] = stems(name)
+		}
+		all = append(all, names)
+	}
+	return all
+})
