@@ -118,8 +118,8 @@ func compare(ctx context.Context, root fs.FS, text string, attachments []string,
 	if ranks {
 		x.scoreText()
 	}
-	r.Mentions, r.Files, r.Skipped = x.mentions(x.resolve()), x.read, len(t.paths)-x.read+t.unlisted
-	if ranks {
+	r.Files, r.Skipped = x.read, len(t.paths)-x.read+t.unlisted
+	if r.Mentions, err = x.mentions(ctx, x.resolve()); ranks && err == nil {
 		r.Leads, err = x.rank(ctx)
 	}
 	return r, err

@@ -17,13 +17,18 @@ func (e *extraction) addSymbols(token string, at place) {
 	for _, joint := range [...]string{"::", "->", "#", ".(*", ").", `\`} {
 		token = strings.ReplaceAll(token, joint, ".")
 	}
-	for token != "" {
+	for joined := false; token != ""; {
 		end := strings.IndexFunc(token, func(r rune) bool { return notIdent(r) && r != '.' })
 		if end < 0 {
 			end = len(token)
 		}
 		call := strings.HasPrefix(token[end:], "(") && !strings.HasPrefix(token[end:], "(s)")
-		e.addSymbol(strings.FieldsFunc(token[:end], notIdent), call, at)
+		here := at
+		// A part of X-Real-IP or lib_name-1.2 is no name by itself.
+		here.code = at.code || strings.HasPrefix(token[end:], "-") && (!isCompound(token[:end]) || strings.IndexAny(token[end:], "0123456789") == 1) ||
+			joined && !call && !isCompound(token[:end])
+		e.addSymbol(strings.FieldsFunc(token[:end], notIdent), call, here)
+		joined = end > 0 && strings.HasPrefix(token[end:], "-")
 		token = token[min(end+1, len(token)):]
 	}
 }
@@ -37,14 +42,16 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 	if len(parts) > 1 {
 		c.names = append(c.names, parts[len(parts)-2])
 	}
-	c.bare = !call && !at.quoted && len(parts) == 1
+	c.bare, c.used = !call && !at.quoted && len(parts) == 1, at.saysUsed() || at.title && call
 	if !c.weighSymbol(parts, at) {
 		return
 	}
 	c.doubt = cmp.Or(c.doubt, e.doubtSymbol(c, at))
+	c.firm = !c.guess && c.doubt == "" && (at.title || (call || at.isLabelled()) && at.voice == voiceProse && !e.own[name] &&
+		!containsAny(strings.ToLower(at.text), "poc|proof|script|exploit|my |our |below|following"))
 	e.add(c, at)
 	if len(parts) > 1 && !c.guess && isUpper(c.names[1][0]) && isCompound(c.names[1]) {
-		class := clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, stress: c.stress}
+		class := clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, used: c.used, stress: c.stress}
 		class.doubt = e.doubtSymbol(clue{names: class.names, call: call}, at)
 		e.add(class, at)
 	}
@@ -70,16 +77,28 @@ func (c *clue) weighSymbol(parts []string, at place) bool {
 	case ofType && isLower(name[0]):
 		c.doubt = "it may be no name"
 	default:
-		c.guess = true
+		if c.guess = true; at.quoted && !at.code && at.voice == voiceProse && !isForeign(parts) && !isDataExt("."+name) {
+			c.hunch = "it may be a value"
+		}
 		return len(parts) > 1 || at.hintsAtName(name)
 	}
 	person := c.bare && at.follows(5, "thanks thank reported discovered credit credits reporter")
-	c.guess = at.code || person || c.bare && isPluralType(name) && !labelled || isForeign(parts)
+	c.guess = at.code || person || c.bare && isPluralType(name) && !labelled || isForeign(parts) || isRandom(name)
+	if isFault(name) && !c.bare && !at.code {
+		c.hunch = "it may be the language's or a library's"
+	}
 	return true
 }
 
 // isPluralType recognises "ServerHellos", which prose makes and code lacks.
 func isPluralType(name string) bool { return isUpper(name[0]) && strings.HasSuffix(name, "s") }
+
+// isRandom recognises a token, a digest or a linker's spelling of a name.
+func isRandom(name string) bool {
+	n := len(slices.Collect(words(name)))
+	mangled := strings.HasPrefix(strings.TrimLeft(name, "_"), "ZN") && strings.ContainsAny(name, "0123456789")
+	return mangled || len(name) > 2*maxWordLength || n > 5 && len(name) < 3*n+2 && !strings.Contains(name, "_")
+}
 
 func mayBeName(name string) bool {
 	long := len(name) >= 3 || isDigit(name[len(name)-1])
@@ -139,7 +158,7 @@ func isCommand(line string) bool {
 	first, _, _ := strings.Cut(line, " ")
 	return isMethod(first) || strings.HasSuffix(first, ":") || strings.HasPrefix(first, "==") ||
 		strings.HasPrefix(first, "/") || strings.Contains(first, "://") ||
-		slices.Contains([]string{"$", "#", "*", "curl", "wget", "goroutine", "Traceback"}, first)
+		slices.Contains([]string{"$", "#", "*", "curl", "wget", "gcc", "g++", "clang", "clang++", "goroutine", "Traceback"}, first)
 }
 
 // anchors returns the longest identifiers in s.
@@ -158,4 +177,31 @@ func squeeze(dst, src []byte) []byte {
 		}
 	}
 	return dst
+}
+
+// addSpellings makes the scan take other spellings of a symbol for a near miss: parse_header and parseHeader, readfile and ReadFile.
+func (q *query) addSpellings(c *clue) {
+	name := c.names[0]
+	if c.kind != KindSymbol {
+		return
+	}
+	var snake []byte
+	for i := range len(name) {
+		if i > 0 && isUpper(name[i]) && isLower(name[i-1]) {
+			snake = append(snake, '_')
+		}
+		snake = append(snake, name[i])
+	}
+	for _, spelling := range [...]string{squash(name), strings.ToLower(string(snake)), strings.ToLower(strings.Trim(name, "_"))} {
+		if _, taken := q.anyCase[spelling]; !taken {
+			q.anyCase[spelling] = c.anyCase
+		}
+	}
+	q.addKey(squash(name))
+	// The source may part a run of letters anywhere, so any start of it may be a word there.
+	if all := slices.Collect(words(name)); len(all) == 1 {
+		for end := 3; end < min(len(all[0]), maxWordLength); end++ {
+			q.addKey(all[0][:end])
+		}
+	}
 }

@@ -10,6 +10,9 @@ import (
 // labels are the words by which prose says that a name is one of the code.
 const labels = "function functions method methods class struct interface macro variable constant field trait handler routine helper callback component"
 
+// classEndings tell the name of a class from that of a product.
+const classEndings = "Builder Controller Decoder Encoder Factory Filter Handler Helper Impl Interceptor Parser Provider Resolver Servlet Util Utils Validator"
+
 func (at place) isLabelled() bool {
 	return at.follows(1, labels) || among(strings.TrimRight(at.next, ".,:)"), labels)
 }
@@ -32,25 +35,47 @@ func (at place) denies() bool {
 	return at.follows(1, "no lacks") || at.follows(1, "call calls calling use uses using") && at.follows(2, "never not t without")
 }
 
+// saysUsed reports whether the sentence says that the project calls the thing, and not that an attacker or a user may.
+func (at place) saysUsed() bool {
+	return at.voice == voiceProse && at.follows(6, "call calls calling called use uses using used invokes invoking passes passed passing") &&
+		!at.follows(8, "attacker attackers can could may you we i users applications when if")
+}
+
+// isOwned reports whether the sentence gives the name to another project, as in "glibc's". "The parser's" is this one's.
+func (e *extraction) isOwned(at place) bool {
+	n := len(at.before)
+	if n < 2 || !at.follows(1, "s") { // the apostrophe parts the words
+		return false
+	}
+	owner := at.before[n-2]
+	if n > 2 && among(at.before[n-3], "the its this each") {
+		return among(owner, "kernel browser runtime compiler interpreter jdk jvm framework dependency language os system attacker victim")
+	}
+	return !e.project.has(owner) && !among(owner, "it project library server")
+}
+
 // doubtSymbol says why a symbol may not be meant as the project's, or returns "".
 func (e *extraction) doubtSymbol(c clue, at place) string {
 	name := c.names[0]
 	first, _, _ := strings.Cut(strings.ToLower(name), "_")
 	length := len(slices.Collect(words(name))) // values and products have short names
-	// The apostrophe parts "glibc's" into two words.
-	owned := len(at.before) > 1 && at.follows(1, "s") && !e.project.has(at.before[len(at.before)-2]) && !among(at.before[len(at.before)-2], "it project library server")
+	owned := e.isOwned(at) || at.follows(3, "standard stdlib libc third-party") && at.follows(2, "stdlib libc library") ||
+		among(strings.TrimRight(at.next, ".,)"), "library crate gem dependency syscall system-call")
 	switch {
 	case at.denies():
 		return "the report says so itself"
 	case at.isLabelled() && !owned:
-	case owned, strings.HasPrefix(name, "__") && !c.call, at.follows(2, "such like unlike"):
+	case owned, strings.HasPrefix(name, "__") && !c.call, at.follows(2, "such like unlike") && !at.follows(3, labels):
 		return "it may be another project's"
+	case !c.call && among(strings.TrimRight(at.next, ".,)"), "cookie branch"):
+		return "it may be a value"
 	case c.call || at.locates() || length > 3 && !among(first, ownWords):
 	case at.voice == voiceSteps:
 		return "it stands only in the steps or the set-up"
 	case among(first, ownWords+" my test aaaa"), at.follows(1, "as named user username password key value"):
 		return "it may be a value"
-	case c.bare && (isUpper(name[0]) && !strings.Contains(name, "_") || strings.HasPrefix(name, "lib") || at.follows(1, "with using on")):
+	case c.bare && (isUpper(name[0]) && !strings.Contains(name, "_") && !hasAnySuffix(name, strings.Fields(classEndings)...) ||
+		strings.HasPrefix(name, "lib") || at.follows(1, "with using on") && length < 3):
 		return "it may be the name of a product"
 	case c.bare && !at.title && len(at.before) == 0 && at.next == "" && length < 3:
 		return "it may be a person's name"
@@ -64,10 +89,13 @@ func isForeign(parts []string) bool {
 	first, _, _ := strings.Cut(name, "_")
 	return among(name, "GitHub GitLab JavaScript TypeScript PostgreSQL MongoDB MariaDB GraphQL WebSocket WebSockets OpenSSL OpenSSH OpenID "+
 		"OpenAPI PowerShell HackerOne macOS FreeBSD x86_64 ReDoS LLVMFuzzerTestOneInput __proto__ __main__ alert") ||
-		hasAnySuffix(name, "Sanitizer", "Exception", "Error", "_HERE") && isUpper(name[0]) ||
+		among(strings.TrimSuffix(name, "Sanitizer"), "Address Memory Thread Leak UndefinedBehavior") && strings.HasSuffix(name, "Sanitizer") ||
+		isFault(name) || strings.HasSuffix(name, "_HERE") ||
 		first != name && among(first, "ASAN UBSAN MSAN LD EXC YOUR TARGET ATTACKER VICTIM") ||
 		len(parts) > 1 && (among(parts[0], "java javax std System www document window navigator console") || among(name, "com org net"))
 }
+
+func isFault(name string) bool { return isUpper(name[0]) && hasAnySuffix(name, "Exception", "Error") }
 
 // isOtherFile recognises the name of a file that is no source, such as a.png or libz.so.1.
 func isOtherFile(parts []string) bool {

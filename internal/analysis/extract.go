@@ -1,11 +1,10 @@
 package analysis
 
 import (
+	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const (
@@ -22,10 +21,14 @@ type clue struct {
 	guess bool
 	// doubt says why the clue's absence would prove nothing.
 	doubt string
+	// hunch is the doubt with which a guess is listed after all, if no file has it.
+	hunch string
 	// stress is how much the report makes of it.
 	stress float64
 	// bare marks a symbol that nothing but its spelling sets apart from prose, and call one that is written as a function.
 	bare, call bool
+	// used marks a symbol that the project is said to call, and firm one that is the project's even if the report's code defines it too.
+	used, firm bool
 	// qualifier marks the class in a longer symbol. It is listed only if it is missing.
 	qualifier bool
 
@@ -44,6 +47,7 @@ type clue struct {
 	// needle is a quotation without white space, and segments are a route's.
 	needle   string
 	segments []string
+	runs     []run
 	// block numbers the block that a quoted line is from, starting at 1.
 	block int
 }
@@ -54,6 +58,8 @@ type extraction struct {
 	// aside is the same for the reporter's own code and output.
 	prose, aside strings.Builder
 	project      projectNames
+	// translates says that the report may not be in English.
+	translates bool
 	// own holds the names of the reporter's files, and of what the reporter's code defines.
 	own map[string]bool
 	// unchecked holds the claims that a limit left out.
@@ -88,15 +94,20 @@ func extract(text string, project projectNames, attachments []string) *extractio
 		e.own[name] = true
 	}
 	var trace tracer
-	lines := layout(text)
+	e.translates = mayBeForeign(text)
+	lines := layout(text, e.translates)
 	for i, line := range lines {
 		next := ""
 		if i+1 < len(lines) {
 			next = lines[i+1].text
 		}
 		if function, ok := trace.read(line.text, next); ok {
-			e.prose.WriteString(function)
-		} else if line.block > 0 {
+			e.prose.WriteString(function + "\n")
+			continue
+		}
+		var functions string
+		line.text, functions = trace.readEmbedded(line.text)
+		if e.prose.WriteString(functions); line.block > 0 {
 			e.readBlock(line)
 		} else {
 			e.readProse(place{reportLine: line, title: i == 0})
@@ -111,8 +122,8 @@ func extract(text string, project projectNames, attachments []string) *extractio
 	})
 	for i := range e.clues {
 		switch c := &e.clues[i]; {
-		case c.kind == KindSymbol && e.own[c.names[0]]:
-			c.doubt = "the report's own code defines it"
+		case c.kind == KindSymbol && e.own[c.names[0]] && !c.firm:
+			c.doubt, c.hunch = "the report's own code defines it", ""
 		case c.kind != KindSymbol && c.path != "" && e.own[path.Base(c.path)]:
 			c.guess = true
 		}
@@ -126,7 +137,12 @@ func (e *extraction) readBlock(line reportLine) {
 	added := strings.HasPrefix(line.text, "+")
 	code := strings.TrimLeft(line.text, "+->0123456789:| \t")
 	d, defines := define([]byte(code))
-	switch {
+	switch patched, isPatch := strings.CutPrefix(line.text, "--- a/"); {
+	case isPatch: // whoever wrote the patch, it says that the file is there
+		patched, _, _ = strings.Cut(patched, "\t")
+		if isFileName(patched) {
+			e.add(clue{kind: KindPath, text: patched, path: patched, stress: 1}, place{})
+		}
 	case line.voice == voiceOwn || added:
 		if target, _, assigns := strings.Cut(code, "="); !defines && assigns && !strings.ContainsAny(target, "(.\"'") {
 			d.name, defines = lastIdent(target), true
@@ -139,84 +155,6 @@ func (e *extraction) readBlock(line reportLine) {
 		e.addCode(code, at)
 	}
 	e.readTokens(line.text, at)
-}
-
-// markup is replaced in prose, in this order.
-var markup = sync.OnceValue(func() (rules []struct {
-	*regexp.Regexp
-	with string
-}) {
-	for pair := range slices.Chunk([]string{
-		`\\([_*\[\]()<>#.-])`, "$1", // Markdown's escapes
-		`!\[[^\[\]]*\]\([^()]*\)|\[[^\[\]]*\]\([^()]*(/uploads/|attachments/)[^()]*\)`, " ",
-		`\]\((\w+://[^() ]*)[^()]*\)`, " $1 ",
-		`\]\([/#.][^() ]*\)`, " ",
-		`/<\w+>`, "/:value",
-		`(?i)</?[a-z][a-z\d:]*(\s[^<>]*)?/?>|&#?\w+;`, " ",
-		`"[\w$@.-]+"\s*:`, " ", // JSON's keys
-		`(^|\s)_(\w*[^\W_])_(\W|$)`, "$1$2$3",
-	}, 2) {
-		rules = append(rules, struct {
-			*regexp.Regexp
-			with string
-		}{regexp.MustCompile(pair[0]), pair[1]})
-	}
-	return rules
-})
-
-func (e *extraction) readProse(at place) {
-	line := strings.NewReplacer("<code>", "`", "</code>", "`", "<tt>", "`", "</tt>", "`", "```", "`", "``", "`").Replace(at.text)
-	if label, rest := cutIdent(strings.TrimPrefix(line, "- ")); !at.title && label != "" && isLower(label[0]) && strings.HasPrefix(rest+" ", ": ") {
-		line = rest // a key, in data that was written out as text
-	}
-	if line == "" {
-		e.sentence = nil
-	}
-	// Odd pieces are between backticks.
-	pieces := strings.Split(line, "`")
-	for i := 0; i < len(pieces); i += 2 {
-		pieces[i] = anglicise(pieces[i])
-	}
-	for i, piece := range pieces {
-		at.next = ""
-		if i%2 == 1 && i+1 < len(pieces) {
-			at.next, _, _ = strings.Cut(strings.TrimLeft(pieces[i+1], " "), " ")
-			e.readQuoted(strings.TrimSpace(piece), at)
-			continue
-		}
-		if strings.ContainsAny(piece, `\]<&"_`) {
-			for _, rule := range markup() {
-				piece = rule.ReplaceAllString(piece, rule.with)
-			}
-		}
-		e.readTokens(piece, at)
-	}
-}
-
-// readQuoted reads what stands between backticks.
-func (e *extraction) readQuoted(piece string, at place) {
-	at.before = e.sentence
-	name, _ := cutLine(piece)
-	if isOddPath(name) {
-		at.code = strings.Contains(name, " ") // or it is a command
-		e.prose.WriteString(e.addFile(piece, at) + " ")
-		if !at.code {
-			return
-		}
-	}
-	e.addCode(piece, at)
-	// "check(a, b)" and "int check(int a)" name a function. The rest may be the reporter's words.
-	if head, _, ok := strings.Cut(piece, "("); ok && strings.HasSuffix(strings.TrimRight(piece, "; "), ")") && !strings.ContainsAny(head, "=/<\"'{;") && !strings.HasPrefix(head, "javascript:") {
-		if fields := strings.Fields(head); len(fields) > 0 && len(fields) < 4 && !strings.HasSuffix(head, " ") {
-			at.quoted = true
-			e.addSymbols(fields[len(fields)-1]+"(", at)
-		}
-	}
-	at.code = len(strings.FieldsFunc(piece, separatesTokens)) > 1 || strings.ContainsAny(piece, "<{") || strings.HasPrefix(piece, "-") || strings.Contains(piece, "(") && !strings.Contains(piece, "/")
-	at.quoted = !at.code
-	sentence := append(slices.Clone(e.sentence), "") // the quotation counts as one word
-	e.readTokens(piece, at)
-	e.sentence = sentence
 }
 
 func (e *extraction) readTokens(text string, at place) {
@@ -257,7 +195,7 @@ func trimToken(field string) string {
 // add files a clue. Of several mentions of one thing, the firmest counts.
 func (e *extraction) add(c clue, at place) {
 	if c.doubt == "" && at.advises() {
-		c.doubt = "the report names it only as a remedy"
+		c.doubt, c.firm = "the report names it only as a remedy", false
 	}
 	switch {
 	case at.title:
@@ -272,11 +210,12 @@ func (e *extraction) add(c clue, at place) {
 			old.guess, old.doubt, old.qualifier = false, c.doubt, c.qualifier && (old.qualifier || old.guess)
 		}
 		old.bare, old.call, old.stress = old.bare && c.bare, old.call || c.call, old.stress+c.stress
+		old.used, old.firm, old.hunch = old.used || c.used, old.firm || c.firm, cmp.Or(old.hunch, c.hunch)
 		return
 	}
 	// Guesses have their own allowance, so that they can't crowd out the rest.
 	allowance, limit := c.kind, maxClaims
-	if c.guess {
+	if c.guess && c.hunch == "" {
 		allowance, limit = c.kind+"?", maxGuesses
 	}
 	if e.counts[allowance] >= limit || len(c.text) > maxClueLength {

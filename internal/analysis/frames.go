@@ -2,11 +2,9 @@ package analysis
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // frame is what a clue from a stack trace has besides its place.
@@ -15,16 +13,20 @@ type frame struct {
 	depth int
 	// inPackage says that the file's directory follows from the function's package.
 	inPackage bool
+	// class is the end of the path, without an extension, that a frame with no file has if it is the project's.
+	class string
 	// callee says that the frame names the function that its line calls, as PHP's do. The next frame then gives caller.
 	callee bool
 	caller string
 }
 
 type frameFormat struct {
-	pattern string
+	pattern pattern
 	frame
 	// outermostFirst is Python's order. The others print the fault first.
 	outermostFirst bool
+	// native says that the function comes as C++ declares it, with its types.
+	native bool
 	// above reads the function from the line before, where it stands in Go and Rust.
 	above func(string) string
 }
@@ -33,39 +35,37 @@ const framePlace = `(?P<path>\S+?):(?P<line>\d+)`
 
 var frameFormats = [...]frameFormat{
 	// Python
-	{pattern: `^File "(?P<path>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>\S+))?`, outermostFirst: true},
+	{pattern: pattern{source: `^File "(?P<path>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>\S+))?`}, outermostFirst: true},
 	// Java
-	{pattern: `^at (?:\S*/)?(?P<function>[\w.$<>]+) ?\((?P<path>\w+\.(?:java|kt|scala|groovy|clj)):(?P<line>\d+)\)`, frame: frame{inPackage: true}},
+	{pattern: pattern{source: `^at (?:\S*/)?(?P<function>[\w.$<>]+) ?\((?P<path>\w+\.(?:java|kt|scala|groovy|clj)):(?P<line>\d+)\)`}, frame: frame{inPackage: true}},
 	// .NET, whose words are in the system's language
-	{pattern: `^\pL+ (?P<function>[^ (]+) ?\(.*\) (?:\[0x\w+\] )?\pL+ (?P<path>.+\.(?:cs|vb|fs|cshtml|razor)):(?:\pL+ )?(?P<line>\d+)\.?$`},
+	{pattern: pattern{source: `^\pL+ (?P<function>[^ (]+) ?\(.*\) (?:\[0x\w+\] )?\pL+ (?P<path>.+\.(?:cs|vb|fs|cshtml|razor)):(?:\pL+ )?(?P<line>\d+)\.?$`}},
 	// PHP: a frame, one of Xdebug, and the place of the fault
-	{pattern: `^(?:PHP )?#\d+ (?P<path>[^(]+)\((?P<line>\d+)\): (?P<function>[^(]+)`, frame: frame{callee: true}},
-	{pattern: `^PHP +\d+\. (?P<function>[^(]+)\(.*\) ` + framePlace + `$`, frame: frame{callee: true}, outermostFirst: true},
-	{pattern: `^(?:\[.*\] )?(?:PHP |Fatal error|Warning|Notice|Uncaught|Next |thrown).*\bin (?P<path>\S+\.php)(?::| on line )(?P<line>\d+)$`, frame: frame{callee: true}},
+	{pattern: pattern{source: `^(?:PHP )?#\d+ (?P<path>[^(]+)\((?P<line>\d+)\): (?P<function>[^(]+)`}, frame: frame{callee: true}},
+	{pattern: pattern{source: `^PHP +\d+\. (?P<function>[^(]+)\(.*\) ` + framePlace + `$`}, frame: frame{callee: true}, outermostFirst: true},
+	{pattern: pattern{source: `^(?:\[.*\] )?(?:PHP |Fatal error|Warning|Notice|Uncaught|Next |thrown|[\w\\]*(?:Error|Exception): )` +
+		`.*\bin (?P<path>\S+\.php)(?::| on line )(?P<line>\d+)$`}, frame: frame{callee: true}},
 	// Rust: the place of the fault, and a frame
-	{pattern: `^thread '.* panicked at (?:'.*', )?` + framePlace + `(?::\d+)?:?$`},
-	{pattern: `^at (?P<path>\S+\.rs):(?P<line>\d+)(?::\d+)?$`, above: rustFunction},
+	{pattern: pattern{source: `^thread '.* panicked at (?:'.*', )?` + framePlace + `(?::\d+)?:?$`}},
+	{pattern: pattern{source: `^at (?P<path>\S+\.rs):(?P<line>\d+)(?::\d+)?$`}, above: rustFunction},
 	// JavaScript, in V8's form and in Firefox's
-	{pattern: `^at (?:(?:async |new )?(?P<function>\S+)(?: \[as \w+\])? \()?(?:async )?` + framePlace + `(?::\d+)?\)?(?: \{)?$`},
-	{pattern: `^(?P<function>[\w.$]*)@` + framePlace + `:\d+$`},
+	{pattern: pattern{source: `^at (?:(?:async |new )?(?P<function>\S+)(?: \[as \w+\])? \()?(?:async )?` + framePlace + `(?::\d+)?\)?(?: \{)?$`}},
+	{pattern: pattern{source: `^(?P<function>[\w.$]*)@` + framePlace + `:\d+$`}},
 	// Ruby
-	{pattern: `^(?:from )?` + framePlace + ":in [`'](?:[^']* in )?(?P<function>[^']+)'"},
-	// AddressSanitizer and gdb, then Valgrind
-	{pattern: `^#\d+ +(?:0x[0-9a-f]+ in )?(?P<function>[^ (<]+)(?:.*?) ` + framePlace + `(?::\d+)?(?: \(.*\))?$`},
-	{pattern: `^==\d+== +(?:at|by) 0x\w+: (?P<function>[^ (<]+).* \(` + framePlace + `\)$`},
+	{pattern: pattern{source: `^(?:from )?` + framePlace + ":in [`'](?:[^']* in )?(?P<function>[^']+)'"}},
+	// The sanitisers and gdb, a sanitiser's summary, lldb, glibc's backtrace, then Valgrind
+	{pattern: pattern{source: `^#\d+ +(?:0x[0-9a-f]+ in )?(?P<function>\S.*?) (?:at )?` + framePlace + `(?::\d+)?(?: \(.*\))?$`}, native: true},
+	{pattern: pattern{source: `^SUMMARY: \w+Sanitizer: [^/.]*? ` + framePlace + `(?::\d+)? (?:in )?(?P<function>.*)`}, native: true},
+	{pattern: pattern{source: `^(?:\* )?frame #\d+: (?:0x\w+ )?\S+\x60(?P<function>.*?)(?: \+ \d+)? at ` + framePlace + `(?::\d+)?(?: \[\w+\])*$`}, native: true},
+	{pattern: pattern{source: `^\S+\((?P<function>\w*)\+0x\w+\) ?\[0x\w+\]`}, frame: frame{inPackage: true}},
+	{pattern: pattern{source: `^==\d+== +(?:at|by) 0x\w+: (?P<function>[^ (<]+).* \(` + framePlace + `\)$`}},
 	// Go
-	{pattern: `^(?P<path>\S+\.go):(?P<line>\d+)(?: \+0x[0-9a-f]+.*)?$`, above: goFunction},
-	// Without a file: gdb and the sanitisers, then Java and .NET
-	{pattern: `^#\d+ +(?:0x[0-9a-f]+ in )?(?P<function>[\w:]+)(?: ?\(.*\))?(?: from \S+)?$`},
-	{pattern: `^at (?P<function>[\w$]+\.[^ (]+) ?\([^:]*\)$`, frame: frame{inPackage: true}},
+	{pattern: pattern{source: `^(?P<path>\S+\.go):(?P<line>\d+)(?: \+0x[0-9a-f]+.*)?$`}, above: goFunction},
+	// Without a file: gdb and the sanitisers, WinDbg, then Java and .NET
+	{pattern: pattern{source: `^#\d+ +(?:0x[0-9a-f]+ in )?(?P<function>[\w:]+)(?: ?\(.*\))?(?: from \S+)?$`}},
+	{pattern: pattern{source: `^(?:[0-9a-f\x60]+ )+(?:: )?\w+!(?P<function>[\w:]+)\+0x`}, frame: frame{inPackage: true}},
+	{pattern: pattern{source: `^at (?P<function>[\w$]+\.[^ (]+) ?\([^:]*\)$`}, frame: frame{inPackage: true}},
 }
-
-var framePatterns = sync.OnceValue(func() (all [len(frameFormats)]*regexp.Regexp) {
-	for i, format := range frameFormats {
-		all[i] = regexp.MustCompile(format.pattern)
-	}
-	return all
-})
 
 // tracer collects the stack frames among a report's lines.
 type tracer struct {
@@ -89,22 +89,29 @@ func (t *tracer) read(line, next string) (function string, ok bool) {
 	if goFunction(line) != "" && strings.Contains(next, ".go:") || rustFunction(line) != "" {
 		return "", true
 	}
-	if len(line) > 1000 || !strings.HasPrefix(line, "at ") && (!strings.ContainsAny(line, "0123456789") || !strings.ContainsAny(line, `:#"`)) {
+	if len(line) > 1000 || strings.Count(line, ") at ") > 1 || strings.Count(line, ".php(") > 1 || strings.Count(line, ".java:") > 1 ||
+		strings.Contains(line, `\n `) || !strings.HasPrefix(line, "at ") && (!strings.ContainsAny(line, "0123456789") || !strings.ContainsAny(line, `:#"+`)) {
 		return "", false
 	}
-	for i, pattern := range framePatterns() {
+	for i := range frameFormats {
+		format := &frameFormats[i]
+		if !strings.HasPrefix(line, format.pattern.start()) {
+			continue
+		}
+		pattern := format.pattern.get()
 		match := pattern.FindStringSubmatch(line)
 		if match == nil {
 			continue
 		}
-		format := frameFormats[i]
 		group := func(name string) string {
 			if i := pattern.SubexpIndex(name); i >= 0 {
 				return match[i]
 			}
 			return ""
 		}
-		if function = group("function"); format.above != nil {
+		if function = group("function"); format.native {
+			function = withoutTypes(function)
+		} else if format.above != nil {
 			function = format.above(previous)
 			if function == "" && !strings.Contains(line, "+0x") && !strings.HasPrefix(line, "at ") {
 				return "", false
@@ -129,18 +136,24 @@ func (t *tracer) add(c clue, function, line string, outermostFirst bool) (name s
 		c.path = path.Join(path.Join(parts[:len(parts)-2]...), c.path)
 	}
 	c.text = c.path + ":" + strconv.Itoa(c.line)
+	qualifiers := strings.FieldsFunc(function[:max(0, strings.LastIndex(function, name))], notIdent)
 	switch {
-	case c.path == "" && (name == "" || name[0] == '_' || !isCompound(name)), isRuntimeFile(c.path):
+	case c.path == "" && c.inPackage && name != "" && len(qualifiers) > 1 && isUpper(qualifiers[len(qualifiers)-1][0]):
+		c.kind, c.guess, c.class = KindSymbol, true, path.Join(qualifiers[len(qualifiers)-2:]...)
+		c.names = append(c.names, path.Base(c.class))
+		c.text = c.names[1] + "." + name
+	case strings.HasPrefix(name, "__interceptor_"), c.path == "" && (name == "" || name[0] == '_' || !isCompound(name)), isRuntimeFile(c.path):
 		return ""
 	case c.path == "":
 		// It may be any library's, if it comes with a package or a library's name.
 		c.kind, c.text = KindSymbol, name
-		c.guess = c.inPackage || strings.Contains(function, "::") || strings.Contains(line, "/lib") && strings.Contains(line, ".so") || among(name, "start_thread LLVMFuzzerTestOneInput")
+		c.guess = c.inPackage || strings.Contains(function, "::") || containsAny(line, "/lib|(lib") && containsAny(line, ".so|.dylib")
 	case name != "" && !c.callee:
 		c.text += " in " + name
 	}
-	c.guess = c.guess || isOwnFile(c.path) || among(name, "LLVMFuzzerTestOneInput")
-	if name == "main" || hasAnySuffix(function, "<module>", "<main>", "Object.<anonymous>") {
+	c.guess = c.guess || isOwnFile(c.path) || isRuntimeFunction(name)
+	script := c.path != "" && (path.Ext(c.path) == "" || isLoose(c.path) && hasWordAmong(stemOf(c.path), ownWords))
+	if name == "main" || script || hasAnySuffix(function, "<module>", "<main>", "Object.<anonymous>") {
 		c.doubt = "it may be the reporter's own program"
 	}
 	last := &t.traces[len(t.traces)-1]
@@ -163,71 +176,4 @@ func (t *tracer) frames() (all []clue) {
 		}
 	}
 	return all
-}
-
-// rustFunction reads "3: 0x55d0 - <app::Peer as core::fmt::Debug>::fmt::h0123456789abcdef".
-func rustFunction(line string) string {
-	number, name, _ := strings.Cut(line, ": ")
-	if _, err := strconv.Atoi(number); err != nil {
-		return ""
-	}
-	if _, after, ok := strings.Cut(name, " - "); ok {
-		name = after
-	}
-	if i := strings.LastIndex(name, "::h"); i >= 0 && len(name)-i == len("::h")+16 {
-		name = name[:i]
-	}
-	if name = strings.TrimSpace(name); strings.ContainsAny(name, "=;") || strings.Contains(name, " ") && !strings.Contains(name, ">::") {
-		return ""
-	}
-	return name
-}
-
-// goFunction reads "example.com/pkg.(*T).Method(0xc000, {0x1})".
-func goFunction(line string) string {
-	if name, ok := strings.CutPrefix(line, "created by "); ok {
-		name, _, _ = strings.Cut(name, " ")
-		return name
-	}
-	open := strings.LastIndexByte(line, '(')
-	if open <= 0 || !strings.HasSuffix(line, ")") || strings.Contains(line[:open], " ") {
-		return ""
-	}
-	return line[:open]
-}
-
-// functionName returns the name that the source has, or "" if the function has none.
-func functionName(function string) string {
-	// .NET wraps the name of an async method or a lambda's method: Reader.<ReadAsync>d__4.MoveNext.
-	if end := max(strings.LastIndex(function, ">d__"), strings.LastIndex(function, ">b__"), strings.LastIndex(function, ">g__")); end > 0 {
-		return lastIdent(function[:end])
-	}
-	if hasAnySuffix(function, ">", "(required)", ".ctor", ".cctor", "{closure}", "{main}") { // <module>, <anonymous>, <init>
-		return ""
-	}
-	function, _, _ = strings.Cut(function, "::{") // Rust's closures
-	if strings.HasSuffix(function, "]") {
-		function = function[:max(0, strings.LastIndexByte(function, '['))]
-	}
-	if _, property, ok := strings.Cut(strings.Replace(function, ".set_", ".get_", 1), ".get_"); ok && property != "" && isUpper(property[0]) {
-		return lastIdent(property)
-	}
-	for _, name := range slices.Backward(strings.FieldsFunc(function, notIdent)) {
-		if rest := strings.TrimRight(name, "0123456789"); rest != "" && !among(rest, "func gowrap access") {
-			return name
-		}
-	}
-	return ""
-}
-
-// isRuntimeFile recognises frames of the language's own library, which no project is expected to hold.
-func isRuntimeFile(file string) bool {
-	if strings.Contains(file, "-packages/") || strings.Contains(file, "/gems/") {
-		return false
-	}
-	return slices.ContainsFunc([]string{
-		"^/usr/local/go/", "^/usr/lib/", "^/usr/include/", "/libexec/src/", "/golang.org/toolchain", "/src/runtime/panic.go", "^runtime/panic.go",
-		"/lib/python", "/lib/ruby/", "^node:", "^<", "^java/", "^javax/", "^jdk/", "^sun/", "/compiler-rt/", "/libsanitizer/", "/sysdeps/", "/csu/",
-		"/rustc/", "/rustlib/", "^library/std/", "^library/core/", "^library/alloc/", "^internal/modules/", "^/_/src/libraries/", "^vg_replace_", "nptl/",
-	}, func(mark string) bool { return strings.Contains("^"+file, mark) })
 }

@@ -1,10 +1,8 @@
 package analysis
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 )
 
@@ -32,31 +30,33 @@ type reportLine struct {
 const headingMarks = `[#*_\d. 【\p{So}\x{FE0F}]*`
 
 // cues are the patterns by which a report's parts are told apart.
-var cues = sync.OnceValue(func() (c struct{ own, source, advice, steps, heading, statement, program, pre, origin *regexp.Regexp }) {
-	c.own = regexp.MustCompile(`(?i)\b(poc|proof.of.concept|exploit|reproduc|repro\b|steps|script\b|payload|harness|my\b|run\b|running|save|` +
+var cues = struct{ own, source, advice, steps, heading, statement, program, pre, origin pattern }{
+	own: pattern{source: `(?i)\b(poc|proof.of.concept|exploit|reproduc|repro\b|steps|script\b|payload|harness|my\b|run\b|running|save|` +
 		`create|compile|build\b|setup|install|output|logs?\b|request|response|config|test\b|program\b|example|usage|` +
-		`fix\b|fixed|patch|mitigat|remediat|recommend|suggest|workaround|instead|should)`)
-	c.source = regexp.MustCompile(`(?i)\b((vulnerable|affected|relevant|offending|problematic|flawed|buggy|current|original) (code|function|line|method|snippet)|` +
-		`source\b|root cause|implementation|defined|lines? \d|\w\.(c|h|cc|cpp|cs|go|py|rb|js|ts|tsx|java|kt|php|rs)\b)`)
-	c.advice = regexp.MustCompile(`(?i)^` + headingMarks + `((suggested|proposed|recommended|possible|potential|the|how to) )?` +
+		`fix\b|fixed|patch|mitigat|remediat|recommend|suggest|workaround|instead|should)`},
+	source: pattern{source: `(?i)\b((vulnerable|affected|relevant|offending|problematic|flawed|buggy|current|original) (code|function|line|method|snippet)|` +
+		`source\b|root cause|implementation|defined|lines? \d|\w\.(c|h|cc|cpp|cs|go|py|rb|js|ts|tsx|java|kt|php|rs)\b)`},
+	advice: pattern{source: `(?i)^` + headingMarks + `((suggested|proposed|recommended|possible|potential|the|how to) )?` +
 		`(fix(es)?|patch(es)?|mitigations?|remediations?|recommendations?|workarounds?|solutions?)\b[\w /]{0,24}[*_]*(:|$)|` +
-		`^(to (fix|mitigate) (this|it)|(a|one|the)( \w+)? (fix|solution|mitigation) (could|would|might|is to))\b`)
-	c.steps = regexp.MustCompile(`(?i)steps|reproduc|\bpoc\b|proof.of.concept|environment|set.?up|system|version|payload|request|references|supporting|credit`)
-	c.heading = regexp.MustCompile(`^(#{1,6} |\*\*[^*]{1,60}\*\*:?$|[\p{Lu}\p{Lo}][\pL\w ]{1,40}[:：]$|【[^】]{1,40}】$)`)
-	c.statement = regexp.MustCompile(`^(#\s*(include|define|ifn?def|endif)\b|#!/|<\?php|\$ |>>> |\(gdb\)|\./\w|==\d+==|(import|package|require) \S+( as \w+)?$|` +
+		`^(to (fix|mitigate) (this|it)|(a|one|the)( \w+)? (fix|solution|mitigation) (could|would|might|is to))\b`},
+	steps:   pattern{source: `(?i)steps|reproduc|\bpoc\b|proof.of.concept|environment|set.?up|system|version|payload|request|references|supporting|credit`},
+	heading: pattern{source: `^(#{1,6} |\*\*[^*]{1,60}\*\*:?$|[\p{Lu}\p{Lo}][\pL\w ]{1,40}[:：]$|【[^】]{1,40}】$)`},
+	statement: pattern{source: `^(#\s*(include|define|ifn?def|endif)\b|#!/|<\?php|\$ |>>> |\(gdb\)|\./\w|==\d+==|(import|package|require) \S+( as \w+)?$|` +
 		`from \S+ import |(def|class) \w+.*:$|((const|let|var) )?[\w.$\[\]]+ [:+]?= \S|` +
 		`(curl|wget|gcc|clang|g\+\+|python3?|node|php|ruby|java|cargo|npm|pip3?|git|docker|sudo|export|cd|make|go) [^A-Z]*[-./=]\w|` +
-		`(Host|Cookie|Accept(-\w+)?|Content-\w+|User-Agent|Authorization|Origin|Referer|X-[\w-]+): )|^[\w\[\]]+=\S*&\S+$|[{}]$|[(=].*;$|^[\w *\[\]]+;$`)
-	c.program = regexp.MustCompile(`^(#!/|\$ |>>> |\(gdb\)|==\d+==|package main|if __name__|(int|void|func|fn) main\(|public static void main|` +
-		`import (requests|socket)|from pwn |(curl|wget|gcc|clang|git clone|docker|sudo) |(GET|POST|PUT|DELETE|PATCH) /|HTTP/\d|[{\[]$|\{?"[^"]+":)`)
-	c.pre = regexp.MustCompile(`(?i)(</code>)?</pre>|<pre( [^<>]*)?>(<code( [^<>]*)?>)?`)
-	c.origin = regexp.MustCompile(`^(//|#|/\*) *(?:(?i:file|from|in):? )?[\w.-]+(/[\w.-]+)+\.\w+\b`)
-	return c
-})
+		`(Host|Cookie|Accept(-\w+)?|Content-\w+|User-Agent|Authorization|Origin|Referer|X-[\w-]+): )|^[\w\[\]]+=\S*&\S+$|[{}]$|[(=].*;$|^[\w *\[\]]+;$`},
+	program: pattern{source: `^(#!/|\$ |>>> |\(gdb\)|==\d+==|package main|if __name__|(int|void|func|fn) main\(|public static void main|` +
+		`import (requests|socket)|from pwn |(curl|wget|gcc|clang(\+\+)?|g\+\+|git clone|docker|sudo) |(GET|POST|PUT|DELETE|PATCH) /|HTTP/\d|[{\[]$|\{?"[^"]+":)`},
+	pre:    pattern{source: `(?i)(</code>)?</pre>|<pre( [^<>]*)?>(<code( [^<>]*)?>)?`},
+	origin: pattern{source: `^(//|#|/\*) *(?:(?i:file|from|in):? )?[\w.-]+(/[\w.-]+)+\.\w+\b`},
+}
 
 // layout gives each line of a report its voice.
-func layout(text string) []reportLine {
-	raw := strings.Split(cues().pre.ReplaceAllString(text, "\n```\n"), "\n")
+func layout(text string, translates bool) []reportLine {
+	if containsAny(text, "<pre|<PRE|</pre|</PRE") {
+		text = cues.pre.get().ReplaceAllString(text, "\n```\n")
+	}
+	raw := strings.Split(text, "\n")
 	var lines []reportLine
 	var heading, intro string
 	section, paragraph, blocks := voiceProse, voiceProse, 0
@@ -64,7 +64,7 @@ func layout(text string) []reportLine {
 	for len(raw) > 0 {
 		if body, language, used := cutBlock(raw, unclosed); used > 0 && (len(lines) > 0 || used > len(body)) {
 			blocks++
-			v := voiceOfBlock(body, language, intro, heading)
+			v := voiceOfBlock(body, language, intro, heading, translates)
 			if section == voiceAdvice && v == voiceSource { // a fix is introduced by its file, too
 				v = voiceBlock
 			}
@@ -76,19 +76,19 @@ func layout(text string) []reportLine {
 		}
 		line := trimLine(raw[0])
 		raw = raw[1:]
-		advises := len(lines) > 0 && (cues().advice.MatchString(line) || foreign().advice.MatchString(line))
+		advises := len(lines) > 0 && (cues.advice.matches(line) || translates && foreign.advice.matches(line))
 		switch {
 		case line == "":
 			paragraph = section
 		case section == voiceAdvice && adviceLevel > 1 && levelOf(line) > adviceLevel && strings.HasPrefix(line, "#"):
 			paragraph = section
-		case cues().heading.MatchString(line) && !advises:
+		case cues.heading.matches(line) && !advises:
 			heading, section = line, voiceProse
-			if len(lines) > 0 && utf8.RuneCountInString(line) < 50 && (cues().steps.MatchString(line) || foreign().steps.MatchString(line)) {
+			if len(lines) > 0 && utf8.RuneCountInString(line) < 50 && (cues.steps.matches(line) || translates && foreign.steps.matches(line)) {
 				section = voiceSteps
 			}
 			paragraph = section
-		case advises && cues().heading.MatchString(line):
+		case advises && cues.heading.matches(line):
 			heading, section, paragraph, adviceLevel = line, voiceAdvice, voiceAdvice, levelOf(line)
 		case advises:
 			paragraph = voiceAdvice
@@ -132,7 +132,7 @@ func cutBlock(lines []string, unclosed map[byte]bool) (body []string, language s
 		}
 		indented := strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t") || i > 0 && strings.HasPrefix(line, " ")
 		call := i > 0 && strings.HasSuffix(text, ")") && !strings.Contains(text[:max(0, strings.IndexByte(text, '('))], " ")
-		if text == "" || isFence(text) || isSentence(text) || !indented && !call && !cues().statement.MatchString(text) {
+		if text == "" || isFence(text) || isSentence(text) || !indented && !call && !cues.statement.matches(text) {
 			break
 		}
 		used = i + 1
@@ -170,7 +170,7 @@ func among(word, list string) bool {
 }
 
 // voiceOfBlock goes by a block's content, then by the line before it, then by the heading above it.
-func voiceOfBlock(body []string, language, intro, heading string) voice {
+func voiceOfBlock(body []string, language, intro, heading string, translates bool) voice {
 	has := func(test func(string) bool) bool {
 		return slices.ContainsFunc(body, func(line string) bool { return test(strings.TrimRight(line, " \r")) })
 	}
@@ -182,19 +182,19 @@ func voiceOfBlock(body []string, language, intro, heading string) voice {
 	}
 	// A brace alone opens JSON only at the start.
 	program := has(func(line string) bool {
-		return (line != "{" || strings.TrimSpace(body[0]) == "{") && cues().program.MatchString(line)
+		return (line != "{" || strings.TrimSpace(body[0]) == "{") && cues.program.matches(line)
 	})
 	// A block that opens with its file's path outweighs a stray word in the sentence before it.
-	cited := len(body) > 0 && cues().origin.MatchString(trimLine(body[0]))
+	cited := len(body) > 0 && cues.origin.matches(trimLine(body[0]))
 	for _, lead := range []string{intro, heading} {
 		lead = lead[max(0, len(lead)-200):]
-		own, source := lastMatch(cues().own, lead), lastMatch(cues().source, lead)
+		own, source := lastMatch(&cues.own, lead), lastMatch(&cues.source, lead)
 		// "Save this as a.py" ends in a file's name, and is the reporter's all the same.
 		made := own >= 0 && (program || among(strings.ToLower(lead[own:min(len(lead), own+3)]), "sav cre run poc fix sug"))
 		if made || own > source && (!cited || lead != intro || strings.HasSuffix(lead, ":")) {
 			return voiceOwn
 		}
-		if !program && (source >= 0 || foreign().source.MatchString(lead)) {
+		if !program && (source >= 0 || translates && foreign.source.matches(lead)) {
 			return voiceSource
 		}
 	}
@@ -205,8 +205,8 @@ func voiceOfBlock(body []string, language, intro, heading string) voice {
 }
 
 // lastMatch returns where the pattern's last match starts, or -1.
-func lastMatch(pattern *regexp.Regexp, s string) int {
-	all := pattern.FindAllStringIndex(s, -1)
+func lastMatch(p *pattern, s string) int {
+	all := p.get().FindAllStringIndex(s, -1)
 	if len(all) == 0 {
 		return -1
 	}

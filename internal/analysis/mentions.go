@@ -3,6 +3,7 @@ package analysis
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -17,7 +18,7 @@ type finding struct {
 }
 
 // mentions judges each clue, given the files that fit it best. Missing names come first, the most stressed at the top.
-func (x *index) mentions(holders [][]holder) []Mention {
+func (x *index) mentions(ctx context.Context, holders [][]holder) ([]Mention, error) {
 	var all []finding
 	blocks := map[int][]finding{}
 	for i := range x.clues {
@@ -28,7 +29,8 @@ func (x *index) mentions(holders [][]holder) []Mention {
 		}
 		// A guess at a symbol is worth listing only where the project defines it.
 		telling := f.Status == Found && (c.kind != KindSymbol || holders[i][0].grade == gradeDefined && !c.isAcronym() && (isCompound(c.text) || len(c.names) > 1))
-		if c.qualifier && f.Status == Missing || !c.qualifier && (!c.guess || telling) && (c.block == 0 || len(blocks[c.block]) == 1) {
+		absent := len(holders[i]) == 0 && f.Status == Unclear && c.hunch != ""
+		if c.qualifier && f.Status == Missing || !c.qualifier && (!c.guess || telling || absent) && (c.block == 0 || len(blocks[c.block]) == 1) {
 			all = append(all, f)
 		}
 	}
@@ -37,7 +39,9 @@ func (x *index) mentions(holders [][]holder) []Mention {
 			all[i] = judgeBlock(blocks[f.clue.block])
 		}
 	}
-	x.secondThoughts(all)
+	if err := x.secondThoughts(ctx, all); err != nil {
+		return nil, err
+	}
 	order := []Status{Missing, Unclear, Found}
 	slices.SortStableFunc(all, func(a, b finding) int {
 		return cmp.Or(slices.Index(order, a.Status)-slices.Index(order, b.Status), cmp.Compare(b.clue.stress, a.clue.stress))
@@ -46,7 +50,7 @@ func (x *index) mentions(holders [][]holder) []Mention {
 	for i, f := range all {
 		mentions[i] = f.Mention
 	}
-	return mentions
+	return mentions, nil
 }
 
 // judge decides one clue's status.
@@ -59,16 +63,25 @@ func (x *index) judge(c *clue, holders []holder) Mention {
 		if dir, ok := x.creditDirectory(c.path); ok {
 			m.Status, m.Where = Found, dir
 		}
+	case c.class != "" && x.tree.hasClass(c.class):
+		c.guess = false
 	case c.kind == KindRoute && !c.guess && x.seen[c.anyCase].Load():
 		m.Status, m.Note = Unclear, "no route is spelt so, but the source has its last word"
 	}
 	elsewhere := c.repository != "" && !x.project.has(c.repository)
+	if elsewhere && (len(x.project) == 0 || x.project.has(stemOf(c.repository))) && strings.Count(c.path, "/") > 1 { // only its directories can tell
+		_, ours := slices.BinarySearch(x.tree.dirs, path.Dir(c.path))
+		elsewhere = !ours
+	}
 	if elsewhere {
 		c.doubt = "the link may be to another project"
 	}
 	// Another project's file isn't listed for resembling one of ours.
 	if m.Status != Found && c.path != "" && !c.guess {
 		c.guess = x.isDependency(c) || elsewhere && len(x.project) > 0 && m.Status == Unclear
+	}
+	if c.guess && c.hunch != "" {
+		c.doubt = c.hunch
 	}
 	if m.Status == Missing && c.doubt != "" {
 		m.Status, m.Note = Unclear, "not in the source, but "+c.doubt
@@ -80,10 +93,11 @@ func (x *index) judge(c *clue, holders []holder) Mention {
 func (x *index) judgeAt(c *clue, best holder) Mention {
 	m := Mention{Kind: c.kind, Text: c.text, Status: Unclear, Where: best.where(), Note: x.misfit(c, best)}
 	m.Remnant = c.doubt == "" && (best.grade <= gradeComment || best.grade == gradeElsewhere && !best.fits)
+	nowhere := (c.kind == KindFrame || c.kind == KindRoute && c.path == "") && len(c.terms) > 0 && !x.seen[c.terms[0]].Load() && !x.seen[c.anyCase].Load()
 	switch {
-	case m.Note == "":
+	case m.Note == "" && (!nowhere || !c.callee || strings.HasPrefix(c.names[0], "__")): // PHP calls its magic methods unasked
 		m.Status = Found
-	case (c.kind == KindFrame || c.kind == KindRoute && c.path == "") && len(c.terms) > 0 && !x.seen[c.terms[0]].Load() && !x.seen[c.anyCase].Load():
+	case nowhere:
 		m.Status, m.Note = Missing, "no file has "+c.names[0]
 	}
 	return m
@@ -162,78 +176,4 @@ func judgeBlock(lines []finding) finding {
 		f.Note = fmt.Sprintf("%d of the block's %d lines are in the source", found, len(lines))
 	}
 	return f
-}
-
-// secondThoughts turns missing into unclear where the name may be there in a way that the scan doesn't see.
-func (x *index) secondThoughts(all []finding) {
-	sought := map[string][]*finding{}
-	var roots []string // where the project lay on the reporter's machine
-	for i := range all {
-		switch f, c := &all[i], all[i].clue; {
-		case f.Status == Found && c.kind == KindFrame:
-			file, _ := cutLine(f.Where)
-			if root, ok := strings.CutSuffix(c.path, file); ok && len(root) > 1 {
-				roots = append(roots, root)
-			}
-		case f.Status != Missing || c.kind == KindCode || f.Where != "":
-		case c.path != "":
-			sought[strings.ToLower(stemOf(c.path))] = append(sought[strings.ToLower(stemOf(c.path))], f)
-		default:
-			sought[strings.ToLower(c.names[0])] = append(sought[strings.ToLower(c.names[0])], f)
-		}
-	}
-	for i := 0; i < len(x.tree.paths) && len(sought) > 0; i++ {
-		name := x.tree.paths[i]
-		for part := range strings.SplitSeq(strings.ToLower(name), "/") {
-			stem, _, _ := strings.Cut(part, ".")
-			for _, f := range sought[stem] {
-				// A file may be built from one of the same name: a.js from a.ts, a.h from a.h.in.
-				if f.Status == Missing && (f.clue.path == "" || isMadeFrom(f.clue.path, name)) {
-					f.Status, f.Where, f.Note = Unclear, name, "only a file's name is like it"
-				}
-			}
-		}
-	}
-	for i := range all {
-		f, c := &all[i], all[i].clue
-		if f.Status != Missing {
-			continue
-		}
-		inside := slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(c.path, root) })
-		if c.kind == KindFrame && len(roots) > 0 && !inside && path.IsAbs(c.path) {
-			f.Status, f.Note = Unclear, "not in the source, but it lay outside the project's directory"
-		} else if x.tree.cut {
-			f.Status, f.Note = Unclear, "not in the part of the source that was searched"
-		}
-	}
-	x.searchHuge(all)
-}
-
-func isMadeFrom(named, name string) bool {
-	base, ext := path.Base(name), path.Ext(named)
-	return strings.HasPrefix(strings.ToLower(base), strings.ToLower(path.Base(named))) ||
-		among(ext, ".js .mjs .cjs") && among(path.Ext(base), ".js .ts .tsx .jsx .mjs .mts .coffee .vue") && stemOf(base) == stemOf(named) ||
-		ext == ".c" && among(path.Ext(base), ".y .l .rl .re .pyx") && stemOf(base) == stemOf(named)
-}
-
-// searchHuge looks for missing symbols in the text files that are too large for the scan.
-func (x *index) searchHuge(all []finding) {
-	const maxSearches = 1 << 30 // bytes
-	room, r := maxSearches, reader{tree: x.tree, limit: maxHugeSize}
-	isOpen := func(f finding) bool { return f.Status == Missing && f.Kind == KindSymbol }
-	for i := range x.files {
-		file := &x.files[i]
-		if file.isText || !isCodeExt(path.Ext(file.path)) || room < 0 || !slices.ContainsFunc(all, isOpen) {
-			continue
-		}
-		data, ok := r.read(file.path)
-		for j, f := range all {
-			if !ok || !isOpen(f) {
-				continue
-			}
-			if room -= len(data); room >= 0 && bytes.Contains(data, []byte(f.clue.names[0])) {
-				all[j].Status, all[j].Where, all[j].Note = Unclear, file.path, "only in a file too large to read closely"
-			}
-		}
-	}
 }

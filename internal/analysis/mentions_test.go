@@ -117,11 +117,11 @@ func FuzzExtract(f *testing.F) {
 func FuzzLayout(f *testing.F) {
 	f.Add("Title\n```c\nint a;\n```\n\n    x = 1\n~~~\nFix:\n#include <a.h>\nf(x)")
 	f.Fuzz(func(t *testing.T, report string) {
-		if cues().pre.MatchString(report) {
+		if cues.pre.matches(report) {
 			return
 		}
 		var got, want []string
-		for _, line := range layout(report) {
+		for _, line := range layout(report, true) {
 			got = append(got, line.text)
 		}
 		for line := range strings.SplitSeq(report, "\n") {

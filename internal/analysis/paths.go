@@ -12,13 +12,18 @@ const (
 	// systemHeaders come with the compiler.
 	systemHeaders = "assert ctype errno fcntl inttypes limits malloc math netdb pthread signal stdarg stdbool stddef stdint stdio stdlib string strings time unistd windows"
 	// ownWords are those by which reporters name their files.
-	ownWords = "poc exploit exp repro reproducer reproduce trigger payload evil malicious attack attacker harness crash pwn shell webshell backdoor foo demo fake"
+	ownWords = attackWords + " trigger payload attack harness crash shell demo fake"
+	// attackWords are those of them that no project has use for.
+	attackWords = "poc exploit exp repro reproducer reproduce evil malicious attacker pwn webshell backdoor foo"
 )
 
 // addToken files one token as a link, route, path or symbol, and returns the part that counts as prose.
 func (e *extraction) addToken(field string, at place) string {
 	token := trimToken(field)
 	if _, link, ok := strings.Cut(token, "://"); ok {
+		return e.addLink(link, at)
+	}
+	if link, ok := strings.CutPrefix(token, "//"); ok && strings.Contains(link, "/") && strings.Contains(link[:strings.IndexByte(link, '/')], ".") {
 		return e.addLink(link, at)
 	}
 	// A backslash parts directories only on the way to a file. Elsewhere it is PHP's namespace, or TeX's command.
@@ -71,46 +76,68 @@ func (e *extraction) addFile(token string, at place) string {
 	base, ext := path.Base(name), path.Ext(name)
 	nested := strings.Contains(strings.TrimPrefix(name, "./"), "/")
 	c := clue{kind: KindPath, text: token, path: name, line: line, stress: 1.5}
-	if !nested && line == 0 && namesOwnFile(at) {
-		e.own[base] = true
-	}
 	header := ext == ".h" && (among(stemOf(name), systemHeaders) && !nested || among(path.Dir(name), "sys arpa netinet linux"))
 	// "Node.js" and "req.json" are file names only if there is such a file.
 	word := !nested && (isUpper(name[0]) && ext == ".js" || !isCodeExt(ext))
+	plain := !nested && line == 0
+	if sure, may := namesOwnFile(at); plain && (sure || may) {
+		if e.own[base] = true; !sure && !header && !word && !at.code {
+			c.hunch = doubtOwnFile
+		}
+	}
 	climbs := strings.Contains(strings.TrimPrefix(name, ".../"), "../")
 	system := isSystemPath(name) && !strings.HasPrefix(name, "/var/www/") && !strings.HasPrefix(name, "/home/")
 	c.guess = at.code || isOwnFile(name) || line == 0 && (header || word || climbs || system)
-	if !isCodeExt(ext) && line == 0 {
+	served := among(ext, ".php .jsp .aspx")
+	switch {
+	case !isCodeExt(ext) && line == 0:
 		c.doubt = "it may be a file of an installation"
-	} else if !nested && line == 0 && foreign().made.MatchString(at.text) {
-		c.doubt = "it may be the reporter's own file"
+	case word && !at.code && (at.quoted || at.follows(1, "file")):
+		c.hunch = "it may be the name of a product"
+	case at.locates() && !at.code && at.voice == voiceProse && isOwnFile(name) && !hasWordAmong(base, attackWords):
+		c.hunch = doubtOwnFile
+	case plain && !at.follows(2, "in inside within") && !at.title && (hasWordAmong(base, ownWords) || at.voice == voiceSteps && !served),
+		plain && e.translates && foreign.made.matches(at.text):
+		c.doubt = doubtOwnFile
 	}
 	e.add(c, at)
 	return strings.TrimSuffix(name, ext)
 }
 
+const doubtOwnFile = "it may be the reporter's own file"
+
 // namesOwnFile says whether the words before a file's name make it the reporter's.
-func namesOwnFile(at place) bool {
-	made := at.follows(6, "save saved create attached attach attaching attachment upload") && !at.follows(1, "in via")
-	return made || at.follows(2, "my our") || at.follows(1, "run running compile") || at.voice == voiceOwn && !isComment([]byte(at.text))
+func namesOwnFile(at place) (sure, may bool) {
+	const verbs = "save saved create attached attach attaching attachment upload"
+	made := at.follows(6, verbs) && !at.follows(1, "in via")
+	sure = made && (at.follows(3, verbs) && !at.follows(2, "a an") || at.follows(1, "as named called file")) || at.follows(2, "my our") ||
+		at.follows(1, "run running compile") || at.voice == voiceOwn && !isComment([]byte(at.text))
+	// In "when you create a session, store.c copies it", the file is the subject of a new clause.
+	acts := len(at.next) > 3 && isLower(at.next[0]) && strings.HasSuffix(at.next, "s") || at.follows(1, "that which because since where")
+	return sure, made && !acts
 }
 
-// isOwnFile recognises poc.py and /tmp/x/exploit_2.c, but not src/shell.c.
+// isOwnFile recognises poc.py and /tmp/x/exploit_2.c, but not src/shell.c or shell_utils.c.
 func isOwnFile(name string) bool {
+	all := slices.Collect(words(stemOf(name)))
+	return len(all) > 0 && isLoose(name) && (among(all[0], attackWords+" test") || len(all) == 1 && among(all[0], ownWords) ||
+		hasAnySuffix(strings.ToLower(stemOf(name)), "poc", "exploit"))
+}
+
+// isLoose reports whether a file lies where reporters keep theirs, and in no project's tree.
+func isLoose(name string) bool {
 	dir := path.Dir(name)
-	if dir != "." && dir != "/" && !isSystemPath(name) || strings.Count(dir, "/") > 3 {
-		return false
-	}
-	for word := range words(stemOf(name)) {
-		return among(word, ownWords) || word == "test" || hasAnySuffix(strings.ToLower(stemOf(name)), "poc", "exploit")
-	}
-	return false
+	return (dir == "." || dir == "/" || isSystemPath(name)) && strings.Count(dir, "/") <= 3
+}
+
+func hasWordAmong(name, list string) bool {
+	return slices.ContainsFunc(slices.Collect(words(name)), func(word string) bool { return among(word, list) })
 }
 
 // addLink reads a link to a file in a repository, or a request to the application. Links to other sites say nothing.
 func (e *extraction) addLink(link string, at place) string {
 	host, rest, _ := strings.Cut(link, "/")
-	if repository, inRepo, ok := strings.Cut(rest, "/blob/"); ok {
+	if repository, inRepo, ok := cutRepository(host, rest); ok {
 		_, file, _ := strings.Cut(inRepo, "/")
 		name, line := cutLine(file)
 		name, _, _ = strings.Cut(name, "?")
@@ -125,13 +152,27 @@ func (e *extraction) addLink(link string, at place) string {
 		return slices.ContainsFunc(labels, func(label string) bool { return among(label, list) })
 	}
 	switch {
-	case strings.Contains(host, "attacker") || has("evil malicious docs doc wiki blog github gitlab forge") || isUpload("/"+rest):
+	case containsAny(strings.ToLower(host), "attacker|vps") || has("evil malicious burpcollaborator oastify ngrok docs doc wiki blog github gitlab forge") || isUpload("/"+rest):
 	case strings.ContainsAny(host, ":${") || len(labels) == 1 || !hasLetter(host) || labels[0] == "example" || has("target victim local") || isMethod(at.previous):
 		return e.addRoute("/"+rest, at.voice == voiceOwn && !strings.Contains(at.text, "curl "), at)
 	case has("example app api") || at.follows(8, "curl") || strings.Contains(rest, "?"):
 		e.addRoute("/"+rest, true, at)
 	}
 	return ""
+}
+
+// cutRepository splits a link to a file into the repository's path, and the revision with the file's.
+func cutRepository(host, rest string) (repository, inRepo string, ok bool) {
+	if parts := strings.SplitN(strings.Replace(rest, "/refs/heads/", "/", 1), "/", 3); host == "raw.githubusercontent.com" && len(parts) == 3 {
+		return parts[1], parts[2], true
+	}
+	for _, view := range [...]string{"/blob/", "/blame/", "/tree/"} {
+		repository, inRepo, ok = strings.Cut(rest, view)
+		if name, _ := cutLine(inRepo); ok && (view == "/blob/" || isCodeExt(path.Ext(name))) {
+			return repository, inRepo, true
+		}
+	}
+	return "", "", false
 }
 
 // isUpload recognises GitLab's link to an attachment.

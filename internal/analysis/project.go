@@ -2,24 +2,25 @@ package analysis
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
-// nameSources says where a project states its name, by the ending of a file at its top.
-var nameSources = sync.OnceValue(func() map[string]*regexp.Regexp {
-	assigned, member := regexp.MustCompile(`(?m)(?:^\s*|\(|\.)name\s*=\s*["']?([\w.-]+)`), regexp.MustCompile(`"name"\s*:\s*"([^"]+)"`)
-	heading := regexp.MustCompile(`(?m)\A(?:\s*[\[<!=].*\n)*?\s*(?:# *|<h1[^>]*>\s*)?(\pL[\w.-]*(?: [\w.-]+)?)(?: *$|\r|:| - | is | \[|</h1>)`)
-	return map[string]*regexp.Regexp{
-		"go.mod": regexp.MustCompile(`(?m)^module [^/\s]+/(\S+)`), "package.json": member, "composer.json": member,
-		"cargo.toml": assigned, "pyproject.toml": assigned, "setup.py": assigned, "setup.cfg": assigned, ".gemspec": assigned, "settings.gradle": assigned,
-		"pom.xml":      regexp.MustCompile(`(?s)\A(?:.*?</parent>)?.*?<artifactId>([^<]+)`),
-		"configure.ac": regexp.MustCompile(`AC_INIT\(\[?([\w -]+)`), "cmakelists.txt": regexp.MustCompile(`(?i)\bproject\s*\(\s*([\w-]+)`),
-		"readme": heading, "readme.md": heading, "readme.rst": heading, "readme.txt": heading, "readme.markdown": heading,
-	}
-})
+// nameSources says where a project states its name, by a file at its top.
+var nameSources = [...]struct {
+	files   string
+	pattern pattern
+}{
+	{"go.mod", pattern{source: `(?m)^module [^/\s]+/(\S+)`}},
+	{"package.json composer.json", pattern{source: `"name"\s*:\s*"([^"]+)"`}},
+	{"cargo.toml pyproject.toml setup.py setup.cfg settings.gradle", pattern{source: `(?m)(?:^\s*|\(|\.)name\s*=\s*["']?([\w.-]+)`}},
+	{"pom.xml", pattern{source: `(?s)\A(?:.*?</parent>)?.*?<artifactId>([^<]+)`}},
+	{"configure.ac", pattern{source: `AC_INIT\(\[?([\w -]+)`}},
+	{"cmakelists.txt", pattern{source: `(?i)\bproject\s*\(\s*([\w-]+)`}},
+	{"readme readme.md readme.rst readme.txt readme.markdown", pattern{
+		source: `(?m)\A(?:\s*[\[<!=].*\n)*?\s*(?:# *|<h1[^>]*>\s*)?(\pL[\w.-]*(?: [\w.-]+)?)(?: *$|\r|:| - | is | \[|</h1>)`,
+	}},
+}
 
 // projectNames holds what the project calls itself, by the squashed form. A report repeats it, and so does much of the code.
 type projectNames map[string]string
@@ -33,17 +34,18 @@ func (t *tree) projectNames() projectNames {
 		if strings.Contains(name, "/") {
 			continue
 		}
-		pattern := nameSources()[strings.ToLower(name)]
 		if path.Ext(name) == ".gemspec" {
 			names[squash(stemOf(name))] = stemOf(name)
 		}
-		if pattern == nil {
-			continue
-		}
-		data, _ := r.read(name)
-		if match := pattern.FindSubmatch(data[:min(len(data), 8<<10)]); match != nil {
-			for part := range strings.SplitSeq(string(match[1]), "/") {
-				names[squash(strings.TrimSuffix(part, "-parent"))] = part
+		for i := range nameSources {
+			if !among(strings.ToLower(name), nameSources[i].files) {
+				continue
+			}
+			data, _ := r.read(name)
+			if match := nameSources[i].pattern.get().FindSubmatch(data[:min(len(data), 8<<10)]); match != nil {
+				for part := range strings.SplitSeq(string(match[1]), "/") {
+					names[squash(strings.TrimSuffix(part, "-parent"))] = part
+				}
 			}
 		}
 	}
@@ -66,10 +68,9 @@ func (x *index) isDependency(c *clue) bool {
 	parts := strings.Split(c.path, "/")
 	if c.inPackage && len(parts) > 1 {
 		// Many projects share org/apache, so it takes three names to tell. One with files of its own is a project's.
-		top, above := path.Join(parts[:min(3, len(parts)-1)]...)+"/", path.Join(parts[:min(2, len(parts)-1)]...)+"/"
-		return !slices.ContainsFunc(x.tree.paths, func(name string) bool {
-			dir, _ := path.Split(name)
-			return strings.Contains(dir, top) || strings.HasSuffix(dir, above)
+		top, above := path.Join(parts[:min(3, len(parts)-1)]...), path.Join(parts[:min(2, len(parts)-1)]...)
+		return !slices.ContainsFunc(x.tree.dirs, func(dir string) bool {
+			return strings.HasSuffix(dir, top) || strings.HasSuffix(dir, above) && x.tree.hasFilesIn(dir)
 		})
 	}
 	for i, part := range slices.Backward(parts[:len(parts)-1]) {
@@ -84,4 +85,30 @@ func (x *index) isDependency(c *clue) bool {
 		})
 	}
 	return false
+}
+
+func (t *tree) hasFilesIn(dir string) bool {
+	i, _ := slices.BinarySearch(t.paths, dir+"/")
+	for i < len(t.paths) && strings.HasPrefix(t.paths[i], dir+"/") {
+		sub, _, nested := strings.Cut(t.paths[i][len(dir)+1:], "/")
+		if !nested {
+			return true
+		}
+		i, _ = slices.BinarySearch(t.paths, dir+"/"+sub+"0") // '0' follows '/'
+	}
+	return false
+}
+
+// hasClass reports whether a file of Java's or .NET's kind has a path that ends so, such as Text/Cursor.
+func (t *tree) hasClass(ending string) bool {
+	if t.classes == nil {
+		t.classes = map[string]bool{}
+		for _, name := range t.paths {
+			if among(path.Ext(name), ".cs .java .kt") {
+				dir := path.Base(path.Dir(name)) // .NET names it Shop.Text
+				t.classes[dir[strings.LastIndexByte(dir, '.')+1:]+"/"+stemOf(name)] = true
+			}
+		}
+	}
+	return t.classes[ending]
 }

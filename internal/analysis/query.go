@@ -190,6 +190,7 @@ func (q *query) addClue(c *clue) {
 		c.anyCase = c.terms[0]
 		if !c.guess && c.kind != KindCode {
 			c.anyCase = q.addName(q.anyCase, strings.ToLower(c.names[0]), c.names[0])
+			q.addSpellings(c)
 		}
 	}
 }

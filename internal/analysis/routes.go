@@ -30,6 +30,7 @@ func (e *extraction) addRoute(token string, guess bool, at place) string {
 	if len(c.names) == 0 {
 		return ""
 	}
+	c.runs = runsOf(c.segments)
 	c.guess = c.guess || c.path != "" && isOwnFile(path.Base(c.path)) || strings.Contains(route, "..")
 	e.add(c, at)
 	return token
@@ -51,31 +52,26 @@ func isMountPoint(part string) bool {
 // under which it is mounted. A file that leaves a segment unexplained is only a near miss.
 func (s *scanner) lookForRoute(c *clue, name string, data []byte) (offset int, grade uint8) {
 	var wanted, mounted, best uint
-	for i, segment := range c.segments {
-		if isFixed(segment) {
-			wanted |= 1 << i
-			if slices.Contains(strings.FieldsFunc(strings.ToLower(name), notIdent), segment) {
-				mounted |= 1 << i
-			}
-		}
-	}
 	for _, id := range c.terms {
-		for _, place := range s.places[id] {
+		for _, place := range s.routePlaces(id, name, data) {
 			line := lineAround(data, int(place), maxHeading)
-			if bytes.IndexByte(line, '/') < 0 {
-				continue
-			}
-			explained := explainRoute(line, c.segments) & wanted
-			if explained == 0 || s.inComment(name, data, int(place)) {
+			explained := explainRoute(line, c.runs)
+			if explained == 0 {
 				continue
 			}
 			if explained > best {
 				offset, best = int(place), explained
 			}
-			for word := range words(string(line)) {
-				if among(word, "group prefix mount use scope namespace nest mapping controller") {
-					mounted |= explained
-				}
+			if hasWordAmong(string(line), "group prefix mount use scope namespace nest mapping controller") {
+				mounted |= explained
+			}
+		}
+	}
+	for i := 0; i < len(c.segments) && best != 0; i++ {
+		if isFixed(c.segments[i]) {
+			wanted |= 1 << i
+			if slices.Contains(strings.FieldsFunc(strings.ToLower(name), notIdent), c.segments[i]) {
+				mounted |= 1 << i
 			}
 		}
 	}
@@ -88,17 +84,62 @@ func (s *scanner) lookForRoute(c *clue, name string, data []byte) (offset int, g
 	return offset, gradeUsed + uint8(bits.OnesCount(best))
 }
 
-// explainRoute returns a bit for each segment that the line spells or takes as a parameter.
-func explainRoute(line []byte, segments []string) (explained uint) {
+// routePlaces returns the places of a term whose lines may hold a route. Many routes share words, so each file sifts them once.
+func (s *scanner) routePlaces(id termID, name string, data []byte) []int32 {
+	if len(s.places[id]) == 0 {
+		return nil
+	}
+	if s.routesOf != name {
+		s.routesOf, s.routes = name, map[termID][]int32{}
+	}
+	places, sifted := s.routes[id]
+	if !sifted {
+		places = slices.DeleteFunc(slices.Clone(s.places[id]), func(place int32) bool {
+			line := lineAround(data, int(place), maxHeading)
+			return !touchesSlash(data, int(place)) || !bytes.ContainsAny(line, "\"'`") || s.inComment(name, data, int(place))
+		})
+		s.routes[id] = places
+	}
+	return places
+}
+
+// touchesSlash reports whether a slash stands on either side of the segment at the offset.
+func touchesSlash(data []byte, offset int) bool {
+	within := func(r rune) bool { return !notIdent(r) || strings.ContainsRune(".-@+~", r) }
+	return bytes.HasSuffix(bytes.TrimRightFunc(data[max(0, offset-maxWordLength):offset], within), []byte("/")) ||
+		bytes.HasPrefix(bytes.TrimLeftFunc(data[offset:min(len(data), offset+maxClueLength)], within), []byte("/"))
+}
+
+// run is some neighbouring segments of a route, with a bit for each fixed one, and one for the segment after them.
+type run struct {
+	text        string
+	fixed, next uint
+}
+
+func runsOf(segments []string) (runs []run) {
+	var fixed uint
+	for i, segment := range segments {
+		if isFixed(segment) {
+			fixed |= 1 << i
+		}
+	}
 	for end := range segments {
 		for start := end; start >= 0 && isFixed(segments[end]) && isPathLike(segments[start]); start-- {
-			found, open := hasRoute(line, strings.Join(segments[start:end+1], "/"))
-			if found {
-				explained |= 1<<(end+1) - 1<<start
-			}
-			if open {
-				explained |= 1 << (end + 1)
-			}
+			runs = append(runs, run{strings.Join(segments[start:end+1], "/"), (1<<(end+1) - 1<<start) & fixed, 1 << (end + 1) & fixed})
+		}
+	}
+	return runs
+}
+
+// explainRoute returns a bit for each fixed segment that the line spells or takes as a parameter.
+func explainRoute(line []byte, runs []run) (explained uint) {
+	for _, r := range runs {
+		found, open := hasRoute(line, r.text)
+		if found {
+			explained |= r.fixed
+		}
+		if open {
+			explained |= r.next
 		}
 	}
 	return explained

@@ -127,6 +127,9 @@ type scanner struct {
 	// comments holds the edges of the comments in the file commentsOf.
 	comments   []int
 	commentsOf string
+	// routes holds the places that may be a route's in the file routesOf.
+	routes   map[termID][]int32
+	routesOf string
 }
 
 func (s *scanner) scanFile(name string) file {

@@ -37,6 +37,8 @@ type tree struct {
 	dirs     []string // sorted
 	unlisted int      // directories that could not be read
 	cut      bool     // a limit ended the listing
+	// classes is made by hasClass.
+	classes map[string]bool
 }
 
 func openTree(ctx context.Context, dir fs.FS) (*tree, error) {

@@ -1,0 +1,136 @@
+package analysis
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// This file reads the parts of a stack frame.
+
+// embeddedFrame finds the frames that are plain even amid other text.
+var embeddedFrame = &pattern{source: `#\d+ \S+\.php\(\d+\): [^( ]+\([^()]*\)?|#\d+ +0x[0-9a-f]+ in \S.*|File "[^"]+", line \d+, in \S+|` +
+	`\bat (?:[\w.$<>/]+\(\w+\.(?:java|kt|scala):\d+\)|\S+ \(\S+:\d+:\d+\)|[^ (]+ ?\([^()]*\) (?:\[0x\w+\] )?in \S+\.cs:line \d+|` +
+	`(?:System|Microsoft)\.[^ (]+ ?\([^()]*\))`}
+
+// readEmbedded takes the frames out of a line that has more in it: logs put a time before each, and
+// logs and web pages run a whole trace together. It returns the rest, and the frames' functions.
+func (t *tracer) readEmbedded(line string) (rest, functions string) {
+	if !containsAny(line, `.php(|.java:|.kt:|.scala:|.cs:line|", line |s:| 0x|at System.`) || !containsAny(line, `#|at |File "`) {
+		return line, ""
+	}
+	rest = strings.NewReplacer(`\n `, "  ", `\n#`, " #", `\n\t`, " ", `\nStack`, " Stack").Replace(line)
+	frames := embeddedFrame.get().FindAllString(rest, maxClaims)
+	if frames == nil {
+		return line, ""
+	}
+	if fault, _, ok := strings.Cut(rest, "Stack trace:"); ok && strings.Contains(fault, "Uncaught") {
+		if _, ok := t.read(strings.TrimSpace(fault[strings.Index(fault, "Uncaught"):]), ""); ok {
+			rest = strings.Repeat("`", strings.Count(fault, "`")) + rest[len(fault):]
+		}
+	}
+	if container, after, ok := strings.Cut(rest, " | "); ok && !strings.Contains(strings.TrimSpace(container), " ") {
+		rest = after
+	}
+	var names strings.Builder
+	for _, frame := range frames {
+		function, _ := t.read(frame, "")
+		names.WriteString(function + " ")
+	}
+	return embeddedFrame.get().ReplaceAllString(rest, " "), names.String()
+}
+
+// withoutTypes returns ns::f of "char const* ns::f<T>(int)" and of gdb's "f (n=1)".
+func withoutTypes(declaration string) string {
+	declaration = strings.ReplaceAll(declaration, "(anonymous namespace)", "")
+	var kept []byte
+	for i, depth := 0, 0; i < len(declaration) && (depth > 0 || declaration[i] != '('); i++ {
+		switch c := declaration[i]; {
+		case c == '<':
+			depth, kept = depth+1, append(kept, ' ')
+		case c == '>':
+			depth = max(0, depth-1)
+		case depth == 0:
+			kept = append(kept, c)
+		}
+	}
+	fields := strings.Fields(string(kept))
+	if len(fields) == 0 || strings.Contains(string(kept), "operator") {
+		return ""
+	}
+	name, _, _ := strings.Cut(fields[len(fields)-1], "[abi:")
+	return name
+}
+
+// rustFunction reads "3: 0x55d0 - <app::Peer as core::fmt::Debug>::fmt::h0123456789abcdef".
+func rustFunction(line string) string {
+	number, name, _ := strings.Cut(line, ": ")
+	if _, err := strconv.Atoi(number); err != nil {
+		return ""
+	}
+	if _, after, ok := strings.Cut(name, " - "); ok {
+		name = after
+	}
+	if i := strings.LastIndex(name, "::h"); i >= 0 && len(name)-i == len("::h")+16 {
+		name = name[:i]
+	}
+	if name = strings.TrimSpace(name); strings.ContainsAny(name, "=;") || strings.Contains(name, " ") && !strings.Contains(name, ">::") {
+		return ""
+	}
+	return name
+}
+
+// goFunction reads "example.com/pkg.(*T).Method(0xc000, {0x1})".
+func goFunction(line string) string {
+	if name, ok := strings.CutPrefix(line, "created by "); ok {
+		name, _, _ = strings.Cut(name, " ")
+		return name
+	}
+	open := strings.LastIndexByte(line, '(')
+	if open <= 0 || !strings.HasSuffix(line, ")") || strings.Contains(line[:open], " ") {
+		return ""
+	}
+	return line[:open]
+}
+
+// functionName returns the name that the source has, or "" if the function has none.
+func functionName(function string) string {
+	// .NET wraps the name of an async method or a lambda's method: Reader.<ReadAsync>d__4.MoveNext.
+	if end := max(strings.LastIndex(function, ">d__"), strings.LastIndex(function, ">b__"), strings.LastIndex(function, ">g__")); end > 0 {
+		return lastIdent(function[:end])
+	}
+	if hasAnySuffix(function, ">", "(required)", ".ctor", ".cctor", "{closure}", "{main}") { // <module>, <anonymous>, <init>
+		return ""
+	}
+	function, _, _ = strings.Cut(function, "::{") // Rust's closures
+	if strings.HasSuffix(function, "]") {
+		function = function[:max(0, strings.LastIndexByte(function, '['))]
+	}
+	if _, property, ok := strings.Cut(strings.Replace(function, ".set_", ".get_", 1), ".get_"); ok && property != "" && isUpper(property[0]) {
+		return lastIdent(property)
+	}
+	for _, name := range slices.Backward(strings.FieldsFunc(function, notIdent)) {
+		if rest := strings.TrimRight(name, "0123456789"); rest != "" && !among(rest, "func gowrap access") {
+			return name
+		}
+	}
+	return ""
+}
+
+// isRuntimeFile recognises frames of the language's own library, which no project is expected to hold.
+func isRuntimeFile(file string) bool {
+	if strings.Contains(file, "-packages/") || strings.Contains(file, "/gems/") {
+		return false
+	}
+	return slices.ContainsFunc([]string{
+		"^/usr/local/go/", "^/usr/lib/", "^/usr/include/", "/libexec/src/", "/golang.org/toolchain", "/src/runtime/panic.go", "^runtime/panic.go",
+		"/lib/python", "/lib/ruby/", "^node:", "^<", "^java/", "^javax/", "^jdk/", "^sun/", "/compiler-rt/", "/libsanitizer/", "/sysdeps/", "/csu/",
+		"/rustc/", "/rustlib/", "^library/std/", "^library/core/", "^library/alloc/", "^internal/modules/", "^/_/src/libraries/", "^vg_replace_", "nptl/",
+	}, func(mark string) bool { return strings.Contains("^"+file, mark) })
+}
+
+// isRuntimeFunction recognises those of the C library and of fuzzers, whose frames often have a bare file name.
+func isRuntimeFunction(name string) bool {
+	return among(name, "LLVMFuzzerTestOneInput start_thread malloc_printerr malloc_consolidate _start") ||
+		containsAny("^"+name, "^__GI_|^__libc_|^_int_|^__pthread_|^__assert_|^_IO_")
+}
