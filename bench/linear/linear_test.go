@@ -22,7 +22,7 @@ type row struct {
 	prepare func(tb testing.TB, n int) (work func() error)
 }
 
-func rows() []row { return slices.Concat(reportRows, documentRows, advisoryRows) }
+func rows() []row { return slices.Concat(reportRows, documentRows, advisoryRows, queueRows) }
 
 func cpuTime(tb testing.TB) time.Duration {
 	var usage syscall.Rusage
