@@ -139,6 +139,18 @@ func TestANewReportThatSortsFirstIsLinkedToAFinishedOne(t *testing.T) {
 	}
 }
 
+func TestResultsOfSingleJobsWithOneIDStayApart(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	for _, name := range []string{"a", "b"} {
+		h.run("triage", "--source", h.source, "--out", "out/"+name, "--report", h.file(name+"/report.md", "About "+name), "--", "sh", "-ec", submit("Looked at.")).expect(t, 0)
+	}
+	h.file("c/report.md", "About c")
+	h.run(h.batch("", "c")...).expect(t, 0, "About a", "b/report ", "report-2 ")
+	h.run("inbox", "c").expect(t, 1, "no results")
+}
+
 func TestRootFollowsNoLinkAmongResults(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)

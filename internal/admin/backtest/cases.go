@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -36,11 +37,16 @@ var outcomeWords = map[Truth][]string{
 
 func truthOf(outcome string) (Truth, error) {
 	for truth, words := range outcomeWords {
-		if slices.Contains(words, plain(outcome)) {
+		if slices.Contains(words, plain(outcome)) && !isTick(outcome) {
 			return truth, nil
 		}
 	}
 	return "", fmt.Errorf("the outcome %.60q is not known: write valid or invalid, or unknown to leave the case out", outcome)
+}
+
+// isTick says that an outcome is only a sign such as ✗, which plain would take for an empty cell.
+func isTick(outcome string) bool {
+	return plain(outcome) == "" && strings.ContainsFunc(outcome, unicode.IsSymbol)
 }
 
 // plain keeps the letters and digits, in lower case.
@@ -110,6 +116,7 @@ func ReadCases(data []byte, order DateOrder) (cases []Case, err error) {
 		return nil, err
 	}
 	var faults []error
+	seen := map[[5]string]int{}
 	if order == "" {
 		order = orderIn(rows)
 	}
@@ -125,6 +132,12 @@ func ReadCases(data []byte, order DateOrder) (cases []Case, err error) {
 			c.Arrived, err = parseDate(date, order)
 		default:
 			c.undated = dated
+		}
+		same := [...]string{c.Report, c.Arrived.String(), c.Ref, c.Source, c.Target}
+		if err == nil && c.Truth != Unknown {
+			if seen[same] = cmp.Or(seen[same], r.line); seen[same] != r.line {
+				err = fmt.Errorf("it is the case of line %d again, and would count twice: keep one", seen[same])
+			}
 		}
 		if cases = append(cases, c); err != nil {
 			faults = append(faults, fmt.Errorf("line %d: %w", r.line, err))

@@ -34,7 +34,10 @@ func numbers(date string) (first, second int, year, rest string) {
 func orderIn(rows []row) DateOrder {
 	var dayFirst, monthFirst bool
 	for _, r := range rows {
-		first, second, _, _ := numbers(r.cells[arrivedColumn])
+		first, second, year, _ := numbers(r.cells[arrivedColumn])
+		if len(year) == 2 && strings.Index(r.cells[arrivedColumn], "-") == 2 && second <= 12 {
+			continue // 26-01-14 may start with its year
+		}
 		dayFirst, monthFirst = dayFirst || first > 12, monthFirst || second > 12
 	}
 	switch {
@@ -55,14 +58,23 @@ var (
 	zones  = []string{"", "Z07:00", "Z0700", " Z07:00", " Z0700", " UTC", " GMT"}
 )
 
-// parseDate takes a day without a time as its start, so that a fix of the same day stays hidden, and a time
-// without a zone as UTC.
+// parseDate refuses a day to come, whose case would run on today's code and meet its fix.
 func parseDate(cell string, order DateOrder) (time.Time, error) {
+	t, err := readDate(cell, order)
+	if time.Until(t) > 24*time.Hour { // a day is ahead of UTC in some zones
+		err = fmt.Errorf("%.40q is %s, which is yet to come: correct it, or --dates", cell, t.Format("2 January 2006"))
+	}
+	return t, err
+}
+
+// readDate takes a day without a time as its start, so that a fix of the same day stays hidden, and a time
+// without a zone as UTC.
+func readDate(cell string, order DateOrder) (time.Time, error) {
 	date := text.Squeeze(strings.ReplaceAll(strings.ToUpper(cell), ",", " "))
 	if first, second, year, rest := numbers(date); year != "" {
 		switch {
 		case order == "" && first != second:
-			return time.Time{}, fmt.Errorf("the date %.40q may have the day or the month first: add --dates dmy or --dates mdy", cell)
+			return time.Time{}, fmt.Errorf("the date %.40q can be read in two ways: add --dates dmy or --dates mdy, or write it as 2026-01-31", cell)
 		case order == DayFirst:
 			first, second = second, first
 		}

@@ -116,6 +116,17 @@ func isClutter(name string) bool {
 // plan gives each report an id of its own, and its earlier reports: the results that are there and belong to no
 // report of this batch, then the reports before it.
 func (b *Batch) plan(files []*File) (jobs []Job, err error) {
+	entries, err := os.ReadDir(b.Out)
+	// The results of single jobs lie under any name. Other results may already name their ids.
+	elsewhere := map[string]bool{}
+	for _, entry := range entries {
+		if d := verify.Whole(b.out, entry.Name()); d != nil {
+			elsewhere[d.Report.ID] = true
+		}
+	}
+	for _, entry := range entries {
+		delete(elsewhere, entry.Name())
+	}
 	var names Names
 	for _, f := range files {
 		for i, finding := range f.Findings {
@@ -125,12 +136,11 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 			if len(f.Findings) > 1 && !finding.Named {
 				id = numbered(id, i+1)
 			}
-			j.Name = names.Take(id, func(name string) bool { return b.isAnothers(name, *in) })
+			j.Name = names.Take(id, func(name string) bool { return elsewhere[name] || b.isAnothers(name, *in) })
 			j.Description.ReportID, j.Description.ReportFile, j.Description.Input = j.Name, f.Path, in
 			jobs = append(jobs, j)
 		}
 	}
-	entries, err := os.ReadDir(b.Out)
 	var earlier []string
 	for _, entry := range entries {
 		if entry.IsDir() && !names.taken[entry.Name()] && report.CheckID(entry.Name()) == nil {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/dossier"
@@ -67,6 +68,9 @@ func resultsIn(dir string) (parent string, names []string, err error) {
 	if err == nil && len(names) == 0 && isResults(dir) {
 		dir, err = filepath.Abs(dir)
 		return filepath.Dir(dir), []string{filepath.Base(dir)}, err
+	}
+	if err == nil && len(names) == 0 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name()[0] != '.' }) {
+		err = fmt.Errorf("%s holds other files, and no results", dir) // "No report is open" would mislead
 	}
 	return dir, names, err
 }

@@ -83,10 +83,11 @@ func (i *Item) urgency() int {
 	return slices.Index(kinds, kind{verdict: "needs_review"})
 }
 
-// nextStep is the note's, but for what only the queue knows.
-func (i *Item) nextStep(under bool) string {
+// nextStep is the note's, but for what only the queue knows. head is the first open report of its group: if
+// that one is less urgent, its own step would leave the flaw open.
+func (i *Item) nextStep(head *Item) string {
 	switch k := kinds[i.urgency()]; {
-	case under && i.Findings <= 1:
+	case i != head && i.Findings <= 1 && head.urgency() <= i.urgency():
 		return "Answer it as a duplicate"
 	case k.verdict == Failed:
 		return "Mend the cause and triage it again"
@@ -125,7 +126,7 @@ func NewInbox(items []Item, currency string, now time.Time) *Inbox {
 			row := Row{
 				ReportID: i.ID, Title: i.Title, URL: i.URL, Verdict: i.Verdict, Disposition: i.Disposition,
 				Severity: i.Severity, Score: i.Score, Affected: i.Affected, Findings: i.Findings, Created: i.Created.UTC(),
-				AgeDays: max(int(now.Sub(i.Created)/day), 0), Cost: i.Cost, Failure: i.Failure, NextStep: i.nextStep(n > 0), Under: n > 0,
+				AgeDays: max(int(now.Sub(i.Created)/day), 0), Cost: i.Cost, Failure: i.Failure, NextStep: i.nextStep(&items[g.members[0]]), Under: n > 0,
 			}
 			row.Related = slices.DeleteFunc(slices.Clone(i.Duplicates), func(d advisory.Duplicate) bool { return d.Proved })
 			if at != g.first {

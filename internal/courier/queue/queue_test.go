@@ -137,6 +137,26 @@ func TestTheInboxAndTheNoteAgreeOnTheNextStep(t *testing.T) {
 	}
 }
 
+func TestAProofUnderAWeakerFirstReportIsNotJustADuplicate(t *testing.T) {
+	for first, want := range map[string]string{"confirmed": "Answer it as a duplicate", "needs_review": "Review the fix and release it"} {
+		box := NewInbox([]Item{{ID: "1", Verdict: first}, {ID: "2", Verdict: "confirmed", Duplicates: same("1")}}, "", today())
+		if got := box.Reports[1].NextStep; got != want {
+			t.Errorf("under %s: got %q", first, got)
+		}
+	}
+}
+
+func TestNamesakesHideNoReport(t *testing.T) {
+	titled := func(name, title string) couriermsg.Stored {
+		data, _ := (&advisory.Advisory{ReportID: "report", ReportTitle: title, Verdict: advisory.Likely}).JSON()
+		return couriermsg.Stored{ID: name, Advisory: data}
+	}
+	items, candidates, err := ReadStored(stream(titled("a", "One"), titled("b", "One"), titled("report", "Two"), titled("z", "Two")), true)
+	if got := order(NewInbox(items, "", today())); err != nil || got != "a/report report" || items[1].Title != "Two" || len(candidates) != 2 {
+		t.Errorf("got %s, %v: %+v", got, err, items)
+	}
+}
+
 func TestCandidatesAreOnTheRepositoryAndCopiesCrowdOutNoProof(t *testing.T) {
 	words := similar.Profile{Words: similar.WordsOf("ReadNote opens any name")}
 	item := func(id, verdict, repository string) Item {

@@ -16,28 +16,64 @@ import (
 	"triagebox/internal/text"
 )
 
+// result is one job's item, and the name under which it was stored.
+type result struct {
+	Item
+	name      string
+	candidate *similar.Candidate
+}
+
 // ReadStored reads a stream of couriermsg.Stored. For a comparison, it also returns each as a candidate.
 func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string]similar.Candidate, error) {
-	var items []Item
-	index, candidates := map[string]int{}, map[string]similar.Candidate{}
+	var results []*result
 	for stream := json.NewDecoder(in); ; {
 		var s couriermsg.Stored
 		if err := stream.Decode(&s); errors.Is(err, io.EOF) {
-			return items, candidates, nil
+			break
 		} else if err != nil {
 			return nil, nil, err
 		}
 		item, a := stored(s)
-		at, known := index[item.ID]
-		if !forComparison {
-			item.Profile = similar.Profile{}
-		} else if !known || item.outranks(&items[at]) {
-			candidates[item.ID] = similar.CandidateOf(a)
+		r := &result{Item: item, name: s.ID}
+		if forComparison {
+			r.candidate = new(similar.CandidateOf(a))
+		} else {
+			r.Profile = similar.Profile{}
+		}
+		if r.ID != "" {
+			results = append(results, r)
+		}
+	}
+	renameNamesakes(results)
+	items, index, candidates := make([]Item, 0, len(results)), map[string]int{}, map[string]similar.Candidate{}
+	for _, r := range results {
+		at, known := index[r.ID]
+		if forComparison && (!known || r.outranks(&items[at])) {
+			candidates[r.ID] = *r.candidate
 		}
 		if known {
-			items[at] = merge(items[at], item)
-		} else if item.ID != "" {
-			index[item.ID], items = len(items), append(items, item)
+			items[at] = merge(items[at], r.Item)
+		} else {
+			index[r.ID], items = len(items), append(items, r.Item)
+		}
+	}
+	return items, candidates, nil
+}
+
+// renameNamesakes keeps reports apart that have one id and different titles, as files named report.md do. The id
+// stays with the result that is stored under it, or else with the first.
+func renameNamesakes(results []*result) {
+	titles := map[string]string{}
+	for _, r := range results {
+		if r.Title != "" && (titles[r.ID] == "" || r.name == r.ID) {
+			titles[r.ID] = r.Title
+		}
+	}
+	renamed := map[[2]string]string{}
+	for _, r := range results {
+		if key := [2]string{r.ID, r.Title}; r.Title != "" && r.Title != titles[r.ID] {
+			renamed[key] = cmp.Or(renamed[key], text.Line(r.name+"/"+r.ID, maxID))
+			r.ID = renamed[key]
 		}
 	}
 }
