@@ -49,11 +49,8 @@ func (t *directory) Fetch(_ context.Context, req tracker.Request) (*tracker.Fetc
 		return nil, err
 	}
 	raw, err := report.ReadFile(name)
-	if err != nil {
-		return nil, err
-	}
 	raw.ID = req.ID
-	return &tracker.Fetched{Raw: raw}, nil
+	return &tracker.Fetched{Raw: raw}, err
 }
 
 // find only picks a name. The file may be swapped for a link after that, so ReadFile judges what it has opened.
@@ -86,11 +83,9 @@ func (t *directory) find(id string) (string, error) {
 func (t *directory) Deliver(_ context.Context, d *tracker.Delivery) error {
 	if _, err := t.find(d.ReportID); d.Failure != "" && errors.Is(err, tracker.ErrNoReport) {
 		return nil
-	}
-	if err := report.CheckID(d.ReportID); err != nil {
+	} else if err := report.CheckID(d.ReportID); err != nil {
 		return err
-	}
-	if err := t.write(d); err != nil {
+	} else if err := t.write(d); err != nil {
 		return fmt.Errorf("write the advisory to tracker.dir: %w", err)
 	}
 	return nil
@@ -100,8 +95,7 @@ func (t *directory) write(d *tracker.Delivery) error {
 	dir, err := flock.Open(t.dir, flock.Exclusive|flock.NoWait)
 	if errors.Is(err, flock.ErrHeld) {
 		return &retry.Transient{Err: errors.New("another process holds a lock on it")}
-	}
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
 	defer dir.Close()
@@ -120,10 +114,10 @@ func (t *directory) write(d *tracker.Delivery) error {
 		return put(".failed", []byte(strings.TrimSpace("Not triaged: "+text.Line(d.Failure, 2000)+"\n"+d.JobURL)+"\n"))
 	}
 	drop := func(extension string) error {
-		if _, err := os.Lstat(base + extension); err != nil || newer(base+extension, d.Time) {
-			return nil //nolint:nilerr // nothing is there
+		if _, err := os.Lstat(base + extension); err == nil && !newer(base+extension, d.Time) {
+			return os.Remove(base + extension)
 		}
-		return os.Remove(base + extension)
+		return nil
 	}
 	if more := proofs(d.Advisory) - proofs(read(base+".json")); more < 0 {
 		return errors.Join(put(".later", []byte(d.Markdown)), drop(".failed"))
