@@ -58,6 +58,9 @@ type extraction struct {
 	// aside is the same for the reporter's own code and output.
 	prose, aside strings.Builder
 	project      projectNames
+	// rules holds the words of a scanner's names for its checks, and dependency says that the finding is in another project.
+	rules      map[string]bool
+	dependency bool
 	// translates says that the report may not be in English.
 	translates bool
 	// own holds the names of the reporter's files, and of what the reporter's code defines.
@@ -94,6 +97,7 @@ func extract(text string, project projectNames, attachments []string) *extractio
 		e.own[name] = true
 	}
 	var trace tracer
+	e.readLabels(text)
 	e.translates = mayBeForeign(text)
 	lines := layout(text, e.translates)
 	for i, line := range lines {
@@ -197,6 +201,10 @@ func (e *extraction) add(c clue, at place) {
 	if c.doubt == "" && at.advises() {
 		c.doubt, c.firm = "the report names it only as a remedy", false
 	}
+	if c.doubt == "" && e.dependency && !strings.HasPrefix(at.text, "Location: ") {
+		c.doubt = "it may be the dependency's"
+	}
+	c.guess = c.guess || c.kind == KindSymbol && !c.call && !at.quoted && e.rules[c.names[0]]
 	switch {
 	case at.title:
 		c.stress *= 3

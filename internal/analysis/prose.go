@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -86,4 +87,21 @@ func (e *extraction) readQuoted(piece string, at place) {
 	sentence := append(slices.Clone(e.sentence), "") // the quotation counts as one word
 	e.readTokens(piece, at)
 	e.sentence = sentence
+}
+
+// readLabels reads the lines in which a scanner's finding names its rule, or the package that it is about.
+func (e *extraction) readLabels(text string) {
+	e.rules = map[string]bool{}
+	for line := range strings.Lines(text) {
+		label, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		switch {
+		case strings.Contains(value, " "):
+		case label == "Dependency":
+			e.dependency = e.dependency || !e.project.has(value) && !e.project.has(path.Base(value))
+		case label == "Rule":
+			for word := range strings.FieldsFuncSeq(value, notIdent) {
+				e.rules[word] = true
+			}
+		}
+	}
 }

@@ -30,6 +30,9 @@ func (e *extraction) addRoute(token string, guess bool, at place) string {
 	if len(c.names) == 0 {
 		return ""
 	}
+	if among(path.Ext(route), ".js .css .map .ico .png .svg .woff2") {
+		c.doubt = "it may be a built or static file"
+	}
 	c.runs = runsOf(c.segments)
 	c.guess = c.guess || c.path != "" && isOwnFile(path.Base(c.path)) || strings.Contains(route, "..")
 	e.add(c, at)

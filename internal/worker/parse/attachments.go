@@ -29,7 +29,7 @@ func needsSandbox(kind document.Kind) bool { return kind.IsDocument() || kind.Is
 
 // describeFiles lists the attachments, with what the sandbox found in them. That sandbox ran a stranger's
 // files through a parser, so its output is trusted no more than the report.
-func describeFiles(r *report.Report, files []report.File, raw report.Raw) error {
+func describeFiles(r *report.Report, files []report.File, texts []string, raw report.Raw) error {
 	found := map[string]document.Opened{}
 	for line := range bytes.Lines(raw.Opened) {
 		var o document.Opened
@@ -42,7 +42,9 @@ func describeFiles(r *report.Report, files []report.File, raw report.Raw) error 
 		sum, kind := sha256.Sum256(f.Data), document.KindOf(f.Data)
 		a := report.Attachment{Name: f.Name, Size: len(f.Data), SHA256: hex.EncodeToString(sum[:]), Kind: string(kind)}
 		o, ok := found[f.Name]
-		if !needsSandbox(kind) {
+		if texts[i] != "" {
+			o = document.Opened{Text: texts[i]}
+		} else if !needsSandbox(kind) {
 			o = document.Opened{Problem: problemWith(f, kind, raw.Images)}
 		} else if !ok {
 			o.Problem = "the sandbox that opens documents ended before it"
@@ -54,9 +56,10 @@ func describeFiles(r *report.Report, files []report.File, raw report.Raw) error 
 				cmp.Or(text.Line(o.Problem, maxTitle), "it holds no text"))
 		case isReport:
 			r.Body = o.Text
-		case kind.IsDocument() && len(o.Text) > room:
+		case kind.IsArchive(), kind == document.Text && len(o.Text) > room: // the agent can read these itself
+		case len(o.Text) > room:
 			o.Problem = "the report's documents have too much text together"
-		case kind.IsDocument():
+		default:
 			a.Text, room = o.Text, room-len(o.Text)
 		}
 		r.Attachments = append(r.Attachments, a)
@@ -73,13 +76,13 @@ func describeFiles(r *report.Report, files []report.File, raw report.Raw) error 
 	return nil
 }
 
-// ToRead names the attachments that count as unread until the agent opens them. A document is not among them:
-// its text is in the report.
+// ToRead names the attachments that count as unread until the agent opens them. A document or an Outlook
+// message is not among them: its text is in the report.
 func ToRead(r *report.Report) (names []string) {
 	for _, a := range r.Attachments {
 		unreadable := slices.ContainsFunc(r.Unread, func(u report.Unread) bool { return u.Name == a.Name })
 		isSignature := a.Name == "smime.p7s" || strings.HasSuffix(a.Name, "signature.asc")
-		if !unreadable && !isSignature && a.Size > 0 && !document.Kind(a.Kind).IsDocument() {
+		if !unreadable && !isSignature && a.Size > 0 && !document.Kind(a.Kind).IsDocument() && document.Kind(a.Kind) != document.Compound {
 			names = append(names, a.Name)
 		}
 	}

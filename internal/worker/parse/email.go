@@ -82,7 +82,7 @@ func (e *email) notice(s string) {
 	}
 }
 
-// add reads one MIME part. An attached message stays a file, like any attachment.
+// add reads one MIME part. An attached message is a file here, which readEnclosed reads.
 func (e *email) add(header textproto.MIMEHeader, body io.Reader, depth int) error {
 	if e.parts++; e.parts > maxMIMEParts || depth > maxMIMEDepth {
 		return fmt.Errorf("it has more than %d parts or %d levels; send the files in one archive", maxMIMEParts, maxMIMEDepth)

@@ -11,6 +11,8 @@ import (
 	"triagebox/internal/report"
 )
 
+var bodyKeys = []string{"body", "description", "details", "vulnerabilityinformation", "text", "content"}
+
 // parseJSON recognises a document by its members.
 func parseJSON(doc *node, name string) []finding {
 	// Exports and API answers often wrap one report in a list or an envelope.
@@ -29,7 +31,13 @@ func parseJSON(doc *node, name string) []finding {
 	if findings, ok := shaped(doc); ok {
 		return findings
 	}
-	return only(parseAny(doc, formatJSON))
+	// The first line of an outline says nothing.
+	wordless := !slices.ContainsFunc(bodyKeys, func(key string) bool { return doc.get(key).text() != "" })
+	r := parseAny(doc, formatJSON)
+	if wordless && r.Title == "" && r.Body != "" {
+		r.Title = cmp.Or(baseName(name), "A report in JSON")
+	}
+	return only(r)
 }
 
 // recordReader knows the formats that need more than a row of shapes.
@@ -155,7 +163,7 @@ func parseAny(doc *node, format report.Format) *report.Report {
 	if body := doc.get("body"); body != nil && body.kind == '"' && body.value == "" {
 		doc.remove(body)
 	}
-	r.Body = doc.after(doc.take("body", "description", "details", "vulnerabilityinformation", "text", "content"))
+	r.Body = doc.after(doc.take(bodyKeys...))
 	return r
 }
 

@@ -52,8 +52,9 @@ func finish(raw report.Raw, r *report.Report, files []report.File) (_ *report.Re
 	if err := errors.Join(checkText(r), checkFiles(files)); err != nil {
 		return nil, nil, err
 	}
+	files, texts := readEnclosed(r, files, raw.AsArrived)
 	files = nameSafely(files)
-	if err := describeFiles(r, files, raw); err != nil {
+	if err := describeFiles(r, files, texts, raw); err != nil {
 		return nil, nil, err
 	}
 	tidy(r)

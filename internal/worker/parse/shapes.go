@@ -1,7 +1,8 @@
 package parse
 
 // shapes is tried in order. A body has only the finding's own words, with its code in blocks and each place on a
-// "Location:" line, so that no key or tag is taken for a name in the source. What the team decided, such as a
+// "Location:" line, so that no key or tag is taken for a name in the source. The lookup of names also knows
+// the "Dependency:" and "Rule:" lines. What the team decided, such as a
 // state or a bounty, is left out.
 var shapes = [...]shape{
 	{
@@ -29,6 +30,7 @@ var shapes = [...]shape{
 		id: "{ghsaid}", title: "{summary}", author: "{author.login}", url: "{htmlurl|permalink|^.htmlurl}",
 		body: []part{
 			{template: "{description}"}, {template: "Location: {^.dependency.manifestpath}"},
+			{template: "Dependency: {^.dependency.package.name}"},
 			{at: "vulnerabilities.vulnerablefunctions", template: "Function: `{}`"},
 			{
 				at:       "vulnerabilities.nodes|vulnerabilities",
@@ -43,7 +45,7 @@ var shapes = [...]shape{
 		body: []part{
 			{template: "{securityvulnerability.advisory.description}"}, {template: "Location: {vulnerablemanifestpath}"},
 			{at: "securityvulnerability", template: "Affected package: {package.name} {vulnerableversionrange}, fixed in {firstpatchedversion.identifier}"},
-			{template: "Installed: {vulnerablerequirements}"}, {template: "Severity: {securityvulnerability.severity}"},
+			{template: "Dependency: {securityvulnerability.package.name}"}, {template: "Installed: {vulnerablerequirements}"}, {template: "Severity: {securityvulnerability.severity}"},
 		},
 	},
 	{
@@ -93,6 +95,7 @@ var shapes = [...]shape{
 			{at: "location", template: "Location: {hostname}{path} with the parameter {param}"},
 			{at: "location.file.^", template: "Function: `{method}`"},
 			{template: "{rawsourcecodeextract|location.stacktracesnippet}", style: code}, {template: "{evidence.summary}", style: code},
+			{template: "Dependency: {location.dependency.package.name}"},
 			{at: "location.dependency", template: "Affected versions: {version} of {package.name} in {^.image}"},
 			{template: "Suggested: {solution}"}, {at: "identifiers", template: "Identifier: {name}"}, {template: "Severity: {severity}"},
 		},
@@ -105,8 +108,26 @@ var shapes = [...]shape{
 		id: "{vulnerabilityid|avdid|id|ruleid}", title: "{title|vulnerabilityid}", url: "{primaryurl}",
 		body: []part{
 			{template: "{message}"}, {template: "{description}"}, {template: "Location: {pkgpath|^.target}:{causemetadata.startline|startline}"},
-			{template: "{match}", style: code}, {template: "Affected versions: {installedversion} of {pkgname}, fixed in {fixedversion}"},
+			{template: "{match}", style: code}, {template: "Dependency: {pkgname}"},
+			{template: "Affected versions: {installedversion} of {pkgname}, fixed in {fixedversion}"},
 			{template: "Suggested: {resolution}"}, {at: "cweids", template: "Weakness: {}"}, {template: "Severity: {severity}"},
+		},
+	},
+	{
+		format: "trivy", marks: "report.scanner.name=Trivy report.vulnerabilities", findings: "report.vulnerabilities",
+		id: "{vulnerabilityid}", title: "{title|vulnerabilityid}", url: "{primarylink}",
+		body: []part{
+			{template: "{description}"}, {template: "Dependency: {resource}"},
+			{template: "Affected versions: {installedversion} of {resource}, fixed in {fixedversion}"},
+			{at: "^.artifact", template: "Image: {repository}:{tag}"}, {template: "Severity: {severity}"},
+		},
+	},
+	{
+		format: "semgrep", marks: "results errors results.checkid|paths.scanned", findings: "results",
+		title: "{checkid}",
+		body: []part{
+			{template: "{extra.message}"}, {template: "Location: {path}:{start.line}"}, {template: "{extra.lines}", style: code},
+			{template: "Rule: {checkid}"}, {at: "extra.metadata.cwe", template: "Weakness: {}"}, {template: "Severity: {extra.severity}"},
 		},
 	},
 	{
@@ -137,6 +158,6 @@ var shapes = [...]shape{
 const (
 	sarifPlace    = "{physicallocation.artifactlocation.uri}:{physicallocation.region.startline}"
 	sarifLocation = "Location: " + sarifPlace
-	githubAlerts  = "repository.vulnerabilityalerts.nodes|search.nodes.vulnerabilityalerts.nodes"
+	githubAlerts  = "repository.vulnerabilityalerts.nodes|search.nodes.vulnerabilityalerts.nodes|repository.search.nodes.vulnerabilityalerts.nodes"
 	zapInstances  = "instances.instance|instances"
 )
