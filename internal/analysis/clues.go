@@ -145,6 +145,9 @@ func (e *extraction) addCode(line string, at place) {
 		return
 	}
 	c := clue{kind: KindCode, text: line, names: names, needle: needle, block: at.block, stress: 1}
+	if at.block > 0 {
+		c.repository = e.linked
+	}
 	if at.block > 0 && at.voice != voiceSource {
 		c.doubt = "it may be the reporter's own code"
 	}
@@ -158,7 +161,7 @@ func isCommand(line string) bool {
 	first, _, _ := strings.Cut(line, " ")
 	return isMethod(first) || strings.HasSuffix(first, ":") || strings.HasPrefix(first, "==") ||
 		strings.HasPrefix(first, "/") || strings.Contains(first, "://") ||
-		slices.Contains([]string{"$", "#", "*", "curl", "wget", "gcc", "g++", "clang", "clang++", "goroutine", "Traceback"}, first)
+		slices.Contains([]string{"$", "#", "*", "curl", "wget", "gcc", "g++", "clang", "clang++", "(gdb)", "(lldb)", "goroutine", "Traceback"}, first)
 }
 
 // anchors returns the longest identifiers in s.

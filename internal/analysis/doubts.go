@@ -64,10 +64,10 @@ func (e *extraction) doubtSymbol(c clue, at place) string {
 	switch {
 	case at.denies():
 		return "the report says so itself"
-	case at.isLabelled() && !owned:
+	case at.isLabelled() && !owned && !at.follows(2, "env environment"):
 	case owned, strings.HasPrefix(name, "__") && !c.call, at.follows(2, "such like unlike") && !at.follows(3, labels):
 		return "it may be another project's"
-	case !c.call && among(strings.TrimRight(at.next, ".,)"), "cookie branch"):
+	case !c.call && among(strings.TrimRight(at.next, ".,)"), "cookie branch"), !c.call && at.follows(2, "env environment") && at.follows(1, "var variable"):
 		return "it may be a value"
 	case c.call || at.locates() || length > 3 && !among(first, ownWords):
 	case at.voice == voiceSteps:

@@ -61,6 +61,8 @@ type extraction struct {
 	// rules holds the words of a scanner's names for its checks, and dependency says that the finding is in another project.
 	rules      map[string]bool
 	dependency bool
+	// linked is the repository that the last line of prose links to, and that a block below it quotes.
+	linked string
 	// translates says that the report may not be in English.
 	translates bool
 	// own holds the names of the reporter's files, and of what the reporter's code defines.
@@ -153,7 +155,7 @@ func (e *extraction) readBlock(line reportLine) {
 		}
 		e.own[d.name] = e.own[d.name] || defines
 	case defines && line.voice == voiceSource && isCompound(d.name):
-		e.add(clue{kind: KindSymbol, text: d.name, names: []string{d.name}, stress: 1}, at)
+		e.add(clue{kind: KindSymbol, text: d.name, names: []string{d.name}, repository: e.linked, stress: 1}, at)
 		fallthrough
 	default:
 		e.addCode(code, at)

@@ -20,8 +20,7 @@ func (t *tracer) readEmbedded(line string) (rest, functions string) {
 		return line, ""
 	}
 	rest = strings.NewReplacer(`\n `, "  ", `\n#`, " #", `\n\t`, " ", `\nStack`, " Stack").Replace(line)
-	frames := embeddedFrame.get().FindAllString(rest, maxClaims)
-	if frames == nil {
+	if !embeddedFrame.matches(rest) {
 		return line, ""
 	}
 	if fault, _, ok := strings.Cut(rest, "Stack trace:"); ok && strings.Contains(fault, "Uncaught") {
@@ -33,11 +32,15 @@ func (t *tracer) readEmbedded(line string) (rest, functions string) {
 		rest = after
 	}
 	var names strings.Builder
-	for _, frame := range frames {
-		function, _ := t.read(frame, "")
+	rest = embeddedFrame.get().ReplaceAllStringFunc(rest, func(frame string) string {
+		function, ok := t.read(frame, "")
+		if !ok {
+			return frame
+		}
 		names.WriteString(function + " ")
-	}
-	return embeddedFrame.get().ReplaceAllString(rest, " "), names.String()
+		return " "
+	})
+	return rest, names.String()
 }
 
 // withoutTypes returns ns::f of "char const* ns::f<T>(int)" and of gdb's "f (n=1)".

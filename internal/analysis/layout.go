@@ -29,13 +29,16 @@ type reportLine struct {
 // headingMarks stand before a heading's words.
 const headingMarks = `[#*_\d. 【\p{So}\x{FE0F}]*`
 
+const sourceEndings = `(c|h|cc|cpp|cs|go|py|rb|js|ts|tsx|java|kt|php|rs)`
+
 // cues are the patterns by which a report's parts are told apart.
 var cues = struct{ own, source, advice, steps, heading, statement, program, pre, origin pattern }{
 	own: pattern{source: `(?i)\b(poc|proof.of.concept|exploit|reproduc|repro\b|steps|script\b|payload|harness|my\b|run\b|running|save|` +
 		`create|compile|build\b|setup|install|output|logs?\b|request|response|config|test\b|program\b|example|usage|` +
 		`fix\b|fixed|patch|mitigat|remediat|recommend|suggest|workaround|instead|should)`},
 	source: pattern{source: `(?i)\b((vulnerable|affected|relevant|offending|problematic|flawed|buggy|current|original) (code|function|line|method|snippet)|` +
-		`source\b|root cause|implementation|defined|lines? \d|\w\.(c|h|cc|cpp|cs|go|py|rb|js|ts|tsx|java|kt|php|rs)\b)`},
+		`source\b|root cause|implementation|defined|lines? \d|(in|from|of) \x60?[\w-]+\.` + sourceEndings + `\b|` +
+		`\w+\.` + sourceEndings + `[:#]L?\d)|\w/[\w-]+\.` + sourceEndings + `\b`},
 	advice: pattern{source: `(?i)^` + headingMarks + `((suggested|proposed|recommended|possible|potential|the|how to) )?` +
 		`(fix(es)?|patch(es)?|mitigations?|remediations?|recommendations?|workarounds?|solutions?)\b[\w /]{0,24}[*_]*(:|$)|` +
 		`^(to (fix|mitigate) (this|it)|(a|one|the)( \w+)? (fix|solution|mitigation) (could|would|might|is to))\b`},

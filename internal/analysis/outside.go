@@ -8,7 +8,7 @@ import (
 
 // This file recognises the names of a language and of other libraries, which prose uses to explain a flaw.
 const (
-	standardOwners = "os sys re io fs vm subprocess pickle marshal shutil tempfile tarfile zipfile urllib ast json yaml hashlib hmac random socket " +
+	standardOwners = "str dict os sys re io fs vm subprocess pickle marshal shutil tempfile tarfile zipfile urllib ast json yaml hashlib hmac random socket " +
 		"child_process crypto process filepath ioutil strconv strings bytes bufio fmt reflect runtime libc alloc " +
 		"Object Array String Number Math Date JSON Promise Reflect Proxy RegExp Symbol Buffer Function URL Kernel Marshal YAML Psych " +
 		"File FileUtils Dir IO URI CGI ERB Regexp Integer Hash Open3 Pathname SecureRandom Net Runtime Class Files Paths Arrays Thread " +
@@ -22,7 +22,7 @@ const (
 		"instance_eval public_send html_safe innerHTML outerHTML dangerouslySetInnerHTML localStorage sessionStorage postMessage " +
 		"XMLHttpRequest setTimeout parseInt toString valueOf hasOwnProperty encodeURIComponent decodeURIComponent SameSite HttpOnly " +
 		"ObjectInputStream readObject ProcessBuilder DocumentBuilder DocumentBuilderFactory SAXParser SAXParserFactory XMLReader XMLDecoder " +
-		"ClassLoader SecurityManager InitialContext StringBuilder BinaryFormatter XmlReader catch_unwind from_raw_parts"
+		"ClassLoader SecurityManager InitialContext StringBuilder format_map BinaryFormatter XmlReader catch_unwind from_raw_parts"
 	standardPrefixes = "SSL EVP BIO X509 RSA pthread sqlite3 mysqli preg mb O PROT AF SO SIZE INT UINT LONG PATH"
 )
 

@@ -143,6 +143,7 @@ func (e *extraction) addLink(link string, at place) string {
 		name, _, _ = strings.Cut(name, "?")
 		if isPathLike(name) || isOddPath(name) {
 			repository = path.Base(strings.TrimSuffix(repository, "/-"))
+			e.linked = repository
 			e.add(clue{kind: KindPath, text: file, path: name, line: line, repository: repository, stress: 1.5, guess: at.code}, at)
 		}
 		return ""

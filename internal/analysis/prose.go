@@ -37,6 +37,8 @@ func (e *extraction) readProse(at place) {
 	}
 	if line == "" {
 		e.sentence = nil
+	} else {
+		e.linked = ""
 	}
 	// Odd pieces are between backticks.
 	pieces := strings.Split(line, "`")
