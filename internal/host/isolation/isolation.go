@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -42,7 +43,7 @@ type Subject struct {
 	Spec sandbox.Spec
 	// Dummy is an empty directory that Config.HostUID owns. Scratch is one that no sandbox is given.
 	Dummy, Scratch string
-	// Rules waits until the gate's rules are loaded. The probe's sandbox starts meanwhile, but gets no plan.
+	// Rules waits until the gate serves and its rules are loaded. The probe's sandbox starts meanwhile, but gets no plan.
 	Rules func() (gate.Rules, error)
 	// Env is what the host gives a job, with the probe permit's token. JobEnv is what the real job will
 	// get: it is checked on the host and never goes to the probe.
@@ -53,7 +54,7 @@ type Subject struct {
 	ReportID string
 	// Secrets are the job's and the probe permit's. Neither they nor anything made from them goes inside.
 	Secrets []string
-	// Worker has answered a request, and so has confined itself.
+	// Worker has answered a request once Rules returns, and so has confined itself.
 	Worker *confine.Process
 	// Records drains the gate and returns the probe's records, oldest first.
 	Records func() ([]audit.Record, error)
@@ -70,19 +71,21 @@ func Run(ctx context.Context, s Subject) ([]audit.Check, error) {
 	evidence, gathered := io.Pipe()
 	defer plans.Close()
 	// It is checked in place of the job's other couriers, so it has their rights.
-	courier, err := errand.Start(judgemsg.Judge, errand.Options{Rights: confine.Rights{Network: true}, Job: s.Config.Name, In: evidence, Out: planned})
-	if err != nil {
-		return nil, err
-	}
+	options := errand.Options{Rights: confine.Rights{Network: true}, Job: s.Config.Name, In: evidence, Out: planned}
+	var courier atomic.Pointer[confine.Process]
 	var checks []audit.Check
 	var judged errgroup.Group
-	judged.Go(func() (err error) {
-		checks, err = courier.Run(ctx, setup)
+	judged.Go(func() error {
+		c, err := errand.Start(judgemsg.Judge, options)
+		if err == nil {
+			courier.Store(c.Process())
+			checks, err = c.Run(ctx, setup)
+		}
 		planned.CloseWithError(err)
 		evidence.Close()
 		return err
 	})
-	seen, err := s.gather(ctx, setup, courier.Process(), func() ([]byte, error) {
+	seen, err := s.gather(ctx, setup, courier.Load, func() ([]byte, error) {
 		return bufio.NewReader(io.LimitReader(plans, maxProbeOutput)).ReadBytes('\n')
 	})
 	if _, rulesErr := s.Rules(); rulesErr != nil {
@@ -94,8 +97,10 @@ func Run(ctx context.Context, s Subject) ([]audit.Check, error) {
 	}
 	gathered.Close()
 	plans.Close()
-	judgeErr := judged.Wait()
-	return checks, cmp.Or(err, judgeErr)
+	if judgeErr := judged.Wait(); err == nil || courier.Load() == nil {
+		err = judgeErr
+	}
+	return checks, err
 }
 
 func targets(mounts []sandbox.Mount, all ...string) []string {
@@ -105,7 +110,7 @@ func targets(mounts []sandbox.Mount, all ...string) []string {
 	return all
 }
 
-func (s Subject) gather(ctx context.Context, setup judgemsg.Setup, courier *confine.Process, plan func() ([]byte, error)) (seen judgemsg.Seen, err error) {
+func (s Subject) gather(ctx context.Context, setup judgemsg.Setup, courier func() *confine.Process, plan func() ([]byte, error)) (seen judgemsg.Seen, err error) {
 	seen.Now, seen.Kernel = time.Now(), inspect.RunningKernel()
 	// Both files are open to anyone, so that their own modes are not what protects them.
 	dummy := filepath.Join(s.Dummy, judgemsg.DummyName)
@@ -131,7 +136,7 @@ func (s Subject) gather(ctx context.Context, setup judgemsg.Setup, courier *conf
 	}
 	namespace, gone := os.Readlink(step + "/ns/mnt") // a zombie has none
 	seen.Survived = gone == nil && namespace == seen.Step.Namespaces["mnt"]
-	seen.Roles = [2]judgemsg.Role{observeRole("worker", s.Worker, setup.Decoy), observeRole("courier", courier, setup.Decoy)}
+	seen.Roles = [2]judgemsg.Role{observeRole("worker", s.Worker, setup.Decoy), observeRole("courier", courier(), setup.Decoy)}
 	seen.Search = s.search(strings.Split(process, "\x00"), seen.Report)
 	rules, _ := s.Rules() // the probe has waited for them
 	seen.IPv4, seen.IPv6 = rules.IPv4, rules.IPv6

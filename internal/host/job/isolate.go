@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -78,10 +79,6 @@ func (p *planned) isolate(ctx context.Context) (*isolated, error) {
 	}
 	if err == nil {
 		i.layers = i.newMaker()
-		repository.Prepare()
-		if p.tracker != nil {
-			p.tracker.PrepareFetch() // the probes leave a processor idle
-		}
 		err = i.prove(ctx)
 	}
 	if err != nil {
@@ -135,13 +132,19 @@ func (i *isolated) prove(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := ask(ctx, i.worker, workermsg.Open, permit); err != nil {
-		return err
-	}
+	ready := sync.OnceValues(func() (gate.Rules, error) {
+		if _, err := ask(ctx, i.worker, workermsg.Open, permit); err != nil {
+			return gate.Rules{}, err
+		}
+		if i.repository.Prepare(); i.tracker != nil { // the probes leave a processor idle
+			i.tracker.PrepareFetch()
+		}
+		return i.gate.Loaded()
+	})
 	dummy := i.dir.Path(dummyDir)
 	checks, err := isolation.Run(ctx, isolation.Subject{
 		Policy: i.policy, Host: i.host, Config: i.sandboxConfig(), Spec: i.scriptSpec(i.layers.Bare(dummy), dummy, dummy),
-		Dummy: dummy, Scratch: i.dir.Path(scratchDir), Rules: i.gate.Loaded,
+		Dummy: dummy, Scratch: i.dir.Path(scratchDir), Rules: ready,
 		Env: i.hostEnv(permit), JobEnv: i.jobEnv(), Token: permit.Token, Expires: permit.Expires,
 		ReportID: permit.ReportID, Secrets: slices.Concat(i.secrets, credentials(permit)), Worker: i.worker.process,
 		Records: func() ([]audit.Record, error) {

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"triagebox/internal/courier/couriermsg"
+	"triagebox/internal/host/errand"
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
 	"triagebox/internal/worker/workermsg"
@@ -85,6 +87,11 @@ func (s *service) keep(_ context.Context, a workermsg.Advisory, _ io.Writer) (no
 	a.Verdict, a.Severity, a.Summary = text.Line(a.Verdict, 32), text.Line(a.Severity, 32), text.Line(a.Summary, 2000)
 	for _, line := range []*string{&a.Top.Headline, &a.Top.Ref, &a.Top.Severity, &a.Top.Reason, &a.Top.Checks, &a.Top.NextStep} {
 		*line = text.Line(*line, 1000)
+	}
+	if s.journal.advisory == nil { // the first one says that the job is about to end
+		if errand.Prepare(couriermsg.DrawPage, errand.Options{Job: s.dir.Name()}); s.tracker != nil {
+			s.tracker.PrepareEnd()
+		}
 	}
 	s.journal.advisory = &a
 	if err := s.checkpoint(); err != nil {

@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
-	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/dossier"
-	"triagebox/internal/host/errand"
 	"triagebox/internal/host/isolation"
 	"triagebox/internal/inside"
 	"triagebox/internal/secret"
@@ -36,10 +34,6 @@ func (l *loaded) triage(ctx context.Context, step Step) error {
 		return err
 	}
 	used, scriptErr, err := l.runScript(ctx, step)
-	if l.tracker != nil {
-		l.tracker.PrepareEnd()
-	}
-	errand.Prepare(couriermsg.DrawPage, errand.Options{Job: l.dir.Name()})
 	l.tally(used)
 	// A script that fails after its submission was accepted still has an advisory worth reading.
 	err = cmp.Or(l.checkRules(ctx), context.Cause(ctx), err)
