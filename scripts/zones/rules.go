@@ -80,6 +80,9 @@ func (t tree) faults() (faults []string) {
 				if other := zoneOf(imported); t[imported].own && !slices.Contains(allowed, other) {
 					faults = append(faults, fmt.Sprintf("%s (%s) imports %s (%s)", path, z.name, imported, other))
 				}
+				if imported == "html/template" || imported == "text/template" {
+					faults = append(faults, fmt.Sprintf("%s imports %s, which keeps the linker from dropping unused methods", path, imported))
+				}
 			}
 		}
 	}

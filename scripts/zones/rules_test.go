@@ -34,6 +34,7 @@ func TestEveryRuleCanFail(t *testing.T) {
 		{"internal/host/gate", "executor", "only the stage commands"},
 		{"internal/text", "archive/tar", "the parser archive/tar"},
 		{"internal/host/gate", "internal/advisory", "the parser internal/advisory"},
+		{"internal/courier/page", "html/template", "keeps the linker"},
 		{"internal/worker/proxy", "internal/host/gate", "(worker) imports"},
 		{"internal/courier/gitlab", "internal/worker/proxy", "(courier) imports"},
 		{"internal/guest/agent", "internal/courier/gitlab", "(guest) imports"},
