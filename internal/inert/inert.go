@@ -15,11 +15,21 @@ import (
 	"triagebox/internal/text"
 )
 
+// Hidden says whether a reader would not see r, though a program or a model does. The two selectors that
+// choose an emoji's style are too common to count.
+func Hidden(r rune) bool {
+	if r <= unicode.MaxASCII {
+		return unicode.IsControl(r) && r != '\n' && r != '\t'
+	}
+	return r != 0xfe0e && r != 0xfe0f &&
+		unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
 // visible spells out the characters that could hide text, reorder it or start a line.
 func visible(s string) string {
 	var out strings.Builder
 	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
-		if r == '\n' || r == '\t' || unicode.IsGraphic(r) && !text.Hidden(r) {
+		if r == '\n' || r == '\t' || unicode.IsGraphic(r) && !Hidden(r) {
 			out.WriteRune(r)
 		} else {
 			fmt.Fprintf(&out, "<U+%04X>", r)

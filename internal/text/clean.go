@@ -49,16 +49,6 @@ func clean(s string, colour bool) string {
 	return out.String()
 }
 
-// Hidden says whether a reader would not see r, though a program or a model does. The two selectors that
-// choose an emoji's style are too common to count.
-func Hidden(r rune) bool {
-	if r <= unicode.MaxASCII {
-		return unicode.IsControl(r) && r != '\n' && r != '\t'
-	}
-	return r != 0xfe0e && r != 0xfe0f &&
-		unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-}
-
 const escape = 0x1b
 
 func disruptive(r rune) bool {

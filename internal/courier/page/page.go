@@ -16,6 +16,7 @@ import (
 
 	"triagebox/internal/courier/markup"
 	"triagebox/internal/dossier"
+	"triagebox/internal/inert"
 	"triagebox/internal/text"
 )
 
@@ -48,7 +49,7 @@ func reveal(html []byte) []byte {
 	for len(html) > 0 {
 		r, size := utf8.DecodeRune(html)
 		html = html[size:]
-		if text.Hidden(r) {
+		if inert.Hidden(r) {
 			out = fmt.Appendf(out, "[U+%04X]", r)
 		} else {
 			out = utf8.AppendRune(out, r)

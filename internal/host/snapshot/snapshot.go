@@ -60,9 +60,8 @@ type Repository struct {
 
 	turn sync.Mutex
 	// uid is that of its couriers, which share Scratch.
-	uid      int
-	earlyErr error
-	early    *call[couriermsg.SnapshotRequest, Info]
+	uid   int
+	early *call[couriermsg.SnapshotRequest, Info]
 
 	treesTurn sync.Mutex
 	trees     []Tree
@@ -75,7 +74,7 @@ func (r *Repository) Prepare() {
 	r.turn.Lock()
 	go func() {
 		defer r.turn.Unlock()
-		r.early, r.earlyErr = start(r, couriermsg.Snapshot, r.needsGit(r.Ref), nil)
+		r.early, _ = start(r, couriermsg.Snapshot, r.needsGit(r.Ref), nil) // Take meets the error again
 	}()
 }
 

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"triagebox/internal/report"
-	"triagebox/internal/text"
+	"triagebox/internal/inert"
 )
 
 const (
@@ -73,7 +73,7 @@ func hiddenRunes(s string) (count, first int, kinds []string) {
 const pageBreak, nonJoiner, joiner, textStyle, emojiStyle = '\f', 0x200c, 0x200d, 0xfe0e, 0xfe0f
 
 func isHidden(r rune) bool {
-	return text.Hidden(r) && r != pageBreak || r == textStyle || r == emojiStyle
+	return inert.Hidden(r) && r != pageBreak || r == textStyle || r == emojiStyle
 }
 
 // onlyShapes reports whether r only shapes the visible character before it, as
