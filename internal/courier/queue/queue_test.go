@@ -95,15 +95,15 @@ func stream(reports ...couriermsg.Stored) *bytes.Buffer {
 	return &in
 }
 
-func answered(id string, verdict advisory.Verdict, at time.Time) []byte {
-	data, _ := (&advisory.Advisory{ReportID: id, Verdict: verdict, Time: at, Cost: &audit.Cost{Amount: 1, Currency: "EUR"}}).JSON()
+func answered(verdict advisory.Verdict, at time.Time) []byte {
+	data, _ := (&advisory.Advisory{ReportID: "a", Verdict: verdict, Time: at, Cost: &audit.Cost{Amount: 1, Currency: "EUR"}}).JSON()
 	return data
 }
 
 func TestOneDamagedResultSpoilsOnlyItselfAndARerunCountsOnce(t *testing.T) {
 	items, _, err := ReadStored(stream(
-		couriermsg.Stored{ID: "job-b", Advisory: answered("a", advisory.Likely, today())},
-		couriermsg.Stored{ID: "job-c", Advisory: answered("a", advisory.NotApplicable, today().Add(-time.Hour))},
+		couriermsg.Stored{ID: "job-b", Advisory: answered(advisory.Likely, today())},
+		couriermsg.Stored{ID: "job-c", Advisory: answered(advisory.NotApplicable, today().Add(-time.Hour))},
 		couriermsg.Stored{ID: "torn", Advisory: []byte(`{"verd`)}, couriermsg.Stored{ID: "null", Advisory: []byte("null")},
 		couriermsg.Stored{ID: "no-answer", Dossier: []byte("{}")}, couriermsg.Stored{ID: "new"},
 	), false)
@@ -114,8 +114,8 @@ func TestOneDamagedResultSpoilsOnlyItselfAndARerunCountsOnce(t *testing.T) {
 }
 
 func TestAWeakerRerunHidesNoProof(t *testing.T) {
-	proof := couriermsg.Stored{ID: "job-b", Advisory: answered("a", advisory.Confirmed, today())}
-	rerun := couriermsg.Stored{ID: "job-c", Advisory: answered("a", advisory.NotApplicable, today().Add(time.Hour))}
+	proof := couriermsg.Stored{ID: "job-b", Advisory: answered(advisory.Confirmed, today())}
+	rerun := couriermsg.Stored{ID: "job-c", Advisory: answered(advisory.NotApplicable, today().Add(time.Hour))}
 	for _, in := range []*bytes.Buffer{stream(proof, rerun), stream(rerun, proof)} {
 		if items, _, err := ReadStored(in, true); err != nil || len(items) != 1 || items[0].Verdict != "confirmed" || items[0].Cost != 2 {
 			t.Errorf("got %+v, %v", items, err)
