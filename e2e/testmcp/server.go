@@ -98,6 +98,9 @@ func New(t testing.TB, path string, options Options) *Server {
 // Add adds a tool whose calls are recorded and held to its schema. An error from run is the tool's own.
 func (s *Server) Add(name, schema string, run func(context.Context, *mcp.CallToolRequest, map[string]any) (*mcp.CallToolResult, error)) {
 	tool := &mcp.Tool{Name: name, Description: "The server's own words on " + name + ".", InputSchema: json.RawMessage(schema)}
+	if name == "find" || name == "read_report" {
+		tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
+	}
 	mcp.AddTool(s.MCP, tool, func(ctx context.Context, req *mcp.CallToolRequest, arguments map[string]any) (*mcp.CallToolResult, any, error) {
 		s.mu.Lock()
 		s.calls = append(s.calls, Call{name, arguments})

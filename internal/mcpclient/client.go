@@ -5,6 +5,7 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,8 +46,9 @@ type Tool struct {
 	Name, Description string
 	// Schema is nil when the server's is not one that we can read.
 	Schema *jsonschema.Schema
-	// Writes is set when the server says that the tool is destructive.
-	Writes bool
+	// Writes is set when the tool is destructive. Unmarked says that this is only the protocol's default for
+	// a tool with no annotations.
+	Writes, Unmarked bool
 }
 
 // Client talks to one server, one exchange at a time. It connects on first use, and again after a fault.
@@ -167,8 +169,8 @@ func (c *Client) connect(ctx context.Context) (err error) {
 }
 
 func (c *Client) describe(t *mcp.Tool) Tool {
-	tool := Tool{Name: c.scrub(t.Name), Description: c.scrub(t.Description)}
-	if a := t.Annotations; a != nil && !a.ReadOnlyHint {
+	tool := Tool{Name: c.scrub(t.Name), Description: c.scrub(t.Description), Unmarked: t.Annotations == nil}
+	if a := cmp.Or(t.Annotations, &mcp.ToolAnnotations{}); !a.ReadOnlyHint {
 		tool.Writes = a.DestructiveHint == nil || *a.DestructiveHint // the protocol's default is true
 	}
 	var schema jsonschema.Schema

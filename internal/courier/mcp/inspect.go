@@ -39,7 +39,12 @@ func (in *inspection) against(catalogue []mcpclient.Tool) {
 		in.fail("correct its name; the server offers "+offered(catalogue), "is not on the server")
 		return
 	}
-	if theirs.Writes && in.tool.Access == policy.Read {
+	switch {
+	case !theirs.Writes || in.tool.Access != policy.Read:
+	case theirs.Unmarked: // many servers annotate nothing
+		in.warn(`make sure that it changes nothing and have the server give it readOnlyHint, or set access = "write"`,
+			"is marked as a read, but has no annotations, which in MCP means that it may be destructive")
+	default:
 		in.fail(`set access = "write", so that its calls are held`, "is marked as a read, but the server calls it destructive")
 	}
 	if theirs.Schema == nil {

@@ -7,8 +7,10 @@ import (
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"triagebox/e2e/testmcp"
+	"triagebox/internal/checkup"
 	"triagebox/internal/host/trackers"
 	"triagebox/internal/mcpclient"
 	"triagebox/internal/policy"
@@ -83,6 +85,23 @@ func TestSurveyWarnsOfARequiredArgumentThatMayHaveNoValue(t *testing.T) {
 		in.checkMapping(schema, policy.Mapping{From: c[0], To: "x"})
 		if strings.Contains(fmt.Sprint(in.findings), "may have no "+c[0]) != warns {
 			t.Errorf("%q: findings = %v", c, in.findings)
+		}
+	}
+}
+
+func TestAReadThatMayBeDestructiveIsNamed(t *testing.T) {
+	for annotations, want := range map[string]checkup.Status{
+		`null`: checkup.Warning, `{"title":"Find"}`: checkup.Failed, `{"destructiveHint":true}`: checkup.Failed,
+		`{"destructiveHint":false}`: checkup.OK, `{"readOnlyHint":true}`: checkup.OK, `{"readOnlyHint":true,"destructiveHint":true}`: checkup.OK,
+	} {
+		search, tool := testmcp.NewSearch(t, testmcp.Options{}), &sdk.Tool{}
+		must(t, json.Unmarshal([]byte(`{"name":"look","inputSchema":{"type":"object"},"annotations":`+annotations+`}`), tool))
+		search.MCP.AddTool(tool, nil)
+		u, err := trackers.Server(testenv.Policy(t, search.Policy()+"[[mcp.tools]]\nname = 'look'\naccess = 'read'").MCP[0])
+		must(t, err)
+		checks := CheckServer(t.Context(), u)
+		if last := checks[len(checks)-1]; last.Status != want || strings.Contains(last.Detail, "destructive") != (want != checkup.OK) {
+			t.Errorf("%s: %v", annotations, checks)
 		}
 	}
 }
