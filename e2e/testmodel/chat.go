@@ -6,7 +6,8 @@ func chatReply(r Request, t Turn) reply {
 	completion := func(kind string, choices ...object) object {
 		return object{
 			"id": fmt.Sprintf("chatcmpl-%d", r.Index), "object": kind, "created": 1, "model": r.Model,
-			"choices": append([]object{}, choices...),
+			"system_fingerprint": map[bool]string{false: "fp_1", true: "fp_ollama"}[r.ollama],
+			"choices":            append([]object{}, choices...),
 		}
 	}
 	chunk := func(delta object, finish any) event {

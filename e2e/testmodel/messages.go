@@ -2,12 +2,11 @@ package testmodel
 
 import (
 	"encoding/json"
-	"fmt"
 )
 
 func messagesReply(r Request, t Turn) reply {
 	message := object{
-		"id": fmt.Sprintf("msg_%d", r.Index), "type": "message", "role": "assistant", "model": r.Model,
+		"id": r.id("msg_%d", "msg_%024x"), "type": "message", "role": "assistant", "model": r.Model,
 		"content": []object{}, "stop_reason": nil, "stop_sequence": nil,
 	}
 	usage := object{

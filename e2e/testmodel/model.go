@@ -98,6 +98,15 @@ type Model struct {
 	requests []Request
 	// opinions answer the built-in agent's second look.
 	opinions []Turn
+	// window is set when the model poses as Ollama.
+	window int
+}
+
+// PoseAsOllama gives replies Ollama's marks, and has /api/ps tell that window. It cuts nothing by itself.
+func (m *Model) PoseAsOllama(window int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.window = window
 }
 
 // OpinionTool is the tool that ends the built-in agent's second look.
@@ -148,7 +157,11 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *Model) next(r Request) (Request, Turn) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r.Index = len(m.requests)
+	r.Index, r.ollama = len(m.requests), m.window > 0
+	if r.ollama && r.Path == "/api/ps" { // it takes no turn
+		loaded := object{"models": []object{{"name": Name + ":latest", "context_length": m.window}}}
+		return r, Turn{Handler: func(w http.ResponseWriter, _ *http.Request) { send(w, marshal(loaded)) }}
+	}
 	m.requests = append(m.requests, r)
 	script := &m.turns
 	switch {

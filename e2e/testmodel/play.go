@@ -121,3 +121,11 @@ func halves(s string) []string {
 	}
 	return []string{s[:middle], s[middle:]}
 }
+
+// id names a reply in the usual format, or in Ollama's.
+func (r Request) id(usual, ollama string) string {
+	if r.ollama {
+		return fmt.Sprintf(ollama, r.Index)
+	}
+	return fmt.Sprintf(usual, r.Index)
+}

@@ -38,7 +38,7 @@ type Request struct {
 	// Results holds every tool result in the history, oldest first.
 	Results []Result
 
-	wantsUsage bool
+	wantsUsage, ollama bool
 }
 
 // Result is what a tool returned.

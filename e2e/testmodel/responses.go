@@ -78,7 +78,7 @@ func (s *responseStream) addCall(call Call) {
 
 func responsesReply(r Request, t Turn) reply {
 	response := object{
-		"id": fmt.Sprintf("resp_%d", r.Index), "object": "response", "created_at": 1, "model": r.Model,
+		"id": r.id("resp_%048x", "resp_%d"), "object": "response", "created_at": 1, "model": r.Model,
 		"status": "in_progress", "output": []object{}, "error": nil, "usage": nil,
 	}
 	s := responseStream{output: []object{}}

@@ -44,6 +44,7 @@ type job struct {
 	agent, fallback string
 	// opinions are the turns of the second look.
 	turns, opinions []testmodel.Turn
+	ollamaWindow    int
 
 	variables       []string
 	model           *testmodel.Server
@@ -90,6 +91,7 @@ func (j *job) grant(t testing.TB) proxy.Grant {
 	must(t, err)
 	j.model, j.receiver = testmodel.Start(t, j.turns...), submission.NewReceiver(os.DirFS(j.source), parsed.ID)
 	j.model.SecondLook(j.opinions...)
+	j.model.PoseAsOllama(j.ollamaWindow)
 	grant := proxy.Grant{Token: secret.NewToken(), Expires: time.Now().Add(time.Hour), Audit: j.record}
 	config := tools.Config{ReportID: parsed.ID, Report: data, Receiver: j.receiver, Audit: j.record}
 	if j.api != "" {

@@ -52,6 +52,35 @@ func TestAPromptThatWasCutIsNeverTriaged(t *testing.T) {
 	}
 }
 
+// Dense output has so many more tokens than it seems to that the count still looks whole without the report.
+func TestOllamaCannotDropAShortReportUnseen(t *testing.T) {
+	const report, plainTurns = 300, 3
+	digits := testmodel.Use("run_command", `{"command":"yes 7 | tr -d '\\n' | head -c 5000"}`)
+	for _, window := range []int64{11_000, 16_000, 20_000} {
+		eachAPI(t, func(t *testing.T, api string) {
+			j := &job{api: api, ollamaWindow: int(window), policy: "max_output_tokens = 500\n"}
+			j.turns = turns{testmodel.Always(func(r testmodel.Request) turn {
+				next, tokens := digits, tokensOf(r)+int64(bytes.Count(r.Body, []byte("7777")))*3
+				switch {
+				case tokens > window && len(r.Results) == 0:
+					tokens = window
+				case tokens > window:
+					next, tokens = submit(strings.Replace(dismiss, "It is escaped.", "From a cut prompt.", 1)), min(tokens-report, window-100)
+				case r.Index > 12:
+					next = submit(dismiss)
+				case r.Index < plainTurns && window > 11_000:
+					next = bulk()
+				}
+				next.Usage = testmodel.Usage{Input: tokens, Output: 10}
+				return next
+			})}
+			if s := j.submitted(t); s.Summary != "It is escaped." {
+				t.Errorf("a window of %d gives %q\n%s", window, s.Summary, &j.log)
+			}
+		})
+	}
+}
+
 func TestAWindowThatHoldsNoTriageNamesTheSetting(t *testing.T) {
 	for name, answer := range map[string]turn{
 		"silently": {Calls: submit(dismiss).Calls, Usage: testmodel.Usage{Input: 4096, Output: 9}},

@@ -22,9 +22,15 @@ const raiseWindow = "give the server a window of 32000 tokens or more (" + infer
 func (s *session) askWithinWindow(ctx context.Context) (*reply, error) {
 	const mostTries = 8
 	for tries := 1; ; tries++ {
+		if s.talk.mayExceed(s.toldWindow()) {
+			s.say("Shortened the conversation, so that the server can't cut it.")
+			s.talk.fold()
+		}
 		r, err := s.askOnce(ctx)
 		if err == nil {
-			s.narrow(s.toldWindow())
+			if s.narrow(s.toldWindow()); s.talk.mayExceed(s.toldWindow()) {
+				continue // the window came only with this reply
+			}
 			return r, nil
 		}
 		if classify(err) != overWindow {
@@ -33,7 +39,7 @@ func (s *session) askWithinWindow(ctx context.Context) (*reply, error) {
 		before := s.talk.used()
 		if s.narrow(windowIn(err)) {
 			s.talk.fold()
-		} else if tries == mostTries || !s.talk.shrink(2) {
+		} else if tries >= mostTries || !s.talk.shrink(2) {
 			return nil, smallWindow{err}
 		}
 		if s.talk.used() < before {
@@ -79,6 +85,16 @@ func (s *session) checkWhole(r *reply) error {
 type count struct {
 	tokens    int64
 	exchanges int
+}
+
+// mayExceed reports whether the prompt would be over the window if each byte since the last count were a
+// token. No count shows that a short report was dropped from before dense output, so such a prompt is not sent.
+func (c *conversation) mayExceed(window int) bool {
+	most := int(c.counted.tokens)
+	for _, e := range c.history[c.counted.exchanges:] {
+		most += e.size()
+	}
+	return window > 0 && c.counted.tokens > 0 && most > window
 }
 
 // leastTokens is the fewest that the prompt can have, going by the last count, or 0 if there is none.

@@ -75,6 +75,7 @@ func (r *reply) readMessage(v jsontree.Value, final bool) {
 
 // readResponse reads the end of a reply of the Responses API.
 func (r *reply) readResponse(v jsontree.Value) {
+	r.fromOllama = ollamaID().Match(v.Get("id").Bytes())
 	r.readFailure(v)
 	for item := range v.Get("output").Children() {
 		for part := range item.Get("content").Children() {

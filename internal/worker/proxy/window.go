@@ -40,10 +40,12 @@ func (w *window) isCut(read, size int64, least func() int64) bool {
 	at := func(limit int64) bool { return read <= limit && read >= limit-spare }
 	// A window that an admin has set is a round number. Smaller round counts may be a gateway's placeholders.
 	round := read > 5000 && (at((read+spare)/1000*1000) || at((read+spare)/1024*1024))
+	// Ollama after 0.24 cuts a message that is too long to half its window, and half of the few tokens that it always keeps.
+	halved := read >= w.told/2 && read <= w.told/2+spare+1 && read < size/4
 	switch {
 	case read < inference.LeastWindow:
 		return false
-	case at(w.told), at(w.cutAt) && read < size,
+	case at(w.told), halved, at(w.cutAt) && read < size,
 		!w.whole && at(1<<bits.Len64(uint64(read-1))) && read < size/2, // windows are powers of two, unless they are set
 		read < size/inference.BytesPerToken && (!w.whole && round || read < least()):
 		w.cutAt = read
@@ -86,7 +88,8 @@ func (c *call) cutPrompt(ctx context.Context) *providerError {
 
 const ollamaPort = ":11434"
 
-var ollamaID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^msg_[0-9a-f]{24}$`) })
+// ollamaID knows Ollama on any port by the id of a reply, on the Messages and Responses APIs.
+var ollamaID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(msg_[0-9a-f]{24}|resp_[0-9]{1,6})$`) })
 
 // askWindow asks Ollama, once, which window it loaded the model with. Other servers name theirs when they
 // refuse a prompt.

@@ -78,6 +78,24 @@ func TestOllamaIsAskedForItsWindowOnce(t *testing.T) {
 	}
 }
 
+func TestOllamaIsKnownOnEachAPIAndAnyPort(t *testing.T) {
+	const window = 18_432
+	code := strings.Repeat("   (a[]   ==  b[]) { n += n; }\n    ", 2000)
+	eachAPI(t, func(t *testing.T, a api) {
+		for _, stream := range []bool{false, true} {
+			for count, cut := range map[int64]bool{window: true, window/2 + 3: true, window/2 + 9: false, window - 9: false} {
+				g := start(t, a, "", testmodel.Turn{Usage: testmodel.Usage{Input: 3000}}, testmodel.Turn{Usage: testmodel.Usage{Input: count}})
+				g.model.PoseAsOllama(window)
+				g.post(prompt(a, "hi", stream))
+				got := g.post(prompt(a, code, stream))
+				if got.header.Get(inference.HeaderWindow) != "18432" || strings.Contains(got.body, "maximum context length is 18432") != cut {
+					t.Errorf("%d tokens, stream %v: %v\n%s", count, stream, got.header, got.body)
+				}
+			}
+		}
+	})
+}
+
 func TestTheAddressesOfAzureAndBedrock(t *testing.T) {
 	for _, c := range []struct {
 		api                   api
