@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -38,11 +39,12 @@ func countingUpTo(window int64) testmodel.Turn {
 func TestDoctorRehearsesATriage(t *testing.T) {
 	t.Parallel()
 	const key = "real-model-key"
-	model := testmodel.Start(t, countingUpTo(32_000))
+	hangUp := testmodel.Turn{Handler: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }}
+	model := testmodel.Start(t, hangUp, countingUpTo(32_000))
 	h := newHost(t, model.Policy("openai"), "agent.context_window = 32_000")
 	h.configure(fmt.Sprintf("inference.key_file = %q", h.file("model.key", key)))
 	contains(t, h.modelCheck(), "ok ", "made a tool call", "it read all")
-	sent := model.Requests()
+	sent := model.Requests()[1:]
 	if len(sent) != 3 || len(sent[2].Body)/4 < 20_000 || sent[2].MaxTokens != 8000 {
 		t.Fatalf("%d requests, the last of %d bytes", len(sent), len(sent[len(sent)-1].Body))
 	}

@@ -50,11 +50,20 @@ func (t *triage) rehearse(ctx context.Context, long bool, stdout io.Writer) erro
 	return t.submitOwn(ctx, t.fromAnalysis("This was a rehearsal by `triagebox doctor`."))
 }
 
+// askTwice gets past a lost connection, as a triage would: llama.cpp closes one just as it is used again.
+func (v *investigation) askTwice(ctx context.Context) (*reply, error) {
+	r, err := v.askOnce(ctx)
+	if e, ok := errors.AsType[*serverError](err); ok && e.status == http.StatusBadGateway && classify(err) == transient {
+		return v.askOnce(ctx)
+	}
+	return r, err
+}
+
 const needsTools = "choose a model that supports tools; llama.cpp also needs --jinja, and vLLM --enable-auto-tool-choice and --tool-call-parser"
 
 // rehearseFirstTurn doesn't force a call: the agent never does, and a server can support the one without the other.
 func (v *investigation) rehearseFirstTurn(ctx context.Context) inference.Finding {
-	r, err := v.askOnce(ctx)
+	r, err := v.askTwice(ctx)
 	if err != nil {
 		return v.finding("the agent's first request", err)
 	}
@@ -68,7 +77,7 @@ func (v *investigation) rehearseFirstTurn(ctx context.Context) inference.Finding
 }
 
 func (v *investigation) rehearseLastTurn(ctx context.Context) inference.Finding {
-	r, err := v.askOnce(ctx)
+	r, err := v.askTwice(ctx)
 	if err != nil {
 		return v.finding("a second turn, with a tool's result", err)
 	}
@@ -86,7 +95,7 @@ func (v *investigation) rehearseFullWindow(ctx context.Context) inference.Findin
 	// The model's own call stays, since a provider may have signed it. Only its result grows.
 	c.history[0].results[0].text += "\n" + filler
 	c.counted.exchanges = 0
-	r, err := v.askOnce(ctx)
+	r, err := v.askTwice(ctx)
 	switch {
 	case classify(err) == overBudget:
 		return inference.Finding{Detail: "a full window was not tried: " + err.Error(), Fix: "raise that budget, or lower agent.context_window", Warning: true}
