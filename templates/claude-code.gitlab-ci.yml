@@ -1,5 +1,6 @@
 # Claude Code as the triage agent. It needs a policy with api = "anthropic", and an image or mounts that
 # hold claude and bash. See docs/own-agent.md.
+# A trigger also runs the project's other jobs, a deploy included: triage.gitlab-ci.yml shows how to keep them out.
 triage:
   tags: [triagebox]
   inherit:

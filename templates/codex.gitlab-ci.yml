@@ -1,5 +1,6 @@
 # Codex as the triage agent. It needs a policy with api = "openai" for a server that speaks the Responses
 # API, and an image or mounts that hold codex. See docs/own-agent.md.
+# A trigger also runs the project's other jobs, a deploy included: triage.gitlab-ci.yml shows how to keep them out.
 triage:
   tags: [triagebox]
   inherit:

@@ -84,6 +84,18 @@ func TestGitLab(t *testing.T) {
 	expect(t, e, Failed, "private CA", steps...)
 }
 
+func TestOtherJobsInATriggersPipeline(t *testing.T) {
+	gl := testgitlab.New(t)
+	app := gl.Project("team/app")
+	app.Configure(testgitlab.Settings{Visibility: "private", BuildsAccessLevel: "enabled"})
+	app.Commit(testgitlab.Files{".gitlab-ci.yml": "include: triage.gitlab-ci.yml\ndeploy: {script: [make]}\n"})
+	tracker := gl.Project("security/reports").TrackerTOML()
+	expect(t, newExam(t, gl.PolicyTOML("team/app")+tracker), Warning, "the job deploy", (*exam).jobLogs)
+	for _, unread := range []string{gl.PolicyTOML("team/*") + tracker, gl.PolicyTOML("team/app")} {
+		expect(t, newExam(t, unread), Skipped, `under "Other jobs"`, (*exam).jobLogs)
+	}
+}
+
 func TestTargets(t *testing.T) {
 	testenv.Program(t, "git")
 	gl := testgitlab.New(t)

@@ -22,7 +22,7 @@ const variablesSetting = `"Minimum role to use pipeline variables", under Settin
 
 // CheckPipelines warns of a project in which a report's pipeline can't start, or runs more than the triage.
 func CheckPipelines(ctx context.Context, u couriermsg.Upstream) (checks []checkup.Check) {
-	for _, project := range slices.DeleteFunc(pipelineProjects(u.Policy.GitLab), isPattern) {
+	for _, project := range pipelineProjects(u.Policy.GitLab) {
 		checks = append(checks, checkPipeline(ctx, u, project)...)
 	}
 	return checks
@@ -32,6 +32,9 @@ func checkPipeline(ctx context.Context, u couriermsg.Upstream, project string) (
 	const fix = `give the triage a project of its own, or keep the other jobs out as docs/gitlab-issues.md shows under "Other jobs"`
 	unknown := func(why string) []checkup.Check {
 		return append(checks, checkup.One(checkup.Skipped, why+", so make sure that a trigger runs no other job there", fix)...)
+	}
+	if isPattern(project) {
+		return unknown(project + " is a pattern, whose projects are not read")
 	}
 	t, err := New(u)
 	if err != nil || u.Token == "" {
@@ -103,14 +106,20 @@ func otherJobs(config []byte) (others []string, err error) {
 	}
 	for _, include := range includes {
 		var job ciJob
-		var from struct{ Local, Remote, Template, Component, Project string }
+		var from struct{ Local, Remote, Template, Component, File, Project string }
 		_, _ = include.Decode(&job), include.Decode(&from) // a plain name has neither
-		name := cmp.Or(include.Value, from.Local, from.Remote, from.Template, from.Component, from.Project)
-		if !strings.Contains(name, "triage") && job.runs() {
+		name := cmp.Or(include.Value, from.Local, from.Remote, from.Template, from.Component, from.File, from.Project)
+		if !isOurTemplate(name) && job.runs() {
 			others = append(others, "the jobs of "+name)
 		}
 	}
 	return others, nil
+}
+
+// isOurTemplate goes by the whole name of the file: "triage" may also be in that of a project, or of its deploy.
+func isOurTemplate(include string) bool {
+	name, _, _ := strings.Cut(include[strings.LastIndex(include, "/")+1:], ".")
+	return slices.Contains([]string{"triage", "kit", "codex", "claude-code"}, name)
 }
 
 // extended returns a job with the keys that it inherits.
@@ -130,7 +139,7 @@ func extended(top map[string]yaml.Node, name string, depth int) (job ciJob) {
 
 // runs knows the usual ways to keep a job out of a trigger's pipeline. Any other counts as none.
 func (j ciJob) runs() bool {
-	if slices.Contains(j.Tags, "triagebox") || slices.Contains(j.Except, "triggers") || j.When == "manual" {
+	if slices.Contains(j.Tags, "triagebox") || slices.Contains(j.Except, "triggers") || j.When == "manual" && j.Rules == nil {
 		return false
 	}
 	if j.Only != nil {
@@ -140,7 +149,7 @@ func (j ciJob) runs() bool {
 	for _, rule := range j.Rules {
 		condition := strings.NewReplacer(" ", "", "'", `"`, "(", "", ")", "").Replace(rule.If)
 		alternatives := strings.Split(condition, "||")
-		switch stops := rule.When == "never" || rule.When == "manual"; {
+		switch stops := rule.When == "never" || cmp.Or(rule.When, j.When) == "manual"; {
 		case stops && (slices.Contains(alternatives, `$CI_PIPELINE_SOURCE=="trigger"`) || condition == "$CI_PIPELINE_TRIGGERED"):
 			return false
 		case !stops && slices.ContainsFunc(alternatives, mayHoldOnTrigger):

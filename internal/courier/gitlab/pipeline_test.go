@@ -17,6 +17,8 @@ func TestWhichOtherJobsATriggerRuns(t *testing.T) {
 		".quiet: {rules: " + never + "}\na: {extends: .quiet}\nb: {extends: [.quiet], rules: [{}]}":         "the job b",
 		".q: &q {rules: " + never + "}\na: {<<: *q}\nb: {rules: [!reference [.x, rules]]}":                  "the job b",
 		"a: {rules: [{if: $CI_PIPELINE_SOURCE == 'push' && $X}]}\nb: {rules: [{if: $CI_COMMIT_TAG || $X}]}": "the job b",
+		"include: [codex.gitlab-ci.yml, triage/deploy.yml, {project: security/triage, file: jobs.yml}]":     "the jobs of triage/deploy.yml, the jobs of jobs.yml",
+		"a: {when: manual, rules: [{when: always}]}\nb: {when: manual, rules: [{if: $X}]}":                  "the job a",
 		"a: {extends: a}\nb: {only: {refs: [main]}}":                                                        "the job a, the job b",
 	} {
 		if got, err := otherJobs([]byte(config)); err != nil || strings.Join(got, ", ") != want {
