@@ -220,6 +220,11 @@ func (r *remote) explain(failed *gitError, project, ref string) error {
 			"or give the target a deploy token with read_repository (username and token_file)", project)
 	case mentions(words, "error: 30"):
 		return fmt.Errorf("GitLab redirects %s, and redirects are not followed: put its current address in gitlab.url and the target's repository", r.webURL(project))
+	case mentions(words, "error: 429", "HTTP 429"):
+		return fmt.Errorf("GitLab answered 429 Too Many Requests to a fetch of %s: run the job again later, or raise GitLab's rate limit for git", project)
+	case mentions(words, "dumb http transport", "not valid: is this a git repository"):
+		return fmt.Errorf("the reply for %s is a web page, or else not git's: check that gitlab.url is GitLab's own address, "+
+			"and that no proxy or sign-in page answers in its place", r.webURL(project))
 	case mentions(words, "certificate"):
 		return fmt.Errorf("cannot reach GitLab at %s over TLS: check gitlab.ca_file and gitlab.client_cert_file: %s", r.base, detail)
 	case mentions(words, "unable to access", "RPC failed", "early EOF"):

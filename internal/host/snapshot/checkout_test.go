@@ -125,6 +125,8 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 	if got := elsewhere.Requests(); len(got) > 0 {
 		t.Errorf("the redirect was followed: %v", got)
 	}
+	gl.Fail(1, "", "info/refs", testgitlab.Answer(200, "<html>\n<title>Sign in</title>\n"))
+	check("is a web page", false, func(*snapshot.Origin) {})
 	gl.Fail(1, "GET", "info/refs", testgitlab.Status(503))
 	gl.Fail(1, "POST", "git-upload-pack", testgitlab.Drop)
 	take(t, good, policy.Source{})
