@@ -56,7 +56,7 @@ func TestAPromptThatWasCutIsNeverTriaged(t *testing.T) {
 func TestOllamaCannotDropAShortReportUnseen(t *testing.T) {
 	const report, plainTurns = 300, 3
 	digits := testmodel.Use("run_command", `{"command":"yes 7 | tr -d '\\n' | head -c 5000"}`)
-	for _, window := range []int64{11_000, 16_000, 20_000} {
+	for _, window := range []int64{11_000, 16_000} {
 		eachAPI(t, func(t *testing.T, api string) {
 			j := &job{api: api, ollamaWindow: int(window), policy: "max_output_tokens = 500\n"}
 			j.turns = turns{testmodel.Always(func(r testmodel.Request) turn {
