@@ -78,11 +78,16 @@ func (j *Job) Describe(p *policy.Policy) (job.Description, []string, error) {
 	return desc, append(j.notices(p), sifted.notices()...), nil
 }
 
-// attempts reads one of the runner's retry variables. The runner's own retry would come too late, since
-// a sub-stage that fails ends the job.
+// attempts reads one of the runner's retry variables. Its own retry would come after the job has ended.
 func (j *Job) attempts(name string) int {
-	n, _ := strconv.Atoi(j.r.Variables.value(name))
+	n, _ := strconv.Atoi(j.setting(name))
 	return min(max(n, 1), 10)
+}
+
+// Repeats reports whether the runner would call a sub-stage again if it failed, and the script's if it didn't.
+func (j *Job) Repeats(subStage string) bool {
+	name := map[string]string{"get_sources": "GET_SOURCES_ATTEMPTS", "download_artifacts": "ARTIFACT_DOWNLOAD_ATTEMPTS"}[subStage]
+	return name != "" && j.attempts(name) > 1 && j.shell(stepScript) != ""
 }
 
 func idVariable(p *policy.Policy) string { return cmp.Or(p.Tracker.IDVariable, reportVariable) }

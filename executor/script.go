@@ -24,10 +24,14 @@ func (j *Job) AfterScript(status string) job.Step {
 	return job.Step{Script: j.shell(stepAfter), Env: []string{"CI_JOB_STATUS=" + status}}
 }
 
-// Limit reads a variable such as RUNNER_SCRIPT_TIMEOUT as the runner does, which takes it from its own settings
-// too and ignores a bad one.
+// setting reads a variable as the runner does, which takes it from its own settings too.
+func (j *Job) setting(name string) string {
+	return cmp.Or(os.Getenv("CUSTOM_ENV_"+name), j.r.Variables.value(name))
+}
+
+// Limit reads a variable such as RUNNER_SCRIPT_TIMEOUT. Like the runner, it ignores a bad one.
 func (j *Job) Limit(name string) time.Duration {
-	limit, _ := time.ParseDuration(cmp.Or(os.Getenv("CUSTOM_ENV_"+name), j.r.Variables.value(name)))
+	limit, _ := time.ParseDuration(j.setting(name))
 	return max(limit, 0)
 }
 

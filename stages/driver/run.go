@@ -25,9 +25,6 @@ func Run(ctx context.Context, subStage string, out io.Writer) int {
 }
 
 func (c *call) run(ctx context.Context, subStage string) error {
-	if c.state.GaveUp == subStage {
-		return &job.Failure{Code: c.state.Code, Message: "not tried again: triagebox has made all of this step's attempts, and the job has ended"}
-	}
 	switch subStage {
 	case "get_sources":
 		return c.early(ctx, subStage, c.dir.Load(ctx, c.out))
@@ -43,10 +40,8 @@ func (c *call) run(ctx context.Context, subStage string) error {
 		return c.script(ctx)
 	case "after_script":
 		return c.dir.After(ctx, c.job.AfterScript(cmp.Or(c.state.Status, "failed")), c.job.Limit("RUNNER_AFTER_SCRIPT_TIMEOUT"), c.out)
-	case "upload_artifacts_on_success":
-		return c.upload(ctx, true)
-	case "upload_artifacts_on_failure":
-		return c.upload(ctx, false)
+	case "upload_artifacts_on_success", "upload_artifacts_on_failure":
+		return c.upload(ctx, strings.HasSuffix(subStage, "success"))
 	}
 	if strings.HasPrefix(subStage, "step_") {
 		return c.early(ctx, subStage, c.dir.Fail(ctx, job.Refuse("triagebox does not run the step %q: write it as `script`", subStage), c.out))
@@ -74,8 +69,12 @@ func (c *call) early(ctx context.Context, subStage string, err error) error {
 	if err == nil {
 		return nil
 	}
-	c.state.GaveUp, c.state.Code = subStage, job.AsFailure(err).Code
-	return c.ended(ctx, errors.Join(err, c.save()))
+	if err = c.ended(ctx, err); ctx.Err() == nil && c.job.Repeats(subStage) {
+		// The runner would pause up to five minutes before each attempt. An ended job fails every later step.
+		c.log().Printf("ERROR: %v\nThat was the last attempt. The job fails at its next step, so that the runner makes no more.", err)
+		return nil
+	}
+	return err
 }
 
 // ended uploads the results now if the runner will call no sub-stage for it.

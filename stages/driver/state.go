@@ -42,9 +42,6 @@ type state struct {
 	// Status is CI_JOB_STATUS for after_script. It is empty until the script has ended by itself.
 	Status   string
 	Uploaded bool
-	// GaveUp is the sub-stage that failed before the script, with Code. The runner may call it again.
-	GaveUp string
-	Code   int
 }
 
 func (c *call) log() *joblog.Log { return joblog.New(c.out) }
