@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -61,12 +59,8 @@ func TestAnAcceptedSubmissionOutlivesAStalledWorker(t *testing.T) {
 func TestAnAcceptedSubmissionOutlivesAFullDisk(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	must(t, os.Mkdir(s.stateDir, 0o700))
-	must(t, unix.Mount("tmpfs", s.stateDir, "tmpfs", 0, "size=32m"))
-	t.Cleanup(func() { s.assertClean(); _ = unix.Unmount(s.stateDir, unix.MNT_DETACH) })
-	fill := func() { _ = os.WriteFile(filepath.Join(s.stateDir, "filler"), make([]byte, 32<<20), 0o600) }
 	// These calls go on until a record no longer fits in the log's last block.
-	surviveFault(t, s, fill, `for i in $(seq 40); do `+callTool("get_report", "{}")+`; done`)
+	surviveFault(t, s, s.smallDisk(), `for i in $(seq 40); do `+callTool("get_report", "{}")+`; done`)
 }
 
 func TestAJobCancelledDuringItsReplayDeliversNothing(t *testing.T) {

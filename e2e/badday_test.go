@@ -109,6 +109,27 @@ func TestAJobThatTimesOutInTheQueueLeavesANoteAndARecord(t *testing.T) {
 	first.wait()
 }
 
+func TestAJobThatIsStoppedSaysWhatItWaitedFor(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r, release := holdAt(t, s, moment{http.MethodPut, "/notes", false})
+	defer release()
+	r.cancel().expect(t, canceled, "edit the note on issue", "cancelled, or it hit the runner's get_sources_timeout")
+	if d := s.kept()[0].dossier(); d.Outcome != "cancelled" {
+		t.Errorf("the job is %s: %s", d.Outcome, d.Reason)
+	}
+}
+
+func TestAFailedFetchIsNotLeftToTheRunnersOwnAttempts(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.gl.Fail(100, http.MethodGet, ".git/", testgitlab.Status(http.StatusNotFound))
+	got := s.job(submit("Never.")).set("GET_SOURCES_ATTEMPTS", "2").run()
+	got.expect(t, systemFailure, "denied access", "the last attempt")
+	contains(t, fmt.Sprint(got.calls), "get_sources build_script")
+	lacks(t, got.log+s.notes(), "Never.")
+}
+
 func TestTheRunnersScriptLimitsAreTimeoutsAndNotCancels(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

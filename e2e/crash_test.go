@@ -225,11 +225,7 @@ func TestTwoInstancesWithEqualJobIDsShareAHost(t *testing.T) {
 func TestAFullDiskLosesNoAdvisoryAndHeals(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `tracker.retry_for = "10ms"`)
-	must(t, os.Mkdir(s.stateDir, 0o700))
-	must(t, unix.Mount("tmpfs", s.stateDir, "tmpfs", 0, "size=16m"))
-	t.Cleanup(func() { s.assertClean(); _ = unix.Unmount(s.stateDir, unix.MNT_DETACH) })
-	filler := filepath.Join(s.stateDir, "filler")
-	fill := func() { _ = os.WriteFile(filler, make([]byte, 16<<20), 0o600) }
+	fill, filler := s.smallDisk(), filepath.Join(s.stateDir, "filler")
 
 	for _, at := range []string{"prepare", "get_sources", "build_script"} {
 		r := s.job(submit("Despite the disk.")).runner()

@@ -186,7 +186,16 @@ func TestRealRunnerStopsASlowFetchAndNothingIsLeft(t *testing.T) {
 	_, release := s.gl.Hold(http.MethodGet, ".git/")
 	defer release()
 	s.job("true").underRunner("[[runners]]", "[[runners]]\nget_sources_timeout = '5s'").outcome().expect(t, timedOut)
-	contains(t, strings.ToLower(s.notes()), "not triaged")
+	contains(t, s.notes(), "Not triaged", "or it hit the runner's get_sources_timeout")
+}
+
+func TestRealRunnerStopsASlowPrepare(t *testing.T) {
+	s := newSite(t, "max_jobs = 1")
+	first, _ := s.startTriage("sh", "-c", hang)
+	first.await("hanging")
+	s.job("true").underRunner("[[runners]]", "[[runners]]\nprepare_timeout = '5s'").outcome().expect(t, timedOut, "or it hit the runner's prepare_timeout")
+	first.signal(syscall.SIGTERM)
+	first.wait()
 }
 
 func TestRealRunnerKeepsTheVerdictInAFloodedLog(t *testing.T) {
@@ -195,10 +204,25 @@ func TestRealRunnerKeepsTheVerdictInAFloodedLog(t *testing.T) {
 }
 
 func TestRealRunnerMakesNoAttemptOfItsOwn(t *testing.T) {
-	s := newSite(t)
-	s.gl.Fail(100, http.MethodGet, ".git/", testgitlab.Status(http.StatusNotFound))
-	got := s.job("true").set("GET_SOURCES_ATTEMPTS", "2").set("FF_USE_EXPONENTIAL_BACKOFF_STAGE_RETRY", "false").underRunner().outcome()
-	if fetches := s.gl.Count(http.MethodGet, ".git/"); got.status == success || fetches != 2 || strings.Count(got.log, "not tried again") != 1 {
-		t.Errorf("%d fetches:\n%s", fetches, got.log)
+	for name, c := range map[string]struct{ path, variable, inSettings string }{
+		"the source":                   {".git/", "GET_SOURCES_ATTEMPTS", ""},
+		"the source, by its own count": {".git/", "", `environment = ["GET_SOURCES_ATTEMPTS=2"]`},
+		"earlier artifacts":            {"/artifacts", "ARTIFACT_DOWNLOAD_ATTEMPTS", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			s.gl.Fail(100, http.MethodGet, c.path, testgitlab.Status(http.StatusNotFound))
+			job := s.job(submit("Never."))
+			job.dependencies = []*testgitlab.Job{s.gl.Job(s.app)}
+			if c.variable != "" {
+				job.set(c.variable, "2")
+			}
+			got := job.underRunner("[[runners]]", "[[runners]]\n"+c.inSettings).outcome()
+			if tries := s.gl.Count(http.MethodGet, c.path); got.status == success || tries != 2 || job.results().dossier().Outcome != "failed" {
+				t.Errorf("%s after %d attempts:\n%s", got.status, tries, got.log)
+			}
+			lacks(t, got.log, "Retrying", "Never.")
+			contains(t, s.notes(), "Not triaged")
+		})
 	}
 }

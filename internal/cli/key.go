@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/ed25519"
 	"fmt"
 	"path/filepath"
 
@@ -25,7 +26,7 @@ func newKey(o *options) *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Dossiers are now signed by %s.\nGive your reviewers %s: it matches the new public key and every earlier one.\n",
-				signing.KeyID(key), filepath.Join(p.StateDir, "dossier*.pub"))
+				signing.KeyID(key.Public().(ed25519.PublicKey)), filepath.Join(p.StateDir, "dossier*.pub"))
 			return nil
 		},
 	})

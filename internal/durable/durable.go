@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // WriteFile replaces name, and returns once the content is on disk. The file has mode 0600 unless
@@ -31,7 +33,7 @@ func write(name string, data []byte, prepare func(*os.File) error, place func(fr
 	if err := swapIn(name, data, flush, place); err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(name))
+	return Sync(filepath.Dir(name), ".")
 }
 
 // swapIn makes the file whole under another name, and then gives it its own.
@@ -50,11 +52,19 @@ func swapIn(name string, data []byte, prepare func(*os.File) error, place func(f
 	return err
 }
 
-// SyncDir returns once the directory's list of entries is on disk.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
+// Sync returns once those of the names in dir that exist are on disk. Together they wait for it only once.
+func Sync(dir string, names ...string) error {
+	var all errgroup.Group
+	for _, name := range names {
+		all.Go(func() error {
+			f, err := os.Open(filepath.Join(dir, name))
+			if errors.Is(err, os.ErrNotExist) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			return errors.Join(f.Sync(), f.Close())
+		})
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return all.Wait()
 }

@@ -23,7 +23,19 @@ var errOutOfTime = errors.New("the job's time ran out")
 // steps add to the advisory once its verdict is set, in this order. Each gets it unredacted, and says
 // "not run" once ctx has ended.
 func (s *server) steps() []func(context.Context, *advisory.Advisory) {
-	return []func(context.Context, *advisory.Advisory){s.judgeReleases, s.findRemoved, s.compare}
+	keepReleases := func(ctx context.Context, a *advisory.Advisory) {
+		if len(a.Releases) > 0 {
+			_ = s.keepUnfinished(ctx, a) // the last keep reports any fault
+		}
+	}
+	return []func(context.Context, *advisory.Advisory){s.judgeReleases, keepReleases, s.findRemoved, s.compare}
+}
+
+// keepUnfinished keeps an advisory that is read only if the job gets no further.
+func (s *server) keepUnfinished(ctx context.Context, a *advisory.Advisory) error {
+	a = new(*a)
+	a.Notices = append(slices.Clip(a.Notices), "The job stopped early. Any check, release or comparison with other reports that is missing here was not run.")
+	return s.keep(ctx, a)
 }
 
 // advise turns the agent's submission into the host's advisory. Its runs end by the given time.
@@ -35,7 +47,7 @@ func (s *server) advise(ctx context.Context, until time.Time, _ io.Writer) (none
 	timed, cancel := context.WithDeadlineCause(ctx, until, errOutOfTime)
 	defer cancel()
 	// Replays take minutes. A crash during them costs what they would have shown, and not the advisory.
-	facts := s.prove(timed, in, func(so compose.Facts) { _ = s.keep(ctx, compose.Advisory(in, so)) }) // the last keep reports any fault
+	facts := s.prove(timed, in, func(so compose.Facts) { _ = s.keepUnfinished(ctx, compose.Advisory(in, so)) }) // the last keep reports any fault
 	a := compose.Advisory(in, facts)
 	for _, step := range s.steps() {
 		step(timed, a)

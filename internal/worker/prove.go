@@ -39,7 +39,7 @@ func (s *server) receiving(ctx context.Context, config tools.Config) tools.Confi
 	}
 	config.Keep = func(held []tracker.Call) error {
 		s.held = held
-		return s.keep(ctx, compose.Advisory(s.receiver.Accepted(), s.facts()))
+		return s.keepUnfinished(ctx, compose.Advisory(s.receiver.Accepted(), s.facts()))
 	}
 	return config
 }

@@ -2,6 +2,9 @@ package deliver
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
 
 	"triagebox/internal/host/outbox"
 	"triagebox/internal/text"
@@ -12,11 +15,27 @@ func take(e *outbox.Entry) error {
 	if err := e.Acquire(false); err != nil {
 		return err
 	}
-	err := e.Load()
+	err := load(e)
 	if err != nil {
 		e.Close()
 	}
 	return err
+}
+
+// load reads the entry. To send it, Acquire must come first.
+func load(e *outbox.Entry) error {
+	data, err := os.ReadFile(e.File())
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &e.Record); err != nil {
+		return fmt.Errorf("%s is damaged: %w", e.File(), err)
+	}
+	if e.Record.Version != outbox.Version {
+		return fmt.Errorf("%s has version %d, and this triagebox reads version %d: upgrade it", e.File(), e.Record.Version, outbox.Version)
+	}
+	e.Record.Delivery.Advisory = e.Record.Advisory
+	return nil
 }
 
 func statusOf(e *outbox.Entry, err error) Status {

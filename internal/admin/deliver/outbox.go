@@ -38,7 +38,7 @@ func List(o *outbox.Outbox) ([]Status, error) {
 	var list []Status
 	for _, name := range names {
 		e := &outbox.Entry{Name: name.Name(), Box: o}
-		if err := e.Load(); name.IsDir() && !errors.Is(err, fs.ErrNotExist) {
+		if err := load(e); name.IsDir() && !errors.Is(err, fs.ErrNotExist) {
 			list = append(list, statusOf(e, err))
 		}
 	}

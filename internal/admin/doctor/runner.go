@@ -194,7 +194,7 @@ func (r *runnerEntry) problems(p *policy.Policy, self string, concurrent int) (f
 		fmt.Sprintf("its output_limit of %d KiB lets a job's own output push the verdict out of the log", cmp.Or(r.OutputLimit, defaultOutputLimit)),
 		fmt.Sprintf("set output_limit = %d or more for this runner, or lower log_size in the policy", outputLimit(p)))
 	add(Warning, r.PrepareTimeout != nil || r.SourcesTimeout != nil,
-		"a job that hits its prepare_timeout or get_sources_timeout is recorded as cancelled", "remove them: the job's timeout bounds both stages")
+		"a job that hits its prepare_timeout or get_sources_timeout is recorded as cancelled, since the runner signals both alike", "remove them: the job's timeout bounds both stages")
 	add(Warning, min(concurrent, cmp.Or(r.Limit, concurrent)) > p.MaxJobs,
 		fmt.Sprintf("it takes more jobs than max_jobs (%d), and the others would wait here while their time runs", p.MaxJobs),
 		fmt.Sprintf("set limit = %d for this runner, or raise max_jobs", p.MaxJobs))

@@ -20,8 +20,9 @@ import (
 
 // Collected says what Collect removed.
 type Collected struct {
-	job.Reaped
-	Results, Layers int
+	Dead, Live, Results, Layers int
+	// Lost tells of each dead job that had no journal.
+	Lost []error
 }
 
 // Collect leaves live jobs and undelivered advisories alone.
@@ -29,7 +30,15 @@ func Collect(ctx context.Context, p *policy.Policy) (c Collected, err error) {
 	var resultsErr, layersErr error
 	c.Results, resultsErr = expire(p, time.Now()) // first, since finishing a job needs free space
 	c.Layers, layersErr = environment.Collect(p, time.Now())
-	c.Reaped, err = job.Reap(ctx, p.StateDir)
+	dead, live, err := job.Reap(ctx, p.StateDir)
+	c.Dead, c.Live = len(dead), live
+	for _, reapErr := range dead {
+		if errors.Is(reapErr, job.ErrJournalLost) {
+			c.Lost = append(c.Lost, reapErr)
+		} else {
+			err = errors.Join(err, reapErr)
+		}
+	}
 	return c, errors.Join(resultsErr, layersErr, err, images.Sweep(image.NewStore(p.StateDir)), confine.Sweep(), rotateSummaries(p.StateDir))
 }
 

@@ -122,7 +122,7 @@ func publish(s *image.Store, img *image.Image, built string) error {
 			if err := os.Rename(built, dir); err != nil && !errors.Is(err, fs.ErrExist) {
 				return err
 			}
-			if err := durable.SyncDir(filepath.Dir(dir)); err != nil { // or the name could outlast the files
+			if err := durable.Sync(dir, ".."); err != nil { // or the name could outlast the files
 				return err
 			}
 		}

@@ -92,6 +92,9 @@ func (d Dir) ask(ctx context.Context, req request, out, data io.Writer) error {
 		return d.gone(ctx)
 	}
 	defer context.AfterFunc(ctx, func() {
+		if req.Operation == opRun {
+			_ = os.WriteFile(d.Path(cancelledFile), nil, 0o600) // it matters only if the supervisor dies now
+		}
 		_ = socket.CloseWrite()
 		_ = socket.SetReadDeadline(time.Now().Add(cancelGrace))
 	})()

@@ -27,7 +27,7 @@ func (j *job) end(ctx context.Context, cause error, c clock) error {
 		j.log.Printf("nothing to do: %s", reason)
 		cause = nil
 	}
-	j.predicate().Ended = time.Now().UTC()
+	j.predicate().Ended, j.predicate().Cost = time.Now().UTC(), j.records.cost()
 	j.journal.conclude(outcome, reason)
 	// Without a saved journal a crash from here on would report a failure, so sealing is still worth trying.
 	_ = j.journal.save(j.dir)

@@ -10,7 +10,7 @@ import (
 
 // ending is all that decides what a job's tracker is told.
 type ending struct {
-	// recipient is a delivery with only its address. It is nil if no tracker is to hear of the job.
+	// recipient is a delivery of which only the address counts. It is nil if no tracker is to hear of the job.
 	recipient *tracker.Delivery
 	// outcome is the dossier's, and reason says why the job did not complete.
 	outcome, reason string
@@ -31,7 +31,7 @@ func deliveryFor(e ending) *tracker.Delivery {
 	case a == nil && e.outcome == dossier.OutcomeCompleted: // the report needed no triage
 		return nil
 	case a == nil || !e.cleared || e.outcome == dossier.OutcomeCancelled:
-		d.Failure = e.reason
+		d.Failure, d.Verdict, d.Markdown, d.Advisory, d.Calls = e.reason, "", "", nil, nil
 	case d.Retest != nil:
 		d.Retest, d.Markdown = &tracker.RetestResult{Ref: d.Retest.Ref, Status: a.Verdict}, string(a.Files[workermsg.FileRetestMarkdown])
 	default:

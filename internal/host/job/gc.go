@@ -11,15 +11,8 @@ import (
 	"triagebox/internal/host/sandbox"
 )
 
-// Reaped says what Reap found.
-type Reaped struct {
-	Dead, Live int
-	// Lost tells of each dead job that had no journal.
-	Lost []error
-}
-
-// Reap finishes and removes the jobs whose supervisors have died or hang.
-func Reap(ctx context.Context, stateDir string) (r Reaped, err error) {
+// Reap finishes and removes the jobs whose supervisors have died or hang. dead has the result for each.
+func Reap(ctx context.Context, stateDir string) (dead []error, live int, err error) {
 	dirs, _ := filepath.Glob(filepath.Join(stateDir, "jobs", "*"))
 	for _, dir := range dirs {
 		if Dir(dir).killIfHung(ctx) {
@@ -28,19 +21,8 @@ func Reap(ctx context.Context, stateDir string) (r Reaped, err error) {
 			}
 		}
 	}
-	leftOver, err := survey(stateDir, func(live int) error { r.Live = live; return nil })
-	if err != nil {
-		return r, err
-	}
-	r.Dead = len(leftOver)
-	for _, reapErr := range reapAll(ctx, leftOver) {
-		if errors.Is(reapErr, errJournalLost) {
-			r.Lost = append(r.Lost, reapErr)
-		} else {
-			err = errors.Join(err, reapErr)
-		}
-	}
-	return r, err
+	leftOver, err := survey(stateDir, func(n int) error { live = n; return nil })
+	return reapAll(ctx, leftOver), live, err
 }
 
 func reapAll(ctx context.Context, leftOver map[Dir]*os.File) (errs []error) {
@@ -56,7 +38,7 @@ func (d Dir) reap(ctx context.Context, send bool) error {
 	// The inputs go first: they are private, and settling may need their space.
 	removeErr := errors.Join(os.RemoveAll(d.Path(inputsDir)), sandbox.RemoveCgroups(d.Name()))
 	err := d.recover(ctx, send)
-	if removeErr == nil && (err == nil || errors.Is(err, errJournalLost)) {
+	if removeErr == nil && (err == nil || errors.Is(err, ErrJournalLost)) {
 		removeErr = os.RemoveAll(string(d))
 	}
 	if err := cmp.Or(removeErr, err); err != nil {

@@ -43,7 +43,7 @@ func newJob(life context.Context, d Dir, desc Description) (*job, error) {
 		Report: dossier.Report{ID: desc.ReportID}, Pipeline: desc.Pipeline, Reviewer: desc.Policy.Proof.Reviewer,
 	}}
 	var err error
-	if j.records, err = newRecorder(d.Results(), desc.Policy, j.log, j.abort); err != nil {
+	if j.records, err = newRecorder(d.Results(), j.journal.account(), j.log, j.abort); err != nil {
 		return nil, err
 	}
 	return j, j.checkpoint()

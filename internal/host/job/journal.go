@@ -27,7 +27,9 @@ import (
 const (
 	journalFile = "journal.json"
 	// spareFile is the journal as it stood before the report was claimed. If the journal is lost, it says whom to tell.
-	spareFile     = "journal.spare"
+	spareFile = "journal.spare"
+	// cancelledFile keeps a crash from undoing a cancel, which the journal learns of only when the job ends.
+	cancelledFile = "cancelled"
 	supervisorLog = "supervisor.log"
 	// ballastFile holds disk space back, so that a job can still seal and queue its advisory on a full disk.
 	ballastFile = "ballast"
@@ -54,8 +56,6 @@ type journal struct {
 	hasSpare  bool
 }
 
-const journalVersion = 1
-
 func (j *journal) conclude(outcome, reason string) {
 	p := &j.Predicate
 	p.Outcome, p.Reason = outcome, reason
@@ -73,7 +73,7 @@ func (j *journal) account() spend.Account {
 }
 
 func (j *journal) save(d Dir) error {
-	j.Version = journalVersion
+	j.Version = 1
 	data, err := json.Marshal(j)
 	if err != nil {
 		return err
@@ -101,10 +101,8 @@ func (j *journal) save(d Dir) error {
 // syncJournal returns once the journal would outlast a power cut. Whatever others will rely on comes after
 // it: a claim on a report, or the word that a submission was accepted.
 func (d Dir) syncJournal() error {
-	for _, name := range []string{d.Path(journalFile), d.Path(spareFile), string(d), filepath.Dir(string(d))} {
-		if err := durable.SyncDir(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("can't write the job's state to disk: %w; check the disk of state_dir", err)
-		}
+	if err := durable.Sync(string(d), journalFile, spareFile, ".", ".."); err != nil {
+		return fmt.Errorf("can't write the job's state to disk: %w; check the disk of state_dir", err)
 	}
 	return nil
 }
@@ -112,9 +110,8 @@ func (d Dir) syncJournal() error {
 // settle seals the results and queues the delivery. The entry is nil when there is nothing to send.
 func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
 	if j.Predicate.Ended.IsZero() {
-		j.Predicate.Ended = time.Now().UTC()
+		j.Predicate.Ended, j.Predicate.Cost = time.Now().UTC(), j.account().Recorded()
 	}
-	j.Predicate.Cost = j.account().Cost()
 	if !d.Sealed() {
 		if err := j.seal(d); err != nil {
 			return nil, fmt.Errorf("can't seal the dossier: %w", err)
@@ -153,8 +150,8 @@ func (j *journal) seal(d Dir) error {
 	return signing.Seal(d.Results(), j.Predicate, key, signing.InCourier)
 }
 
-// errJournalLost is told once: the job is removed all the same.
-var errJournalLost = errors.New("the job's journal was lost, and with it any advisory")
+// ErrJournalLost is told once: the job is removed all the same.
+var ErrJournalLost = errors.New("the job's journal was lost, and with it any advisory")
 
 // recover settles what a dead supervisor could not. The caller holds the directory's lock.
 func (d Dir) recover(ctx context.Context, send bool) error {
@@ -170,13 +167,13 @@ func (d Dir) recover(ctx context.Context, send bool) error {
 	}
 	j := lastWholeLine(spare)
 	if j == nil || j.Delivery == nil {
-		return fmt.Errorf("%w. No tracker was told: trigger its report again with TRIAGE_FORCE=true", errJournalLost)
+		return fmt.Errorf("%w. No tracker was told: trigger its report again with TRIAGE_FORCE=true", ErrJournalLost)
 	}
-	j.Predicate.Reason, j.Delivery.Failure = errJournalLost.Error(), errJournalLost.Error()
+	j.Predicate.Reason, j.Delivery.Failure = ErrJournalLost.Error(), ErrJournalLost.Error()
 	if err := j.finish(ctx, d, true); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w. Report %s is told so, which frees it: trigger it again", errJournalLost, j.Delivery.ReportID)
+	return fmt.Errorf("%w. Report %s is told so, which frees it: trigger it again", ErrJournalLost, j.Delivery.ReportID)
 }
 
 func (j *journal) finish(ctx context.Context, d Dir, send bool) error {
@@ -185,6 +182,10 @@ func (j *journal) finish(ctx context.Context, d Dir, send bool) error {
 		for _, name := range workermsg.Files() {
 			_ = os.Remove(filepath.Join(d.Results(), name))
 		}
+	}
+	if _, err := os.Stat(d.Path(cancelledFile)); err == nil && j.Predicate.Ended.IsZero() {
+		j.Predicate.Outcome, j.Predicate.Reason = dossier.OutcomeCancelled, errCancelled.Message
+		j.Delivery = deliveryFor(ending{recipient: j.Delivery, outcome: dossier.OutcomeCancelled, reason: errCancelled.Message, commit: j.Predicate.Source.Commit})
 	}
 	entry, err := j.settle(d)
 	if entry == nil {

@@ -101,7 +101,7 @@ func (p *progress) advance(ctx context.Context, work func(context.Context) error
 	err := work(ctx)
 	if err == nil {
 		err = p.job.checkpoint()
-	} else if ctx.Err() != nil {
+	} else if ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) { // else it also says what was waited for
 		err = context.Cause(ctx)
 	}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"triagebox/internal/audit"
 	"triagebox/internal/host/joblog"
@@ -50,12 +51,13 @@ type recorder struct {
 	shown      int
 	lines      int
 	refused    int64
-	account    *spend.Account
+	account    spend.Account
+	charging   atomic.Bool // set once the model is a real one
 }
 
-func newRecorder(dir string, p *policy.Policy, log *joblog.Log, abort func(error)) (*recorder, error) {
-	r := &recorder{log: log, abort: abort, origin: audit.Probe, room: 64 * policy.MiB}
-	if p.Inference != nil {
+func newRecorder(dir string, account spend.Account, log *joblog.Log, abort func(error)) (*recorder, error) {
+	r := &recorder{log: log, abort: abort, origin: audit.Probe, room: 64 * policy.MiB, account: account}
+	if p := account.Policy; p.Inference != nil {
 		r.room += 2 * p.Inference.ByteBudget
 	}
 	err := os.MkdirAll(dir, 0o700)
@@ -79,10 +81,10 @@ func (r *recorder) begin(origin audit.Origin) {
 	r.origin, r.kept = origin, nil
 }
 
-func (r *recorder) chargeTo(a spend.Account) {
+func (r *recorder) cost() *audit.Cost {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.account = &a
+	return r.account.Cost()
 }
 
 // notice takes a message of the worker's that needs no answer.
@@ -110,7 +112,7 @@ func (r *recorder) fromWorker(record audit.Record) error {
 	defer r.mu.Unlock()
 	record.Origin = r.origin
 	record, err := r.audit.Write(record)
-	if err == nil && record.Usage != nil && r.account != nil {
+	if err == nil && record.Usage != nil && r.charging.Load() {
 		err = r.account.Charge(record.Model, *record.Usage)
 	}
 	if err != nil {

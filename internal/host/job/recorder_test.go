@@ -6,12 +6,13 @@ import (
 
 	"triagebox/internal/audit"
 	"triagebox/internal/host/joblog"
+	"triagebox/internal/host/spend"
 	"triagebox/internal/policy"
 	"triagebox/internal/worker/compose"
 )
 
 func TestTheAdvisoryCountsRefusalsThatAreNotKept(t *testing.T) {
-	r, err := newRecorder(t.TempDir(), new(policy.Policy), joblog.New(io.Discard), func(err error) { t.Error(err) })
+	r, err := newRecorder(t.TempDir(), spend.Account{Policy: new(policy.Policy)}, joblog.New(io.Discard), func(err error) { t.Error(err) })
 	if err != nil {
 		t.Fatal(err)
 	}

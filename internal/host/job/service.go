@@ -63,7 +63,7 @@ func (l *loaded) serveWorker(ctx context.Context) (stop func()) {
 }
 
 func (s *service) observe(context.Context, workermsg.None, io.Writer) (workermsg.Observed, error) {
-	observed := workermsg.Observed{Unread: s.reading.unread(), Notices: s.notices, Cost: s.journal.account().Cost()}
+	observed := workermsg.Observed{Unread: s.reading.unread(), Notices: s.notices, Cost: s.records.cost()}
 	observed.Refused, observed.Unlisted = s.records.refusals()
 	if cause := context.Cause(s.replays); s.journal.cleared && isCancel(cause) {
 		observed.Notices = append(slices.Clone(s.notices), withheldNotice(cause))

@@ -90,7 +90,7 @@ func (d Dir) admit(ctx context.Context, desc Description, log *joblog.Log) (held
 		}
 		select {
 		case <-ctx.Done():
-			return nil, nil, Refuse("the job was cancelled while it waited for a place")
+			return nil, nil, fmt.Errorf("while it waited for a place, %w", desc.cancelled(opPrepare))
 		case <-time.After(200 * time.Millisecond):
 		}
 	}

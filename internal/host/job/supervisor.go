@@ -123,7 +123,7 @@ func (s *supervisor) serve(socket net.Conn) {
 	}
 	go func() {
 		_, _, _ = conn.Receive()
-		cancel(errCancelled)
+		cancel(s.job.desc.cancelled(req.Operation))
 	}()
 	defer context.AfterFunc(ctx, client.shortenWait)()
 

@@ -163,7 +163,7 @@ func (l *loaded) tally(used workermsg.Used) {
 		l.records.host(audit.Network, audit.Allow, "usage", usage)
 		l.log.Printf("model usage: %s", usage)
 	}
-	if cost := l.journal.account().Cost(); cost != nil {
+	if cost := l.records.cost(); cost != nil {
 		l.log.Printf("cost: %.2f %s", cost.Amount, cost.Currency)
 	}
 }
@@ -179,6 +179,6 @@ func (l *loaded) checkBudget() error {
 	} else if warning != "" {
 		l.notice("budget", []string{warning})
 	}
-	l.records.chargeTo(l.journal.account())
+	l.records.charging.Store(true)
 	return nil
 }

@@ -18,7 +18,8 @@ import (
 	"triagebox/internal/tracker"
 )
 
-const version = 1
+// Version is that of an entry's file.
+const Version = 1
 
 // ErrBusy is what Acquire gives when it does not wait.
 var ErrBusy = errors.New("another process is sending this entry")
@@ -130,22 +131,6 @@ func (e *Entry) Acquire(wait bool) error {
 	return nil
 }
 
-// Load reads the entry. To send it, Acquire must come first.
-func (e *Entry) Load() error {
-	data, err := os.ReadFile(e.File())
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, &e.Record); err != nil {
-		return fmt.Errorf("%s is damaged: %w", e.File(), err)
-	}
-	if e.Record.Version != version {
-		return fmt.Errorf("%s has version %d, and this triagebox reads version %d: upgrade it", e.File(), e.Record.Version, version)
-	}
-	e.Record.Delivery.Advisory = e.Record.Advisory
-	return nil
-}
-
 func (e *Entry) save() error {
 	r := e.Record
 	r.Advisory, r.Delivery.Advisory = r.Delivery.Advisory, nil
@@ -158,7 +143,7 @@ func (e *Entry) save() error {
 
 // Remove deletes the entry.
 func (e *Entry) Remove() error {
-	if err := errors.Join(os.RemoveAll(e.dir()), durable.SyncDir(e.Box.Dir)); err != nil {
+	if err := errors.Join(os.RemoveAll(e.dir()), durable.Sync(e.Box.Dir, ".")); err != nil {
 		return fmt.Errorf("remove the outbox entry: %w", err)
 	}
 	return nil

@@ -37,7 +37,7 @@ func (o *Outbox) Put(d tracker.Delivery) (*Entry, error) {
 	d.Version = max(d.Version, 1)
 	// Names sort by age, so that older outcomes are sent first.
 	name := d.Time.UTC().Format("20060102T150405.000") + "-" + strings.ToLower(rand.Text()[:10])
-	e := &Entry{Name: name, Box: o, Record: record{Version: version, Destinations: destinations(o.Policy, &d), Delivery: d}}
+	e := &Entry{Name: name, Box: o, Record: record{Version: Version, Destinations: destinations(o.Policy, &d), Delivery: d}}
 	if err := e.create(); err != nil {
 		e.Close()
 		_ = os.RemoveAll(e.dir())
@@ -53,5 +53,5 @@ func (e *Entry) create() error {
 	if err := e.Acquire(true); err != nil {
 		return err
 	}
-	return errors.Join(e.save(), durable.SyncDir(e.Box.Dir), durable.SyncDir(e.Box.Policy.StateDir))
+	return errors.Join(e.save(), durable.Sync(e.Box.Dir, ".", ".."))
 }

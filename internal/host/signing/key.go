@@ -32,13 +32,7 @@ const (
 func LoadKey(stateDir string) (ed25519.PrivateKey, error) { return keepKey(stateDir, false) }
 
 // RotateKey replaces the signing key, even a damaged one. The old public key stays, as dossier-ID.pub.
-func RotateKey(stateDir string) (ed25519.PublicKey, error) {
-	key, err := keepKey(stateDir, true)
-	if err != nil {
-		return nil, err
-	}
-	return publicHalf(key), nil
-}
+func RotateKey(stateDir string) (ed25519.PrivateKey, error) { return keepKey(stateDir, true) }
 
 // keepKey holds a lock, so that racing processes get one key, and the published key is the one that signs.
 func keepKey(stateDir string, rotate bool) (ed25519.PrivateKey, error) {

@@ -18,21 +18,15 @@ import (
 
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/dossier"
+	"triagebox/internal/durable"
 	"triagebox/internal/host/errand"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 )
 
 // Seal writes PageFile in dir, then EnvelopeFile, which signs the predicate and every other file in
-// dir. Nothing may be written there afterwards, unless Seal is called again.
+// dir. It returns once all are on disk. Nothing may be written there afterwards, unless Seal is called again.
 func Seal(dir string, p dossier.Predicate, key ed25519.PrivateKey, draw Draw) error {
-	if err := seal(dir, p, key, draw); err != nil {
-		return fmt.Errorf("seal the dossier: %w", err)
-	}
-	return nil
-}
-
-func seal(dir string, p dossier.Predicate, key ed25519.PrivateKey, draw Draw) error {
 	if len(key) != ed25519.PrivateKeySize {
 		return errors.New("there is no signing key")
 	}
@@ -71,7 +65,14 @@ func seal(dir string, p dossier.Predicate, key ed25519.PrivateKey, draw Draw) er
 	if err := root.WriteFile(partFile, envelope, 0o644); err != nil {
 		return err
 	}
-	return root.Rename(partFile, dossier.EnvelopeFile)
+	names := []string{partFile, dossier.PageFile, ".."}
+	for _, s := range subjects {
+		names = append(names, s.Name)
+	}
+	if err := durable.Sync(dir, names...); err != nil { // a seal must not outlast a power cut that its files don't
+		return err
+	}
+	return errors.Join(root.Rename(partFile, dossier.EnvelopeFile), durable.Sync(dir, "."))
 }
 
 // partFile is the envelope until it is whole. One that a full disk cut short must not pass for a seal.

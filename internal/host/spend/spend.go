@@ -21,6 +21,8 @@ type Account struct {
 	Policy  *policy.Policy
 	Job     string
 	Started time.Time
+	// Spent is the sum of this value's charges.
+	Spent float64
 }
 
 // Of is what tokens cost at a price.
@@ -35,11 +37,12 @@ func (a Account) file() string {
 }
 
 // Charge adds one call of a model.
-func (a Account) Charge(model string, u audit.Usage) error {
+func (a *Account) Charge(model string, u audit.Usage) error {
 	amount := Of(u, a.Policy.Cost.PriceOf(model))
 	if amount == 0 {
 		return nil
 	}
+	a.Spent += amount
 	_ = os.MkdirAll(filepath.Dir(a.file()), 0o700) // the open says why
 	f, err := os.OpenFile(a.file(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {
@@ -64,7 +67,7 @@ func (a Account) sums() (job, month float64, err error) {
 			job += amount
 		}
 	}
-	return math.Round(job*1e6) / 1e6, math.Round(month*1e6) / 1e6, nil
+	return job, math.Round(month*1e6) / 1e6, nil
 }
 
 // Cost is the job's so far. It is nil if the policy has no prices.
@@ -72,11 +75,16 @@ func (a Account) Cost() *audit.Cost {
 	if len(a.Policy.Cost.Prices) == 0 {
 		return nil
 	}
-	amount, _, err := a.sums()
-	if err != nil {
+	return &audit.Cost{Amount: math.Round(a.Spent*1e6) / 1e6, Currency: a.Policy.Cost.Currency}
+}
+
+// Recorded is Cost for a job that crashed, from the month's file. It is also nil if that can't be read.
+func (a Account) Recorded() *audit.Cost {
+	var err error
+	if a.Spent, _, err = a.sums(); err != nil {
 		return nil
 	}
-	return &audit.Cost{Amount: amount, Currency: a.Policy.Cost.Currency}
+	return a.Cost()
 }
 
 // Check fails once the month's budget is spent, and warns before that.

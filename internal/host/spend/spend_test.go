@@ -20,7 +20,7 @@ func account(t *testing.T) Account {
 	}}
 }
 
-func charge(t *testing.T, a Account, model string, u audit.Usage) {
+func charge(t *testing.T, a *Account, model string, u audit.Usage) {
 	t.Helper()
 	if err := a.Charge(model, u); err != nil {
 		t.Fatal(err)
@@ -31,11 +31,15 @@ func TestAJobPaysEachKindOfTokenAtItsModelsPrice(t *testing.T) {
 	a := account(t)
 	other := a
 	other.Job = "b"
-	charge(t, a, "big", audit.Usage{Input: 100_000, Output: 10_000, CacheRead: 1_000_000, CacheWrite: 50_000})
-	charge(t, other, "big", audit.Usage{Input: 1_000_000})
-	charge(t, a, "small", audit.Usage{Input: 1000, Output: -5_000_000})
-	if got, want := *a.Cost(), (audit.Cost{Amount: 0.651, Currency: "EUR"}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
+	charge(t, &a, "big", audit.Usage{Input: 100_000, Output: 10_000, CacheRead: 1_000_000, CacheWrite: 50_000})
+	charge(t, &other, "big", audit.Usage{Input: 1_000_000})
+	charge(t, &a, "small", audit.Usage{Input: 1000, Output: -5_000_000})
+	want, crashed := audit.Cost{Amount: 0.651, Currency: "EUR"}, Account{Policy: a.Policy, Job: a.Job, Started: a.Started}
+	if got := *crashed.Recorded(); got != want {
+		t.Errorf("after a crash, got %+v, want %+v", got, want)
+	}
+	if err := os.Remove(a.file()); err != nil || *a.Cost() != want { // a running job doesn't read it
+		t.Errorf("got %+v, want %+v: %v", a.Cost(), want, err)
 	}
 	if a.Policy.Cost.Prices = nil; a.Cost() != nil {
 		t.Error("a policy without prices gives a cost")
@@ -48,7 +52,7 @@ func TestTheBudgetWarnsThenStopsUntilTheNextMonth(t *testing.T) {
 		millions      int64
 		warning, stop string
 	}{{7, "", ""}, {1, "spent 8.00 of its monthly budget of 10.00 EUR", ""}, {2, "", "no triage until 1 January"}} {
-		charge(t, a, "small", audit.Usage{Input: step.millions * 1e6})
+		charge(t, &a, "small", audit.Usage{Input: step.millions * 1e6})
 		f, _ := os.OpenFile(a.file(), os.O_WRONLY|os.O_APPEND, 0)
 		_, _ = f.WriteString("\n0.\x00\x00") // torn by a crash
 		f.Close()
