@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 
@@ -23,14 +24,16 @@ func prepare(ctx context.Context, load Loader, out io.Writer) (err error) {
 	if err := job.CheckHost(); err != nil {
 		return final(err)
 	}
-	if c.state.Policy, err = load(); err != nil {
+	p, err := load()
+	if err != nil {
 		return final(err)
 	}
+	c.state.Policy, _ = json.Marshal(p) // it is plain data
 	if c.dir, err = jobDir(); err != nil {
 		return final(err)
 	}
 	log := c.log()
-	desc, notices, err := c.job.Describe(c.state.Policy)
+	desc, notices, err := c.job.Describe(p)
 	if skip, ok := errors.AsType[*tracker.Skip](err); ok {
 		log.Printf("nothing to do: %s", skip.Reason)
 		c.state.Skipped = true

@@ -32,7 +32,7 @@ func (c *call) run(ctx context.Context, subStage string) error {
 		if c.dir.Sealed() { // the report needed no triage
 			return c.dir.Load(ctx, c.out)
 		}
-		if err := c.job.Download(ctx, c.state.Policy, c.dir, c.out); err != nil {
+		if err := c.job.Download(ctx, c.policy(), c.dir, c.out); err != nil {
 			return c.early(ctx, subStage, c.dir.Fail(ctx, err, c.out))
 		}
 		return nil

@@ -35,8 +35,8 @@ type call struct {
 // state is what one call leaves for the next. It lives beside the job response, in the runner's private
 // directory, because it must outlast a supervisor that crashed.
 type state struct {
-	// Policy is the one that the job started under, so an edit can't change or break a running job.
-	Policy *policy.Policy
+	// Policy is the one that the job started under, so an edit can't change or break a running job. Few calls decode it.
+	Policy json.RawMessage
 	// Skipped is set for a webhook event that needs no job.
 	Skipped bool
 	// Status is CI_JOB_STATUS for after_script. It is empty until the script has ended by itself.
@@ -45,6 +45,11 @@ type state struct {
 }
 
 func (c *call) log() *joblog.Log { return joblog.New(c.out) }
+
+func (c *call) policy() (p *policy.Policy) {
+	_ = json.Unmarshal(c.state.Policy, &p) // prepare wrote it, and resume has read it as JSON
+	return p
+}
 
 func (c *call) statePath() string {
 	return filepath.Join(filepath.Dir(os.Getenv(api.JobResponseFileVariable)), "triagebox-"+c.dir.Name()+".json")
@@ -92,7 +97,7 @@ func (c *call) upload(ctx context.Context, success bool) (err error) {
 	if !c.dir.Sealed() { // an earlier call died, or the runner failed by itself
 		unfinished = c.dir.Fail(ctx, errors.New("the job's script did not run to its end; see the job's log"), c.out)
 	}
-	c.state.Uploaded, err = c.job.Upload(ctx, c.state.Policy, c.dir, success, c.out)
+	c.state.Uploaded, err = c.job.Upload(ctx, c.policy(), c.dir, success, c.out)
 	return errors.Join(unfinished, err, c.save())
 }
 
