@@ -27,8 +27,8 @@ type lookup struct {
 	removed map[int]advisory.Mention
 }
 
-// startLookup searches while the agent works, so that the job seldom waits for it.
-func startLookup(ctx context.Context, source fs.FS, reportJSON []byte) *lookup {
+// newLookup searches at first need, so that a job that waits for its model holds none of the search in memory.
+func newLookup(ctx context.Context, source fs.FS, reportJSON []byte) *lookup {
 	l := &lookup{removed: map[int]advisory.Mention{}}
 	l.result = sync.OnceValues(func() (*analysis.Result, error) {
 		if err := json.Unmarshal(reportJSON, &l.report); err != nil {
@@ -36,7 +36,6 @@ func startLookup(ctx context.Context, source fs.FS, reportJSON []byte) *lookup {
 		}
 		return l.search(ctx, source)
 	})
-	go l.result() //nolint:errcheck // addTo gets the error
 	return l
 }
 

@@ -29,7 +29,7 @@ func TestANameOfAReleaseIsRemovedAndNotMissing(t *testing.T) {
 	releases := []gitref.Named{{Ref: "v3", Commit: "c3"}, {Ref: "v2", Commit: "c2"}, {Ref: "v1", Commit: "c1"}}
 	source, _ := treeOf(t.Context(), "now")
 
-	l := startLookup(t.Context(), source, []byte(`{"body": "old_check() and old_parse() call read_all() and never_was()."}`))
+	l := newLookup(t.Context(), source, []byte(`{"body": "old_check() and old_parse() call read_all() and never_was()."}`))
 	if err := l.inReleases(t.Context(), releases, treeOf); err == nil || err.Error() != "v3: no such commit" {
 		t.Errorf("the release that wasn't searched: %v", err)
 	}
@@ -45,7 +45,7 @@ func TestANameOfAReleaseIsRemovedAndNotMissing(t *testing.T) {
 	}
 
 	asked = nil
-	if err := startLookup(t.Context(), source, []byte(`{"body": "read_all() overflows."}`)).inReleases(t.Context(), releases, treeOf); err != nil || asked != nil {
+	if err := newLookup(t.Context(), source, []byte(`{"body": "read_all() overflows."}`)).inReleases(t.Context(), releases, treeOf); err != nil || asked != nil {
 		t.Errorf("with nothing missing, it read %q: %v", asked, err)
 	}
 }
