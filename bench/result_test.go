@@ -83,7 +83,7 @@ func (r result) target() (target, verdict string) {
 	}
 	value, target := median(r.series[0].values), r.unit(r.limit)
 	if len(r.series) > 1 {
-		value, target = r.ratio(1), fmt.Sprintf("%.1f×", r.limit)
+		value, target = r.ratio(1), fmt.Sprintf("%g×", r.limit)
 	}
 	if value <= r.limit {
 		return "at most " + target, "met"
