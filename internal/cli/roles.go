@@ -17,6 +17,7 @@ import (
 	"triagebox/internal/host/job"
 	"triagebox/internal/inside"
 	"triagebox/internal/worker"
+	"triagebox/internal/worker/listmsg"
 	"triagebox/internal/worker/parse"
 	"triagebox/internal/worker/registry"
 	"triagebox/internal/worker/workermsg"
@@ -60,7 +61,7 @@ func newRegistryWorker(*options) *cobra.Command {
 }
 
 func newLister(*options) *cobra.Command {
-	return role(workermsg.ListerCommand, 0, func(*cobra.Command, []string) error { return parse.ServeList() })
+	return role(listmsg.ListerCommand, 0, func(*cobra.Command, []string) error { return parse.ServeList() })
 }
 
 func newGuest(*options) *cobra.Command {

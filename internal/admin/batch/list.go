@@ -11,6 +11,7 @@ import (
 	"triagebox/internal/report"
 	"triagebox/internal/text"
 	"triagebox/internal/wire"
+	"triagebox/internal/worker/listmsg"
 	"triagebox/internal/worker/workermsg"
 )
 
@@ -19,7 +20,7 @@ const listTimeout = 2 * time.Minute
 // File is a file of reports, as it was when it was listed.
 type File struct {
 	Path     string
-	Findings []workermsg.Listed
+	Findings []listmsg.Listed
 	read     func(string) (report.Raw, error)
 	digest   [sha256.Size]byte
 }
@@ -42,8 +43,8 @@ func List(ctx context.Context, path string, read func(string) (report.Raw, error
 	return f, nil
 }
 
-func askWorker(ctx context.Context, raw report.Raw) ([]workermsg.Listed, error) {
-	worker, err := confine.Start(confine.Command{Args: []string{workermsg.ListerCommand}})
+func askWorker(ctx context.Context, raw report.Raw) ([]listmsg.Listed, error) {
+	worker, err := confine.Start(confine.Command{Args: []string{listmsg.ListerCommand}})
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func askWorker(ctx context.Context, raw report.Raw) ([]workermsg.Listed, error) 
 	defer context.AfterFunc(ctx, worker.Kill)()
 	peer := wire.NewPeer(wire.New(worker.Socket, workermsg.MaxFrame))
 	go func() { _ = peer.Serve(func(wire.Kind, []byte) error { return errors.New("an unknown message") }) }() // Call returns its error
-	listed, err := workermsg.List.Call(context.WithoutCancel(ctx), peer, raw, nil)
+	listed, err := listmsg.List.Call(context.WithoutCancel(ctx), peer, raw, nil)
 	switch _, refused := errors.AsType[wire.Refusal](err); {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)

@@ -10,6 +10,7 @@ import (
 	"triagebox/internal/confine"
 	"triagebox/internal/report"
 	"triagebox/internal/wire"
+	"triagebox/internal/worker/listmsg"
 	"triagebox/internal/worker/workermsg"
 )
 
@@ -23,23 +24,23 @@ func ServeList() error {
 		return err
 	}
 	parent := wire.NewPeer(wire.New(socket, workermsg.MaxFrame))
-	workermsg.List.Handle(parent, func(_ context.Context, raw report.Raw, _ io.Writer) ([]workermsg.Listed, error) { return List(raw) })
+	listmsg.List.Handle(parent, func(_ context.Context, raw report.Raw, _ io.Writer) ([]listmsg.Listed, error) { return List(raw) })
 	return parent.Serve(func(kind wire.Kind, _ []byte) error { return fmt.Errorf("a message of unknown kind %d", kind) })
 }
 
 // List names each report in a file, in the order that Raw.Finding counts. It opens no document. A report that
 // can't be read is listed too, so that its job says why.
-func List(raw report.Raw) ([]workermsg.Listed, error) {
+func List(raw report.Raw) ([]listmsg.Listed, error) {
 	findings, err := findingsOf(raw)
 	switch {
 	case errors.Is(err, errNoFindings):
 		return nil, nil
 	case err != nil:
-		return []workermsg.Listed{unreadable(raw)}, nil
+		return []listmsg.Listed{unreadable(raw)}, nil
 	case len(findings) > maxFindings:
 		return nil, fmt.Errorf("it has %d findings, and a batch takes %d from a file; export fewer", len(findings), maxFindings)
 	}
-	listed, odd := make([]workermsg.Listed, len(findings)), unreadable(raw)
+	listed, odd := make([]listmsg.Listed, len(findings)), unreadable(raw)
 	for i, read := range findings {
 		r, files, err := read()
 		named := err == nil && r.ID != ""
@@ -47,14 +48,14 @@ func List(raw report.Raw) ([]workermsg.Listed, error) {
 			r, _, err = finish(raw, r, files)
 		}
 		if listed[i] = odd; err == nil {
-			listed[i] = workermsg.Listed{ID: r.ID, Named: named, Digest: digest(fmt.Append(nil, r.Title, r.Text(), r.Attachments))}
+			listed[i] = listmsg.Listed{ID: r.ID, Named: named, Digest: digest(fmt.Append(nil, r.Title, r.Text(), r.Attachments))}
 		}
 	}
 	return listed, nil
 }
 
-func unreadable(raw report.Raw) workermsg.Listed {
-	listed := workermsg.Listed{Digest: digest(raw.Data)}
+func unreadable(raw report.Raw) listmsg.Listed {
+	listed := listmsg.Listed{Digest: digest(raw.Data)}
 	listed.ID, _ = chooseID(report.Raw{Name: raw.Name}, &report.Report{Body: listed.Digest}) // only a given id can fail
 	return listed
 }

@@ -1,4 +1,5 @@
-package workermsg
+// Package listmsg holds what a batch asks of its worker. No job uses it.
+package listmsg
 
 import (
 	"triagebox/internal/report"
