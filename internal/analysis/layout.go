@@ -43,7 +43,7 @@ var cues = struct{ own, source, advice, steps, heading, statement, program, pre,
 		`(fix(es)?|patch(es)?|mitigations?|remediations?|recommendations?|workarounds?|solutions?)\b[\w /]{0,24}[*_]*(:|$)|` +
 		`^(to (fix|mitigate) (this|it)|(a|one|the)( \w+)? (fix|solution|mitigation) (could|would|might|is to))\b`},
 	steps:   pattern{source: `(?i)steps|reproduc|\bpoc\b|proof.of.concept|environment|set.?up|system|version|payload|request|references|supporting|credit`},
-	heading: pattern{source: `^(#{1,6} |\*\*[^*]{1,60}\*\*:?$|[\p{Lu}\p{Lo}][\pL\w ]{1,40}[:：]$|【[^】]{1,40}】$)`},
+	heading: pattern{source: `^(\*\*[^*]{1,60}\*\*:?$|[\p{Lu}\p{Lo}][\pL\w ]{1,40}[:：]$|【[^】]{1,40}】$)`},
 	statement: pattern{source: `^(#\s*(include|define|ifn?def|endif)\b|#!/|<\?php|\$ |>>> |\(gdb\)|\./\w|==\d+==|(import|package|require) \S+( as \w+)?$|` +
 		`from \S+ import |(def|class) \w+.*:$|((const|let|var) )?[\w.$\[\]]+ [:+]?= \S|` +
 		`(curl|wget|gcc|clang|g\+\+|python3?|node|php|ruby|java|cargo|npm|pip3?|git|docker|sudo|export|cd|make|go) [^A-Z]*[-./=]\w|` +
@@ -79,19 +79,19 @@ func layout(text string, translates bool) []reportLine {
 		}
 		line := trimLine(raw[0])
 		raw = raw[1:]
-		advises := len(lines) > 0 && (cues.advice.matches(line) || translates && foreign.advice.matches(line))
+		advises := len(lines) > 0 && (opensAdvice(line) || translates && foreign.advice.matches(line))
 		switch {
 		case line == "":
 			paragraph = section
 		case section == voiceAdvice && adviceLevel > 1 && levelOf(line) > adviceLevel && strings.HasPrefix(line, "#"):
 			paragraph = section
-		case cues.heading.matches(line) && !advises:
+		case isHeading(line) && !advises:
 			heading, section = line, voiceProse
 			if len(lines) > 0 && utf8.RuneCountInString(line) < 50 && (cues.steps.matches(line) || translates && foreign.steps.matches(line)) {
 				section = voiceSteps
 			}
 			paragraph = section
-		case advises && cues.heading.matches(line):
+		case advises && isHeading(line):
 			heading, section, paragraph, adviceLevel = line, voiceAdvice, voiceAdvice, levelOf(line)
 		case advises:
 			paragraph = voiceAdvice
@@ -102,6 +102,16 @@ func layout(text string, translates bool) []reportLine {
 		lines = append(lines, reportLine{text: line, voice: paragraph})
 	}
 	return lines
+}
+
+// isHeading and opensAdvice spare most lines, and so most short reports, their patterns.
+func isHeading(line string) bool {
+	level := levelOf(line)
+	return level > 0 && level < 7 && strings.HasPrefix(line[level:], " ") || hasAnySuffix(line, ":", "**", "：", "】") && cues.heading.matches(line)
+}
+
+func opensAdvice(line string) bool {
+	return containsAny(strings.ToLower(line), "fix|patch|mitigat|remediation|recommendation|workaround|solution") && cues.advice.matches(line)
 }
 
 func levelOf(heading string) int { return len(heading) - len(strings.TrimLeft(heading, "#")) }
