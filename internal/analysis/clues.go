@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 )
@@ -45,6 +46,9 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 	c.bare, c.used = !call && !at.quoted && len(parts) == 1, at.saysUsed() || at.title && call
 	if !c.weighSymbol(parts, at) {
 		return
+	}
+	if len(parts) > 3 && isUpper(name[0]) && isLower(c.names[1][0]) && !at.code { // a class with its package
+		c.class = path.Join(parts[len(parts)-3 : len(parts)-1]...)
 	}
 	c.doubt = cmp.Or(c.doubt, e.doubtSymbol(c, at))
 	c.firm = !c.guess && c.doubt == "" && (at.title || (call || at.isLabelled()) && at.voice == voiceProse && !e.own[name] &&

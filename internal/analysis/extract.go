@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"triagebox/internal/text"
 )
 
 const (
@@ -93,15 +95,18 @@ func (at place) follows(n int, list string) bool {
 	return slices.ContainsFunc(at.before[max(0, len(at.before)-n):], func(word string) bool { return among(word, list) })
 }
 
-func extract(text string, project projectNames, attachments []string) *extraction {
+func extract(report string, project projectNames, attachments []string) *extraction {
 	e := &extraction{project: project, own: map[string]bool{}, unchecked: map[[2]string]bool{}, seen: map[[2]string]int{}, counts: map[string]int{}}
 	for _, name := range attachments {
 		e.own[name] = true
 	}
 	var trace tracer
-	e.readLabels(text)
-	e.translates = mayBeForeign(text)
-	lines := layout(text, e.translates)
+	if strings.Contains(report, "\x1b[") { // output that was pasted with its colours
+		report = text.Strip(report)
+	}
+	e.readLabels(report)
+	e.translates = mayBeForeign(report)
+	lines := layout(report, e.translates)
 	for i, line := range lines {
 		next := ""
 		if i+1 < len(lines) {
@@ -121,6 +126,7 @@ func extract(text string, project projectNames, attachments []string) *extractio
 		e.prose.WriteString("\n")
 	}
 	for _, frame := range trace.frames() {
+		frame.guess = frame.guess && !project.has(frame.crate)
 		e.add(frame, place{})
 	}
 	e.clues = slices.DeleteFunc(e.clues, func(c clue) bool {

@@ -13,8 +13,10 @@ type frame struct {
 	depth int
 	// inPackage says that the file's directory follows from the function's package.
 	inPackage bool
-	// class is the end of the path, without an extension, that a frame with no file has if it is the project's.
+	// class is the end of the path, without an extension, that a class or a package has if it is the project's.
 	class string
+	// crate is the first name in a Rust function's path.
+	crate string
 	// callee says that the frame names the function that its line calls, as PHP's do. The next frame then gives caller.
 	callee bool
 	caller string
@@ -86,8 +88,12 @@ func (t *tracer) read(line, next string) (function string, ok bool) {
 	previous := t.previous
 	t.previous = line
 	t.gap++
-	if goFunction(line) != "" && strings.Contains(next, ".go:") || rustFunction(line) != "" {
+	switch rust := rustFunction(line); {
+	case goFunction(line) != "" && strings.Contains(next, ".go:"), rust != "" && strings.HasPrefix(next, "at "):
 		return "", true
+	case strings.Contains(rust, "::"): // of a release build, which has no files
+		crate, _ := cutIdent(strings.TrimLeft(rust, "<&"))
+		return t.add(clue{kind: KindFrame, frame: frame{crate: crate}}, rust, line, false), true
 	}
 	if len(line) > 1000 || strings.Count(line, ") at ") > 1 || strings.Count(line, ".php(") > 1 || strings.Count(line, ".java:") > 1 ||
 		strings.Contains(line, `\n `) || !strings.HasPrefix(line, "at ") && (!strings.ContainsAny(line, "0123456789") || !strings.ContainsAny(line, `:#"+`)) {
@@ -152,7 +158,7 @@ func (t *tracer) add(c clue, function, line string, outermostFirst bool) (name s
 		c.text += " in " + name
 	}
 	c.guess = c.guess || isOwnFile(c.path) || isRuntimeFunction(name)
-	script := c.path != "" && (path.Ext(c.path) == "" || isLoose(c.path) && hasWordAmong(stemOf(c.path), ownWords))
+	script := c.path != "" && (path.Ext(c.path) == "" || strings.HasPrefix(c.path, "phar:") || isLoose(c.path) && hasWordAmong(stemOf(c.path), ownWords))
 	if name == "main" || script || hasAnySuffix(function, "<module>", "<main>", "Object.<anonymous>") {
 		c.doubt = "it may be the reporter's own program"
 	}

@@ -23,8 +23,9 @@ func (e *extraction) addToken(field string, at place) string {
 	if _, link, ok := strings.Cut(token, "://"); ok {
 		return e.addLink(link, at)
 	}
-	if link, ok := strings.CutPrefix(token, "//"); ok && strings.Contains(link, "/") && strings.Contains(link[:strings.IndexByte(link, '/')], ".") {
-		return e.addLink(link, at)
+	if host, _, ok := strings.Cut(strings.TrimPrefix(token, "//"), "/"); ok && strings.Contains(strings.Trim(host, "."), ".") &&
+		(token[0] == '/' || strings.HasPrefix(host, "www.") || hasAnySuffix(host, ".com", ".org") && strings.HasSuffix(token, ".html")) {
+		return e.addLink(strings.TrimPrefix(token, "//"), at)
 	}
 	// A backslash parts directories only on the way to a file. Elsewhere it is PHP's namespace, or TeX's command.
 	if name, _ := cutLine(strings.ReplaceAll(token, `\`, "/")); isFileName(name) {
@@ -139,6 +140,7 @@ func (e *extraction) addLink(link string, at place) string {
 	host, rest, _ := strings.Cut(link, "/")
 	if repository, inRepo, ok := cutRepository(host, rest); ok {
 		_, file, _ := strings.Cut(inRepo, "/")
+		file = strings.NewReplacer("%5B", "[", "%5D", "]", "%28", "(", "%29", ")", "%20", " ", "%40", "@", "%24", "$").Replace(file)
 		name, line := cutLine(file)
 		name, _, _ = strings.Cut(name, "?")
 		if isPathLike(name) || isOddPath(name) {
@@ -154,7 +156,8 @@ func (e *extraction) addLink(link string, at place) string {
 	}
 	switch {
 	case containsAny(strings.ToLower(host), "attacker|vps") || has("evil malicious burpcollaborator oastify ngrok docs doc wiki blog github gitlab forge") || isUpload("/"+rest):
-	case strings.ContainsAny(host, ":${") || len(labels) == 1 || !hasLetter(host) || labels[0] == "example" || has("target victim local") || isMethod(at.previous):
+	case strings.ContainsAny(host, ":${") || len(labels) == 1 || !hasLetter(host) || labels[0] == "example" || has("target victim local") || isMethod(at.previous),
+		has("example") && containsAny(rest, ".php|.jsp|.aspx"):
 		return e.addRoute("/"+rest, at.voice == voiceOwn && !strings.Contains(at.text, "curl "), at)
 	case has("example app api") || at.follows(8, "curl") || strings.Contains(rest, "?"):
 		e.addRoute("/"+rest, true, at)

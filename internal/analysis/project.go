@@ -99,7 +99,7 @@ func (t *tree) hasFilesIn(dir string) bool {
 	return false
 }
 
-// hasClass reports whether a file of Java's or .NET's kind has a path that ends so, such as Text/Cursor.
+// hasClass reports whether a file of Java's or .NET's kind, or its directory, has a path that ends so, such as Text/Cursor.
 func (t *tree) hasClass(ending string) bool {
 	if t.classes == nil {
 		t.classes = map[string]bool{}
@@ -107,6 +107,7 @@ func (t *tree) hasClass(ending string) bool {
 			if among(path.Ext(name), ".cs .java .kt") {
 				dir := path.Base(path.Dir(name)) // .NET names it Shop.Text
 				t.classes[dir[strings.LastIndexByte(dir, '.')+1:]+"/"+stemOf(name)] = true
+				t.classes[path.Base(path.Dir(path.Dir(name)))+"/"+dir] = true
 			}
 		}
 	}

@@ -150,3 +150,17 @@ func FuzzDOCX(f *testing.F) {
 func FuzzArchive(f *testing.F) {
 	fuzzOpen(f, bytes.Clone, sample.Zip("a.md", "a", "b.gz", string(sample.Gzip(nil))), sample.Tar("../a", "a", "l", "-> /"), sample.Gzip(sample.Tar("a", "a")))
 }
+
+func TestALetterheadIsNoTitle(t *testing.T) {
+	page := func(first, second string) string {
+		return "BT /F 10 Tf 12 TL 50 700 Td (" + first + ") Tj T* (" + second + ") Tj ET"
+	}
+	for want, pages := range map[string][]string{
+		"Overflow\n\nIt crashes.\n\nAcme Labs":     {page("Acme Labs", "Overflow"), page("Acme Labs", "It crashes.")},
+		"Overflow\nIt crashes.\n\nSteps\nSend it.": {page("Overflow", "It crashes."), page("Steps", "Send it.")},
+	} {
+		if got := Open(sample.PDFOf("", pages...)); got.Text != want {
+			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}

@@ -15,6 +15,8 @@ type page struct {
 	document.Opened
 	lines []line
 	size  int
+	// starts holds the first line of each of a PDF's pages.
+	starts []int
 }
 
 type line []span
@@ -61,6 +63,37 @@ func errLong() error {
 
 func (l line) has(code bool) bool {
 	return slices.ContainsFunc(l, func(s span) bool { return s.code == code && strings.TrimSpace(string(s.text)) != "" })
+}
+
+func (l line) equals(other line) bool {
+	return slices.EqualFunc(l, other, func(a, b span) bool { return bytes.Equal(a.text, b.text) })
+}
+
+// moveLetterhead keeps the lines that open every page only once, at the end. They would pass for the title.
+func (p *page) moveLetterhead() {
+	const maxLines = 12
+	if len(p.starts) < 2 {
+		return
+	}
+	pages := make([][]line, len(p.starts))
+	for i, end := range append(p.starts[1:], len(p.lines)) {
+		pages[i] = p.lines[p.starts[i]:end]
+		for len(pages[i]) > 0 && len(pages[i][0]) == 0 {
+			pages[i] = pages[i][1:]
+		}
+	}
+	n := 0
+	for n <= maxLines && !slices.ContainsFunc(pages, func(lines []line) bool { return n >= len(lines) || !lines[n].equals(pages[0][n]) }) {
+		n++
+	}
+	if n == 0 || n > maxLines || !slices.ContainsFunc(pages[0][n:], func(l line) bool { return len(l) > 0 }) {
+		return
+	}
+	var lines []line
+	for _, page := range pages {
+		lines = append(lines, page[n:]...)
+	}
+	p.lines = append(append(lines, nil), pages[0][:n]...)
 }
 
 func (p *page) markdown() string {

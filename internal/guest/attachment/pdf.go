@@ -75,6 +75,7 @@ func (p *page) readPDF(data []byte) error {
 		embedded := root.Key("Names").Key("EmbeddedFiles")
 		embeds = embedded.Key("Names").Len()+embedded.Key("Kids").Len() > 0
 	})
+	p.moveLetterhead()
 	switch {
 	case p.full():
 		return errLong()
@@ -108,6 +109,7 @@ func (r *pdfReader) readPages(node, resources pdf.Value, depth int) {
 		return
 	}
 	r.state, r.saved, r.last = state{transform: moved(0, 0)}, nil, matrix{}
+	r.starts = append(r.starts, len(r.lines))
 	glyphs, pictures := r.glyphs, r.Pictures
 	if !survives(func() { r.draw(node.Key("Contents"), resources, 0); r.annotate(node.Key("Annots")) }) {
 		r.damaged++
