@@ -51,12 +51,23 @@ func (e *extraction) addSymbol(parts []string, call bool, at place) {
 		c.class = path.Join(parts[len(parts)-3 : len(parts)-1]...)
 	}
 	c.doubt = cmp.Or(c.doubt, e.doubtSymbol(c, at))
-	c.firm = !c.guess && c.doubt == "" && (at.title || (call || at.isLabelled()) && at.voice == voiceProse && !e.own[name] &&
-		!containsAny(strings.ToLower(at.text), "poc|proof|script|exploit|my |our |below|following"))
+	c.firm = !c.guess && c.doubt == "" && e.isFirm(c, at)
 	e.add(c, at)
-	if len(parts) > 1 && !c.guess && isUpper(c.names[1][0]) && isCompound(c.names[1]) {
+	e.addRelatives(c, at)
+}
+
+// isFirm reports whether the report gives a symbol to the project before its own code defines one of that name.
+func (e *extraction) isFirm(c clue, at place) bool {
+	return at.title || (c.call || at.isLabelled()) && at.voice == voiceProse && !e.own[c.names[0]] &&
+		!containsAny(strings.ToLower(at.text), "poc|proof|script|exploit|my |our |below|following")
+}
+
+// addRelatives files a symbol's class, and its other case.
+func (e *extraction) addRelatives(c clue, at place) {
+	name := c.names[0]
+	if len(c.names) > 1 && !c.guess && isUpper(c.names[1][0]) && isCompound(c.names[1]) {
 		class := clue{kind: KindSymbol, text: c.names[1], names: c.names[1:], qualifier: true, used: c.used, stress: c.stress}
-		class.doubt = e.doubtSymbol(clue{names: class.names, call: call}, at)
+		class.doubt = e.doubtSymbol(clue{names: class.names, call: c.call}, at)
 		e.add(class, at)
 	}
 	// Code writes S3 and X509 in either case.
@@ -81,17 +92,23 @@ func (c *clue) weighSymbol(parts []string, at place) bool {
 	case ofType && isLower(name[0]):
 		c.doubt = "it may be no name"
 	default:
-		if c.guess = true; at.quoted && !at.code && at.voice == voiceProse && !isForeign(parts) && !isDataExt("."+name) {
+		if c.guess = true; at.quoted && at.voice == voiceProse && !isForeign(parts) && !isDataExt("."+name) {
 			c.hunch = "it may be a value"
 		}
 		return len(parts) > 1 || at.hintsAtName(name)
 	}
+	c.dismissCommonplace(parts, at)
+	return true
+}
+
+// dismissCommonplace makes a guess of what only looks like a name of the project.
+func (c *clue) dismissCommonplace(parts []string, at place) {
+	name := c.names[0]
 	person := c.bare && at.follows(5, "thanks thank reported discovered credit credits reporter")
-	c.guess = at.code || person || c.bare && isPluralType(name) && !labelled || isForeign(parts) || isRandom(name)
+	c.guess = at.code || person || c.bare && isPluralType(name) && !at.isLabelled() || isForeign(parts) || isRandom(name)
 	if isFault(name) && !c.bare && !at.code {
 		c.hunch = "it may be the language's or a library's"
 	}
-	return true
 }
 
 // isPluralType recognises "ServerHellos", which prose makes and code lacks.

@@ -59,28 +59,40 @@ func (e *extraction) doubtSymbol(c clue, at place) string {
 	name := c.names[0]
 	first, _, _ := strings.Cut(strings.ToLower(name), "_")
 	length := len(slices.Collect(words(name))) // values and products have short names
-	owned := e.isOwned(at) || at.follows(3, "standard stdlib libc third-party") && at.follows(2, "stdlib libc library") ||
-		among(strings.TrimRight(at.next, ".,)"), "library crate gem dependency syscall system-call")
+	owned := e.isOwned(at) || at.namesLibrary()
 	switch {
 	case at.denies():
 		return "the report says so itself"
 	case at.isLabelled() && !owned && !at.follows(2, "env environment"):
 	case owned, strings.HasPrefix(name, "__") && !c.call, at.follows(2, "such like unlike") && !at.follows(3, labels):
 		return "it may be another project's"
-	case !c.call && among(strings.TrimRight(at.next, ".,)"), "cookie branch"), !c.call && at.follows(2, "env environment") && at.follows(1, "var variable"):
+	case !c.call && at.namesValue():
 		return "it may be a value"
 	case c.call || at.locates() || length > 3 && !among(first, ownWords):
 	case at.voice == voiceSteps:
 		return "it stands only in the steps or the set-up"
 	case among(first, ownWords+" my test aaaa"), at.follows(1, "as named user username password key value"):
 		return "it may be a value"
-	case c.bare && (isUpper(name[0]) && !strings.Contains(name, "_") && !hasAnySuffix(name, strings.Fields(classEndings)...) ||
-		strings.HasPrefix(name, "lib") || at.follows(1, "with using on") && length < 3):
+	case c.bare && isProductLike(name, length, at):
 		return "it may be the name of a product"
 	case c.bare && !at.title && len(at.before) == 0 && at.next == "" && length < 3:
 		return "it may be a person's name"
 	}
 	return ""
+}
+
+func (at place) namesLibrary() bool {
+	return at.follows(3, "standard stdlib libc third-party") && at.follows(2, "stdlib libc library") ||
+		among(strings.TrimRight(at.next, ".,)"), "library crate gem dependency syscall system-call")
+}
+
+func (at place) namesValue() bool {
+	return among(strings.TrimRight(at.next, ".,)"), "cookie branch") || at.follows(2, "env environment") && at.follows(1, "var variable")
+}
+
+func isProductLike(name string, length int, at place) bool {
+	return isUpper(name[0]) && !strings.Contains(name, "_") && !hasAnySuffix(name, strings.Fields(classEndings)...) ||
+		strings.HasPrefix(name, "lib") || at.follows(1, "with using on") && length < 3
 }
 
 // isForeign recognises the names that reports use as plain words, those of a language or a tool, and placeholders.

@@ -221,12 +221,7 @@ func (e *extraction) add(c clue, at place) {
 	}
 	key := [2]string{c.kind, c.text}
 	if i, ok := e.seen[key]; ok {
-		old := &e.clues[i]
-		if !c.guess && (old.guess || c.doubt == "") {
-			old.guess, old.doubt, old.qualifier = false, c.doubt, c.qualifier && (old.qualifier || old.guess)
-		}
-		old.bare, old.call, old.stress = old.bare && c.bare, old.call || c.call, old.stress+c.stress
-		old.used, old.firm, old.hunch = old.used || c.used, old.firm || c.firm, cmp.Or(old.hunch, c.hunch)
+		e.clues[i].merge(c)
 		return
 	}
 	// Guesses have their own allowance, so that they can't crowd out the rest.
@@ -243,4 +238,13 @@ func (e *extraction) add(c clue, at place) {
 	e.counts[allowance]++
 	e.seen[key] = len(e.clues)
 	e.clues = append(e.clues, c)
+}
+
+// merge adds another mention of the same thing.
+func (c *clue) merge(again clue) {
+	if !again.guess && (c.guess || again.doubt == "") {
+		c.guess, c.doubt, c.qualifier = false, again.doubt, again.qualifier && (c.qualifier || c.guess)
+	}
+	c.bare, c.call, c.stress = c.bare && again.bare, c.call || again.call, c.stress+again.stress
+	c.used, c.firm, c.hunch = c.used || again.used, c.firm || again.firm, cmp.Or(c.hunch, again.hunch)
 }

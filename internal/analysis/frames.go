@@ -157,14 +157,19 @@ func (t *tracer) add(c clue, function, line string, outermostFirst bool) (name s
 	case name != "" && !c.callee:
 		c.text += " in " + name
 	}
+	c.doubtFrame(function, name)
+	last := &t.traces[len(t.traces)-1]
+	last.frames = append(last.frames, c)
+	return name
+}
+
+// doubtFrame sets apart the frames of the C library and of the reporter's program.
+func (c *clue) doubtFrame(function, name string) {
 	c.guess = c.guess || isOwnFile(c.path) || isRuntimeFunction(name)
 	script := c.path != "" && (path.Ext(c.path) == "" || strings.HasPrefix(c.path, "phar:") || isLoose(c.path) && hasWordAmong(stemOf(c.path), ownWords))
 	if name == "main" || script || hasAnySuffix(function, "<module>", "<main>", "Object.<anonymous>") {
 		c.doubt = "it may be the reporter's own program"
 	}
-	last := &t.traces[len(t.traces)-1]
-	last.frames = append(last.frames, c)
-	return name
 }
 
 // frames returns every trace's frames, each from the fault outwards.

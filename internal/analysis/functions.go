@@ -23,8 +23,9 @@ func (t *tracer) readEmbedded(line string) (rest, functions string) {
 	if !embeddedFrame.matches(rest) {
 		return line, ""
 	}
-	if fault, _, ok := strings.Cut(rest, "Stack trace:"); ok && strings.Contains(fault, "Uncaught") {
-		if _, ok := t.read(strings.TrimSpace(fault[strings.Index(fault, "Uncaught"):]), ""); ok {
+	fault, _, traced := strings.Cut(rest, "Stack trace:")
+	if i := strings.Index(fault, "Uncaught"); traced && i >= 0 {
+		if _, ok := t.read(strings.TrimSpace(fault[i:]), ""); ok {
 			rest = strings.Repeat("`", strings.Count(fault, "`")) + rest[len(fault):]
 		}
 	}

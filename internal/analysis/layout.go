@@ -79,7 +79,7 @@ func layout(text string, translates bool) []reportLine {
 		}
 		line := trimLine(raw[0])
 		raw = raw[1:]
-		advises := len(lines) > 0 && (opensAdvice(line) || translates && foreign.advice.matches(line))
+		advises := len(lines) > 0 && opensAdvice(line, translates)
 		switch {
 		case line == "":
 			paragraph = section
@@ -87,7 +87,7 @@ func layout(text string, translates bool) []reportLine {
 			paragraph = section
 		case isHeading(line) && !advises:
 			heading, section = line, voiceProse
-			if len(lines) > 0 && utf8.RuneCountInString(line) < 50 && (cues.steps.matches(line) || translates && foreign.steps.matches(line)) {
+			if len(lines) > 0 && utf8.RuneCountInString(line) < 50 && opensSteps(line, translates) {
 				section = voiceSteps
 			}
 			paragraph = section
@@ -110,8 +110,13 @@ func isHeading(line string) bool {
 	return level > 0 && level < 7 && strings.HasPrefix(line[level:], " ") || hasAnySuffix(line, ":", "**", "：", "】") && cues.heading.matches(line)
 }
 
-func opensAdvice(line string) bool {
-	return containsAny(strings.ToLower(line), "fix|patch|mitigat|remediation|recommendation|workaround|solution") && cues.advice.matches(line)
+func opensAdvice(line string, translates bool) bool {
+	return containsAny(strings.ToLower(line), "fix|patch|mitigat|remediation|recommendation|workaround|solution") && cues.advice.matches(line) ||
+		translates && foreign.advice.matches(line)
+}
+
+func opensSteps(heading string, translates bool) bool {
+	return cues.steps.matches(heading) || translates && foreign.steps.matches(heading)
 }
 
 func levelOf(heading string) int { return len(heading) - len(strings.TrimLeft(heading, "#")) }

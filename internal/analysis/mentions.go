@@ -68,11 +68,7 @@ func (x *index) judge(c *clue, holders []holder) Mention {
 	case c.kind == KindRoute && !c.guess && x.seen[c.anyCase].Load():
 		m.Status, m.Note = Unclear, "no route is spelt so, but the source has its last word"
 	}
-	elsewhere := c.repository != "" && !x.project.has(c.repository)
-	if elsewhere && (len(x.project) == 0 || x.project.has(stemOf(c.repository))) && strings.Count(c.path, "/") > 1 { // only its directories can tell
-		_, ours := slices.BinarySearch(x.tree.dirs, path.Dir(c.path))
-		elsewhere = !ours
-	}
+	elsewhere := c.repository != "" && !x.isOurRepository(c)
 	if elsewhere {
 		c.doubt = "the link may be to another project"
 	}
@@ -87,6 +83,12 @@ func (x *index) judge(c *clue, holders []holder) Mention {
 		m.Status, m.Note = Unclear, "not in the source, but "+c.doubt
 	}
 	return m
+}
+
+// isOurRepository goes by the name in a link. Where that can't tell, it goes by the linked file's directory.
+func (x *index) isOurRepository(c *clue) bool {
+	_, known := slices.BinarySearch(x.tree.dirs, path.Dir(c.path))
+	return x.project.has(c.repository) || known && strings.Count(c.path, "/") > 1 && (len(x.project) == 0 || x.project.has(stemOf(c.repository)))
 }
 
 // judgeAt judges a clue by the file that fits it best.

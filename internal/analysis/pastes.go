@@ -129,7 +129,7 @@ func (m *makings) readMacros(f *file, data []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for p, line := range found {
-		all := append(m.pasted[p], holder{file: f, line: line})
+		all := slices.Insert(m.pasted[p], 0, holder{file: f, line: line})
 		slices.SortFunc(all, func(a, b holder) int { return strings.Compare(a.path, b.path) })
 		m.pasted[p], m.defined[f.path] = all[:min(len(all), maxPastes)], macros
 	}

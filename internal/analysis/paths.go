@@ -20,12 +20,8 @@ const (
 // addToken files one token as a link, route, path or symbol, and returns the part that counts as prose.
 func (e *extraction) addToken(field string, at place) string {
 	token := trimToken(field)
-	if _, link, ok := strings.Cut(token, "://"); ok {
+	if link, ok := cutScheme(token); ok {
 		return e.addLink(link, at)
-	}
-	if host, _, ok := strings.Cut(strings.TrimPrefix(token, "//"), "/"); ok && strings.Contains(strings.Trim(host, "."), ".") &&
-		(token[0] == '/' || strings.HasPrefix(host, "www.") || hasAnySuffix(host, ".com", ".org") && strings.HasSuffix(token, ".html")) {
-		return e.addLink(strings.TrimPrefix(token, "//"), at)
 	}
 	// A backslash parts directories only on the way to a file. Elsewhere it is PHP's namespace, or TeX's command.
 	if name, _ := cutLine(strings.ReplaceAll(token, `\`, "/")); isFileName(name) {
@@ -74,35 +70,50 @@ func (e *extraction) addDirectory(token, name string, at place) string {
 // addFile files a path, and returns its words.
 func (e *extraction) addFile(token string, at place) string {
 	name, line := cutLine(token)
-	base, ext := path.Base(name), path.Ext(name)
-	nested := strings.Contains(strings.TrimPrefix(name, "./"), "/")
 	c := clue{kind: KindPath, text: token, path: name, line: line, stress: 1.5}
-	header := ext == ".h" && (among(stemOf(name), systemHeaders) && !nested || among(path.Dir(name), "sys arpa netinet linux"))
-	// "Node.js" and "req.json" are file names only if there is such a file.
-	word := !nested && (isUpper(name[0]) && ext == ".js" || !isCodeExt(ext))
-	plain := !nested && line == 0
+	plain := line == 0 && !isNested(name)
+	c.guess = at.code || isOwnFile(name) || line == 0 && isCommonplaceFile(name)
 	if sure, may := namesOwnFile(at); plain && (sure || may) {
-		if e.own[base] = true; !sure && !header && !word && !at.code {
+		if e.own[path.Base(name)] = true; !sure && !at.code && !isCommonplaceFile(name) {
 			c.hunch = doubtOwnFile
 		}
 	}
-	climbs := strings.Contains(strings.TrimPrefix(name, ".../"), "../")
+	if !at.code {
+		e.doubtFile(&c, plain, at)
+	}
+	e.add(c, at)
+	return strings.TrimSuffix(name, path.Ext(name))
+}
+
+func isNested(name string) bool { return strings.Contains(strings.TrimPrefix(name, "./"), "/") }
+
+// mayBeWord recognises "Node.js" and "req.json", which are file names only if there is such a file.
+func mayBeWord(name string) bool {
+	return !isNested(name) && (isUpper(name[0]) && path.Ext(name) == ".js" || !isCodeExt(path.Ext(name)))
+}
+
+// isCommonplaceFile recognises a system's file or header, a path that climbs, and a mere word.
+func isCommonplaceFile(name string) bool {
+	header := path.Ext(name) == ".h" && (among(stemOf(name), systemHeaders) && !isNested(name) || among(path.Dir(name), "sys arpa netinet linux"))
 	system := isSystemPath(name) && !strings.HasPrefix(name, "/var/www/") && !strings.HasPrefix(name, "/home/")
-	c.guess = at.code || isOwnFile(name) || line == 0 && (header || word || climbs || system)
-	served := among(ext, ".php .jsp .aspx")
+	return header || system || mayBeWord(name) || strings.Contains(strings.TrimPrefix(name, ".../"), "../")
+}
+
+// doubtFile says why a file may not be meant as the project's. It is plain if it has neither a directory nor a line.
+func (e *extraction) doubtFile(c *clue, plain bool, at place) {
+	base, ext := path.Base(c.path), path.Ext(c.path)
+	unplaced := plain && !at.follows(2, "in inside within") && !at.title
 	switch {
-	case !isCodeExt(ext) && line == 0:
+	case !isCodeExt(ext) && c.line == 0:
 		c.doubt = "it may be a file of an installation"
-	case word && !at.code && (at.quoted || at.follows(1, "file")):
+	case mayBeWord(c.path) && (at.quoted || at.follows(1, "file")):
 		c.hunch = "it may be the name of a product"
-	case at.locates() && !at.code && at.voice == voiceProse && isOwnFile(name) && !hasWordAmong(base, attackWords):
+	case at.locates() && at.voice == voiceProse && isOwnFile(c.path) && !hasWordAmong(base, attackWords):
 		c.hunch = doubtOwnFile
-	case plain && !at.follows(2, "in inside within") && !at.title && (hasWordAmong(base, ownWords) || at.voice == voiceSteps && !served),
+	case unplaced && (hasWordAmong(base, ownWords) || at.voice == voiceSteps && !among(ext, ".php .jsp .aspx")),
 		plain && e.translates && foreign.made.matches(at.text):
 		c.doubt = doubtOwnFile
 	}
-	e.add(c, at)
-	return strings.TrimSuffix(name, ext)
 }
 
 const doubtOwnFile = "it may be the reporter's own file"
@@ -133,57 +144,6 @@ func isLoose(name string) bool {
 
 func hasWordAmong(name, list string) bool {
 	return slices.ContainsFunc(slices.Collect(words(name)), func(word string) bool { return among(word, list) })
-}
-
-// addLink reads a link to a file in a repository, or a request to the application. Links to other sites say nothing.
-func (e *extraction) addLink(link string, at place) string {
-	host, rest, _ := strings.Cut(link, "/")
-	if repository, inRepo, ok := cutRepository(host, rest); ok {
-		_, file, _ := strings.Cut(inRepo, "/")
-		file = strings.NewReplacer("%5B", "[", "%5D", "]", "%28", "(", "%29", ")", "%20", " ", "%40", "@", "%24", "$").Replace(file)
-		name, line := cutLine(file)
-		name, _, _ = strings.Cut(name, "?")
-		if isPathLike(name) || isOddPath(name) {
-			repository = path.Base(strings.TrimSuffix(repository, "/-"))
-			e.linked = repository
-			e.add(clue{kind: KindPath, text: file, path: name, line: line, repository: repository, stress: 1.5, guess: at.code}, at)
-		}
-		return ""
-	}
-	labels := strings.Split(strings.TrimPrefix(strings.ToLower(host), "www."), ".")
-	has := func(list string) bool {
-		return slices.ContainsFunc(labels, func(label string) bool { return among(label, list) })
-	}
-	switch {
-	case containsAny(strings.ToLower(host), "attacker|vps") || has("evil malicious burpcollaborator oastify ngrok docs doc wiki blog github gitlab forge") || isUpload("/"+rest):
-	case strings.ContainsAny(host, ":${") || len(labels) == 1 || !hasLetter(host) || labels[0] == "example" || has("target victim local") || isMethod(at.previous),
-		has("example") && containsAny(rest, ".php|.jsp|.aspx"):
-		return e.addRoute("/"+rest, at.voice == voiceOwn && !strings.Contains(at.text, "curl "), at)
-	case has("example app api") || at.follows(8, "curl") || strings.Contains(rest, "?"):
-		e.addRoute("/"+rest, true, at)
-	}
-	return ""
-}
-
-// cutRepository splits a link to a file into the repository's path, and the revision with the file's.
-func cutRepository(host, rest string) (repository, inRepo string, ok bool) {
-	if parts := strings.SplitN(strings.Replace(rest, "/refs/heads/", "/", 1), "/", 3); host == "raw.githubusercontent.com" && len(parts) == 3 {
-		return parts[1], parts[2], true
-	}
-	for _, view := range [...]string{"/blob/", "/blame/", "/tree/"} {
-		repository, inRepo, ok = strings.Cut(rest, view)
-		if name, _ := cutLine(inRepo); ok && (view == "/blob/" || isCodeExt(path.Ext(name))) {
-			return repository, inRepo, true
-		}
-	}
-	return "", "", false
-}
-
-// isUpload recognises GitLab's link to an attachment.
-func isUpload(name string) bool {
-	_, rest, _ := strings.Cut(name, "/uploads/")
-	secret, _, _ := strings.Cut(rest, "/")
-	return len(secret) == 32 && strings.Trim(secret, "0123456789abcdef") == ""
 }
 
 // cutLine splits "a.go:12:3", "a.php(12" and "a.go#L12-L20" into the name and the first number.

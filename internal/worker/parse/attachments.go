@@ -42,11 +42,12 @@ func describeFiles(r *report.Report, files []report.File, texts []string, raw re
 		sum, kind := sha256.Sum256(f.Data), document.KindOf(f.Data)
 		a := report.Attachment{Name: f.Name, Size: len(f.Data), SHA256: hex.EncodeToString(sum[:]), Kind: string(kind)}
 		o, ok := found[f.Name]
-		if texts[i] != "" {
+		switch {
+		case texts[i] != "":
 			o = document.Opened{Text: texts[i]}
-		} else if !needsSandbox(kind) {
+		case !needsSandbox(kind):
 			o = document.Opened{Problem: problemWith(f, kind, raw.Images)}
-		} else if !ok {
+		case !ok:
 			o.Problem = "the sandbox that opens documents ended before it"
 		}
 		o.Text = cleanText(o.Text)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"triagebox/internal/report"
 	"triagebox/internal/inert"
+	"triagebox/internal/report"
 )
 
 const (
