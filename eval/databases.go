@@ -112,7 +112,7 @@ func readMarkdown(data string) (title, description string, err error) {
 func readJSON(data string) (title, description string, err error) {
 	var a struct{ Title, Description, Overview string }
 	err = json.Unmarshal([]byte(data), &a)
-	return a.Title, a.Description + a.Overview, err
+	return a.Title, strings.TrimSpace(a.Description + "\n\n" + a.Overview), err
 }
 
 var htmlTag = regexp.MustCompile(`<[^>]*>`)

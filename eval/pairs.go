@@ -74,7 +74,8 @@ func byHash(a, b string) int {
 }
 
 // pairs takes each project's first CVEs in the order of their hashes. A project is unseen if its queue is long, its
-// database allows it, and none of its CVEs is in a queue for tuning.
+// database allows it, and none of its CVEs is in a queue for tuning. Their misses were read after they were scored, so
+// a changed matcher needs new projects.
 func (s *store) pairs(ctx context.Context) ([]pair, error) {
 	records, err := s.cveRecords(ctx)
 	if err != nil {
@@ -147,7 +148,7 @@ func (s *store) pairsOf(ctx context.Context, project string, queue []entry, reco
 			return nil, err
 		}
 		text = strings.TrimSpace(identifiers.ReplaceAllString(text, ""))
-		if text != "" && !strings.HasPrefix(text, "** RE") && !isCopy(text, e.text) { // RESERVED or REJECT
+		if !isPlaceholder(text) && !isCopy(text, e.text) {
 			found = append(found, pair{project: project, entry: entry{e.cve, text}, queue: queue})
 		}
 	}
@@ -206,6 +207,12 @@ func (s *store) readAdvisories(ctx context.Context, name string, add func(projec
 		}
 		return err
 	})
+}
+
+// isPlaceholder reports whether a CVE's text is marked RESERVED or REJECT, or has under five words, as those that
+// were typed into oldCVEs to test it.
+func isPlaceholder(text string) bool {
+	return strings.HasPrefix(text, "** RE") || len(strings.Fields(text)) < 5
 }
 
 // isCopy reports whether over a fifth of the shorter text's runs of five words are in the other.

@@ -16,6 +16,27 @@ func TestCopiesAndIdentifiersAreLeftOut(t *testing.T) {
 	}
 }
 
+func TestPlaceholdersAreLeftOut(t *testing.T) {
+	for text, want := range map[string]bool{
+		"":                                 true,
+		"Type a description here":          true,
+		"** REJECT ** Use another number.": true,
+		"** DISPUTED ** Shop leaks keys.":  false,
+		"Shop before 1.2 leaks keys.":      false,
+	} {
+		if isPlaceholder(text) != want {
+			t.Errorf("%q: want %v", text, want)
+		}
+	}
+}
+
+func TestAnAdvisorysFieldsStayApart(t *testing.T) {
+	_, got, err := readJSON(`{"description": "Weak cookie", "overview": "It can be guessed."}`)
+	if err != nil || got != "Weak cookie\n\nIt can be guessed." {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestDuplicates(t *testing.T) {
 	queue := []entry{{"1", "Path traversal in the download handler"}, {"2", "Weak session cookie"}, {"3", "Path traversal in the upload handler"}}
 	var out strings.Builder
