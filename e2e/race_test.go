@@ -79,16 +79,18 @@ func TestRaceDetectorFindsNothingInWholeJobs(t *testing.T) {
 }
 
 // buildForRaces links statically, so that the binary still runs in a sandbox although the detector needs cgo.
+// `go tool`, which builds the other mutants, would ignore -race.
 func buildForRaces(t *testing.T, reports string) string {
 	t.Helper()
 	const race = `n, done := 0, make(chan bool); go func() { n++; close(done) }(); n++; <-done`
-	binary, err := buildWith([]mutation{
+	binary := filepath.Join(testenv.Dir(), ".cache", "triagebox-race")
+	_, err := buildWith([]mutation{
 		{"planted", "internal/host/job", "Supervise", race},
 		{"planted", "internal/confine", "File", race},
 	}, map[string]string{
 		filepath.Join(testenv.Dir(), "cmd/triagebox/races.go"):   fmt.Sprintf(raceReports, reports),
 		filepath.Join(testenv.Dir(), "internal/host/job/cgo.go"): "//go:build cgo\npackage job\nconst linkedWithC = false\n",
-	}, "CGO_ENABLED=1", "GOFLAGS=-race -tags=netgo,osusergo '-ldflags=-linkmode=external -extldflags=-static'")
+	}, "CGO_ENABLED=1", "build", "-race", "-tags=netgo,osusergo", "-ldflags=-s -w -linkmode=external -extldflags=-static", "-buildvcs=false", "-o", binary, "./cmd/triagebox")
 	must(t, err)
 	return binary
 }

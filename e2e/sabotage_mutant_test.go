@@ -70,11 +70,11 @@ func (v *victim) mutate() {
 
 // mutant builds every mutation into one binary. The checkout doesn't change, and the result is in Go's cache.
 var mutant = sync.OnceValues(func() (string, error) {
-	return buildWith(mutations(), map[string]string{}, "CGO_ENABLED=0")
+	return buildWith(mutations(), map[string]string{}, "CGO_ENABLED=0", "tool", "-n", "triagebox")
 })
 
-// buildWith builds the binary through an overlay of the mutations and the files, with env added.
-func buildWith(changes []mutation, files map[string]string, env ...string) (string, error) {
+// buildWith runs a go command through an overlay of the mutations and the files, and returns its output.
+func buildWith(changes []mutation, files map[string]string, cgo, verb string, args ...string) (string, error) {
 	for _, m := range changes {
 		if err := m.apply(files); err != nil {
 			return "", err
@@ -96,8 +96,8 @@ func buildWith(changes []mutation, files map[string]string, env ...string) (stri
 	if err = errors.Join(err, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600)); err != nil {
 		return "", err
 	}
-	cmd := exec.Command("go", "tool", "-overlay", filepath.Join(dir, "overlay.json"), "-n", "triagebox")
-	cmd.Dir, cmd.Env = testenv.Dir(), append(os.Environ(), env...)
+	cmd := exec.Command("go", append([]string{verb, "-overlay", filepath.Join(dir, "overlay.json")}, args...)...)
+	cmd.Dir, cmd.Env = testenv.Dir(), append(os.Environ(), cgo)
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", fmt.Errorf("the mutant doesn't build; bring mutations() up to date:\n%s", exit.Stderr)
