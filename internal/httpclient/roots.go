@@ -1,15 +1,17 @@
 package httpclient
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 )
 
 // transport trusts the policy's CA and the system's roots. Parsing those roots costs more than a
-// courier's errand, so they are read only once a server has shown a certificate that the CA did not sign.
+// courier's errand, so they are read only once a server has shown a certificate that the CA alone can't verify.
 type transport struct {
 	// private trusts ca alone or, without one, the system's roots.
 	private *http.Transport
@@ -28,7 +30,8 @@ func (t *transport) send(r *http.Request) (*http.Response, error) {
 		first.Body = body
 	}
 	response, err := t.private.RoundTrip(&first)
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown && !body.read.Load() && t.addSystemRoots() {
+	// Not only an unknown authority: the CA's file may hold an expired copy of a root that the system has renewed.
+	if _, refused := errors.AsType[*tls.CertificateVerificationError](err); refused && !body.read.Load() && t.addSystemRoots() {
 		return t.send(r) // the handshake failed, so nothing was sent
 	}
 	body.release()
@@ -60,6 +63,7 @@ func (t *transport) CloseIdleConnections() {
 type keptBody struct {
 	io.ReadCloser
 	read, closed, released atomic.Bool
+	once                   sync.Once
 }
 
 func (b *keptBody) Read(p []byte) (int, error) {
@@ -67,16 +71,16 @@ func (b *keptBody) Read(p []byte) (int, error) {
 	return b.ReadCloser.Read(p)
 }
 
-func (b *keptBody) Close() error {
+func (b *keptBody) Close() (err error) {
 	if b.closed.Store(true); b.read.Load() || b.released.Load() {
-		return b.ReadCloser.Close()
+		b.once.Do(func() { err = b.ReadCloser.Close() })
 	}
-	return nil
+	return err
 }
 
 // release makes a Close count that was put off, or that is still to come.
 func (b *keptBody) release() {
-	if b.released.Store(true); b.closed.Load() && !b.read.Load() {
-		_ = b.ReadCloser.Close()
+	if b.released.Store(true); b.closed.Load() {
+		_ = b.Close()
 	}
 }
