@@ -112,6 +112,6 @@ func isFault(name string) bool { return isUpper(name[0]) && hasAnySuffix(name, "
 // isOtherFile recognises the name of a file that is no source, such as a.png or libz.so.1.
 func isOtherFile(parts []string) bool {
 	return slices.ContainsFunc(parts[1:], func(part string) bool {
-		return among(part, "png jpg jpeg gif pdf zip gz tar txt bin dat exe dll so jar mp4 pcap sock")
+		return among(part, "png jpg jpeg gif pdf zip gz tar txt bin dat exe dll so jar apk mp4 pcap sock")
 	})
 }

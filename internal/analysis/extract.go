@@ -148,6 +148,9 @@ func (e *extraction) readBlock(line reportLine) {
 	e.sentence = nil
 	added := strings.HasPrefix(line.text, "+")
 	code := strings.TrimLeft(line.text, "+->0123456789:| \t")
+	if code != line.text && strings.HasPrefix(code, ".") { // "461." numbers the line
+		code = strings.TrimLeft(code[1:], " \t")
+	}
 	d, defines := define([]byte(code))
 	switch patched, isPatch := strings.CutPrefix(line.text, "--- a/"); {
 	case isPatch: // whoever wrote the patch, it says that the file is there

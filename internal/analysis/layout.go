@@ -68,7 +68,8 @@ func layout(text string, translates bool) []reportLine {
 		if body, language, used := cutBlock(raw, unclosed); used > 0 && (len(lines) > 0 || used > len(body)) {
 			blocks++
 			v := voiceOfBlock(body, language, intro, heading, translates)
-			if section == voiceAdvice && v == voiceSource { // a fix is introduced by its file, too
+			// A fix is introduced by its file too, and so is each file of a demonstration.
+			if v == voiceSource && (section == voiceAdvice || section == voiceSteps && !strings.ContainsAny(strings.TrimSuffix(intro, ":"), " :")) {
 				v = voiceBlock
 			}
 			for _, line := range body {

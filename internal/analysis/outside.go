@@ -20,7 +20,7 @@ const (
 		"eval exec unserialize shell_exec passthru proc_open htmlspecialchars htmlentities addslashes strip_tags file_get_contents " +
 		"file_put_contents file_exists mt_rand uniqid parse_url filter_var call_user_func hash_equals getattr setattr " +
 		"instance_eval public_send html_safe innerHTML outerHTML dangerouslySetInnerHTML localStorage sessionStorage postMessage " +
-		"XMLHttpRequest setTimeout parseInt toString valueOf hasOwnProperty encodeURIComponent decodeURIComponent SameSite HttpOnly " +
+		"XMLHttpRequest setTimeout setInterval parseInt toString valueOf hasOwnProperty encodeURIComponent decodeURIComponent SameSite HttpOnly " +
 		"ObjectInputStream readObject ProcessBuilder DocumentBuilder DocumentBuilderFactory SAXParser SAXParserFactory XMLReader XMLDecoder " +
 		"ClassLoader SecurityManager InitialContext StringBuilder format_map BinaryFormatter XmlReader catch_unwind from_raw_parts"
 	standardPrefixes = "SSL EVP BIO X509 RSA pthread sqlite3 mysqli preg mb O PROT AF SO SIZE INT UINT LONG PATH"

@@ -110,7 +110,8 @@ func (e *extraction) doubtFile(c *clue, plain bool, at place) {
 		c.hunch = "it may be the name of a product"
 	case at.locates() && at.voice == voiceProse && isOwnFile(c.path) && !hasWordAmong(base, attackWords):
 		c.hunch = doubtOwnFile
-	case unplaced && (hasWordAmong(base, ownWords) || at.voice == voiceSteps && !among(ext, ".php .jsp .aspx")),
+	case at.voice == voiceSteps && c.line == 0 && strings.Trim(at.text, "`*: ") == c.path, // it heads the file's content
+		unplaced && (hasWordAmong(base, ownWords) || at.voice == voiceSteps && !among(ext, ".php .jsp .aspx")),
 		plain && e.translates && foreign.made.matches(at.text):
 		c.doubt = doubtOwnFile
 	}
