@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"triagebox/internal/thread"
 )
 
 // Enter confines this process as its parent asked, and returns the socket to that parent.
@@ -100,7 +102,7 @@ func (r Rights) Visible() (paths []string) {
 // hideFiles swaps the root for an empty one, and then mounts the views there, so no link can lead a
 // mount back into the host's tree.
 func hideFiles(r Rights) error {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+	if err := thread.StopPropagation(); err != nil {
 		return err
 	}
 	var views []view

@@ -22,14 +22,6 @@ type Agent struct {
 	FallbackModel string `toml:"fallback_model"`
 }
 
-// MostUse is what the built-in agent takes if it fills its window in every turn. A call reserves a token
-// for each byte, so the last needs about four windows more.
-func (a *Agent) MostUse() (calls, tokens int64) {
-	const reserved, noOverflow = 4, 1 << 28
-	calls = int64(min(a.MaxTurns, noOverflow)) + inside.SecondLookTurns
-	return calls, (calls + reserved) * int64(min(a.ContextWindow, noOverflow))
-}
-
 // AgentVariables tells an agent its settings, as NAME=VALUE. The policy must have a model.
 func (p *Policy) AgentVariables(t Target) []string {
 	a := p.Agent

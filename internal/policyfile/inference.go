@@ -24,7 +24,7 @@ func completeInference(i *policy.Inference, c *checker) {
 	}
 	orDefault(&i.AuthHeader, "Authorization")
 	c.header("inference.auth_header", i.AuthHeader)
-	calls, tokens := c.policy.Agent.MostUse()
+	calls, tokens := mostUse(c.policy.Agent)
 	positive(c, "inference.token_budget", &i.TokenBudget, max(tokens, 2_000_000))
 	positive(c, "inference.request_budget", &i.RequestBudget, max(2*calls, 500))
 	positive(c, "inference.byte_budget", &i.ByteBudget, max(policy.Size(4*tokens), 256*policy.MiB))
@@ -77,4 +77,12 @@ func checkAllowlists(i *policy.Inference, c *checker) {
 			c.fail("inference.allow_headers", "holds %q, which only the gate may set: remove it", name)
 		}
 	}
+}
+
+// mostUse is what the built-in agent takes if it fills its window in every turn. A call reserves a token
+// for each byte, so the last needs about four windows more.
+func mostUse(a policy.Agent) (calls, tokens int64) {
+	const reserved, noOverflow = 4, 1 << 28
+	calls = int64(min(a.MaxTurns, noOverflow)) + inside.SecondLookTurns
+	return calls, (calls + reserved) * int64(min(a.ContextWindow, noOverflow))
 }

@@ -16,7 +16,12 @@ func PrivateMounts() error {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return fmt.Errorf("make a mount namespace: %w: triagebox needs root with CAP_SYS_ADMIN", err)
 	}
-	return os.NewSyscallError("mount", unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+	return StopPropagation()
+}
+
+// StopPropagation is PrivateMounts for a process that was born in a mount namespace of its own.
+func StopPropagation() error {
+	return os.NewSyscallError("make mounts private", unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 }
 
 // Disposable runs f on a thread that ends with it, so f may change the thread's namespaces and

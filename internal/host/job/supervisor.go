@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"triagebox/internal/thread"
 	"triagebox/internal/wire"
 )
 
@@ -35,8 +36,12 @@ func Supervise(ctx context.Context, d Dir, exercise Exercise) error {
 		return err
 	}
 	inherited.Close()
-	if err := privateMounts(); err != nil {
+	if err := thread.StopPropagation(); err != nil {
 		return err
+	}
+	// runc needs a /proc that matches our PIDs.
+	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+		return fmt.Errorf("can't mount /proc for the job: %w", err)
 	}
 	var desc Description
 	if err := json.NewDecoder(os.Stdin).Decode(&desc); err != nil {
@@ -69,17 +74,6 @@ func Supervise(ctx context.Context, d Dir, exercise Exercise) error {
 
 	<-life.Done()
 	return s.shutDown()
-}
-
-// privateMounts keeps the job's mounts from the host, and gives runc a /proc that matches our PIDs.
-func privateMounts() error {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("can't make the job's mounts private: %w", err)
-	}
-	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
-		return fmt.Errorf("can't mount /proc for the job: %w", err)
-	}
-	return nil
 }
 
 type supervisor struct {
