@@ -74,6 +74,21 @@ func TestAnswersAsPeoplePasteThem(t *testing.T) {
 	}
 }
 
+func TestTheNextStepsAvoidGitLabsTraps(t *testing.T) {
+	out, err := run(t, Answers{
+		PolicyPath: filepath.Join(t.TempDir(), "policy.toml"), CAFile: "/etc/our ca.pem",
+		GitLabURL: "https://git.example.com", Project: "security/triage", Reports: "security/reports",
+	})
+	for _, want := range []string{
+		"--tls-ca-file '/etc/our ca.pem'", `{"iid": "{{object_attributes.iid}}"}`, `{"iid": "{{issue.iid}}"}`,
+		"Minimum role to use pipeline variables", "a deploy included", "{local: jobs.gitlab-ci.yml, rules:",
+	} {
+		if err != nil || !strings.Contains(out, want) {
+			t.Errorf("%v: no %s in:\n%s", err, want, out)
+		}
+	}
+}
+
 func TestRefusalsWriteNothing(t *testing.T) {
 	const gitlab = "https://gitlab.example.com"
 	for want, a := range map[string]Answers{
