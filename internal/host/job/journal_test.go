@@ -1,6 +1,7 @@
 package job
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -52,5 +53,18 @@ func TestOnlyWholeRecordsAreKept(t *testing.T) {
 		if got, _ := os.ReadFile(name); string(got) != want {
 			t.Errorf("%.10q became %.10q", content, got)
 		}
+	}
+}
+
+func TestATornJobRecordSpoilsNoOther(t *testing.T) {
+	d := NewDir(t.TempDir())
+	name := filepath.Join(d.stateDir(), SummaryFile)
+	if err := os.WriteFile(name, []byte("{}\n{\"outc"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	logSummary(d, dossier.Predicate{Outcome: dossier.OutcomeFailed})
+	data, _ := os.ReadFile(name)
+	if last, kept := strings.CutPrefix(string(data), "{}\n"); !kept || !json.Valid([]byte(last)) || !strings.Contains(last, `"level":"warning"`) {
+		t.Errorf("got %s", data)
 	}
 }

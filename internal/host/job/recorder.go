@@ -190,7 +190,7 @@ func (r *recorder) close() error { return errors.Join(r.auditFile.Close(), r.tra
 
 // dropTornLine cuts off the part of a line that a full disk or a crash left, so that only whole records are signed.
 func dropTornLine(name string) error {
-	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o644)
+	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}

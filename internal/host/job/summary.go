@@ -7,6 +7,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"triagebox/internal/dossier"
+	"triagebox/internal/flock"
 )
 
 // SummaryFile holds one JSON record per job, for the host's log collector.
@@ -18,18 +19,18 @@ func logSummary(d Dir, p dossier.Predicate) {
 	if err != nil {
 		return
 	}
-	defer f.Close()
-	log := logrus.New()
-	log.SetOutput(f)
-	log.SetFormatter(&logrus.JSONFormatter{})
+	defer flock.Release(f)
+	if flock.Lock(f, flock.Exclusive) == nil {
+		_ = dropTornLine(f.Name()) // or it would spoil this record too
+	}
+	log := &logrus.Logger{Out: f, Formatter: &logrus.JSONFormatter{}, Level: logrus.InfoLevel}
 	entry := log.WithFields(logrus.Fields{
 		"version": 1, "job": p.Job, "kind": p.Kind, "outcome": p.Outcome, "reason": p.Reason,
 		"report": p.Report.ID, "commit": p.Source.Commit, "verdict": p.Verdict, "runtime": p.Runtime,
 		"requests": p.Usage.Requests, "tokens": p.Usage.Tokens.Total(),
 		"model": p.Model, "input_tokens": p.Usage.Tokens.Input, "output_tokens": p.Usage.Tokens.Output,
 		"cache_read_tokens": p.Usage.Tokens.CacheRead, "cache_write_tokens": p.Usage.Tokens.CacheWrite,
-		"title": p.Report.Title, "severity": p.Severity,
-		"seconds": p.Ended.Sub(p.Started).Seconds(), "results": d.Results(),
+		"title": p.Report.Title, "severity": p.Severity, "seconds": p.Ended.Sub(p.Started).Seconds(), "results": d.Results(),
 	})
 	if p.Cost != nil {
 		entry = entry.WithFields(logrus.Fields{"cost": p.Cost.Amount, "currency": p.Cost.Currency})
@@ -37,9 +38,5 @@ func logSummary(d Dir, p dossier.Predicate) {
 	if p.Pipeline != nil {
 		entry = entry.WithFields(logrus.Fields{"project": p.Pipeline.Project, "url": p.Pipeline.URL})
 	}
-	level := logrus.WarnLevel
-	if p.Outcome == dossier.OutcomeCompleted {
-		level = logrus.InfoLevel
-	}
-	entry.Log(level, "job ended")
+	entry.Log(map[bool]logrus.Level{true: logrus.InfoLevel, false: logrus.WarnLevel}[p.Outcome == dossier.OutcomeCompleted], "job ended")
 }
