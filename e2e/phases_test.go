@@ -95,9 +95,10 @@ func TestAFaultAmongTheReleasesOrDuplicatesLosesNoProof(t *testing.T) {
 				t.Errorf("%s with the releases %q:\n%s", a.Verdict, table, got.log)
 			}
 			contains(t, s.notes(), "Any file can be read.")
-			if c.status == systemFailure {
+			switch c.status {
+			case systemFailure:
 				contains(t, s.notes(), "The job stopped early")
-			} else if c.status == success {
+			case success:
 				contains(t, s.notes(), "Comparison with earlier reports: not run")
 			}
 			noGoWords(t, got.log, s.notes())
