@@ -68,8 +68,7 @@ func layout(text string, translates bool) []reportLine {
 		if body, language, used := cutBlock(raw, unclosed); used > 0 && (len(lines) > 0 || used > len(body)) {
 			blocks++
 			v := voiceOfBlock(body, language, intro, heading, translates)
-			// A fix is introduced by its file too, and so is each file of a demonstration.
-			if v == voiceSource && (section == voiceAdvice || section == voiceSteps && !strings.ContainsAny(strings.TrimSuffix(intro, ":"), " :")) {
+			if v == voiceSource && headsOwnFile(section, intro) {
 				v = voiceBlock
 			}
 			for _, line := range body {
@@ -103,6 +102,11 @@ func layout(text string, translates bool) []reportLine {
 		lines = append(lines, reportLine{text: line, voice: paragraph})
 	}
 	return lines
+}
+
+// headsOwnFile reports whether a file's name above a block may be that of a fix or of a demonstration.
+func headsOwnFile(section voice, intro string) bool {
+	return section == voiceAdvice || section == voiceSteps && !strings.ContainsAny(strings.TrimSuffix(intro, ":"), " :")
 }
 
 // isHeading and opensAdvice spare most lines, and so most short reports, their patterns.
