@@ -7,7 +7,7 @@
 // every size is bounded.
 //
 // One fast pass reads every file (scan.go). Only the best few are read again and
-// split into functions (inspect.go).
+// split into functions (inspect.go). signals.go lists what ranks them.
 package analysis
 
 import (

@@ -30,12 +30,20 @@ const boilerplate = "main name import include define int char void return def pr
 // vague words may stand in the flawed code, but more often only describe the attack.
 const vague = `access amount bypass call called caller check condition consume consumption contain containing
 corruption crash critical data disclosure error escalation excessive exhaustion exposure function handle handling
-information input large leak local memory method missing new number package panic privilege process program provide
+information input large leak local main memory method missing new number package panic privilege process program provide
 provided remote resource return send sensitive service supplied supply system unauthorized uncontrolled user
 validation value`
 
+// common words are in the reports on many projects, so each says less about this one.
+const common = `account add address admin api attribute authenticated base browser class client code configuration content control
+create credential default different disable element enable endpoint execute field file follow form gain get git
+header high host html http id implement inject java javascript key link list log make message module name non object open
+operation page parameter parse part pass path perform permission protect read recommend reference release request require
+response restrict run sanitize script server session set source store target time trust type update upload url verify web write xss`
+
 // jargon names classes of flaw in words that mean something else in code.
-const jargon = `cross site scripting|cross site request forgery|server side request forgery|denial of service|` +
+const jargon = `xss stored|xss reflected|stored xss|reflected xss|stored cross site scripting|` +
+	`reflected cross site scripting|cross site scripting|cross site|cross site request forgery|server side request forgery|denial of service|` +
 	`man in the middle|code execution|race condition|out of bounds|use after free|side channel|infinite loop|` +
 	`stack overflow|stack exhaustion|pointer dereference|resource exhaustion|resource consumption|proof of concept`
 
@@ -73,6 +81,25 @@ var concepts = [...]struct{ cues, code string }{
 	{"deserializ|deserialis", "unmarshal decode load"},
 	{"prototype pollution", "merge assign key proto"},
 	{"race condition|data race", "lock mutex"},
+}
+
+// sinks gives, for the words that name a class of flaw, the calls where it tends to take effect.
+var sinks = [...]struct{ cues, code string }{
+	{"xss|cross-site scripting|cross site scripting|html injection", "innerHTML|.html(|html_safe|mark_safe|v-html|dangerouslySet|" +
+		"<%=|<?=|echo |htmlspecialchars|scapeHtml|escape(|Markup(|{!!|</"},
+	{"sql injection|sqli", "WHERE |ORDER BY|SELECT |execute(|query(|where("},
+	{"traversal|zip slip|arbitrary file", "path.join|path.resolve|filepath.Join|File.join|new File(|" +
+		"extractall|ZipEntry|send_file|sendFile|realpath|abspath|file_get_contents|.."},
+	{"command injection|shell injection|argument injection|arbitrary command", "subprocess|popen|system(|exec(|exec.Command|spawn|Open3|ProcessBuilder|shell"},
+	{"xxe|external entit|dtd", "ParserFactory|BuilderFactory|XMLInputFactory|XMLReaderFactory|TransformerFactory|etree|simplexml_load|loadXML"},
+	{"deserializ|deserialis", "pickle|unserialize(|readObject|ObjectInputStream|yaml.load|YAML.load|Marshal.load"},
+	{"ssrf|server-side request|server side request", "requests.get|urlopen|curl_|fetch(|axios|Net::HTTP|openConnection|http.Get|file_get_contents"},
+	{"redos|regular expression|regex|backtrack", "re.compile|Pattern.compile|RegExp|Regexp|preg_|=~|.replace(/|]+|]*|\\s*|.*"},
+	{"open redirect", "redirect(|redirect_to|sendRedirect|Redirect(|Location"},
+	{"unsound|undefined behavio|use after free|use-after-free|double free|uninitiali|data race", "unsafe |free("},
+	{"buffer overflow|out of bounds|out-of-bounds|over-read", "memcpy|strcpy|strncpy|sprintf|memmove|unsafe "},
+	{"random|predictable|entropy", "Math.random|new Random|math/rand|mt_rand|rand(|random."},
+	{"prototype pollution", "__proto__|[key] =|hasOwnProperty"},
 }
 
 // endings are removed to find a stem, first match first, and added to find its spellings.

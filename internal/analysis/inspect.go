@@ -16,6 +16,8 @@ const (
 	maxAlso  = 2
 	// typicalSection is the size in bytes of an average function.
 	typicalSection = 800
+	// commentWeight scales a word in a comment.
+	commentWeight = 0.3
 )
 
 // passage is a section with the report's terms in it.
@@ -29,9 +31,15 @@ type passage struct {
 // inspect sets the signals that need a file's structure, and picks its best line.
 func (x *index) inspect(f *file, data []byte) Lead {
 	hits, _ := x.match(data, nil)
-	f.signals[signalPhrases] = x.scorePhrases(hits)
-
-	f.signals[signalBranches] = math.Log1p(float64(countBranches(data)) / 4)
+	f.signals[signalText] = x.scoreCode(f, hits, findComments(nil, f.path, data))
+	f.signals[signalPhrases] = math.Sqrt(x.scorePhrases(hits))
+	for _, sink := range x.sinks {
+		n := float64(bytes.Count(data, []byte(sink)))
+		f.signals[signalSinks] += n / (n + 0.3 + float64(f.length)/2000)
+	}
+	if isEntry(f.path) {
+		f.signals[signalEntry] = 1
+	}
 	// A report tends to name the flawed function before those it compares it with.
 	var named []string
 	for _, s := range f.sights {
@@ -40,6 +48,7 @@ func (x *index) inspect(f *file, data []byte) Lead {
 		}
 	}
 	sections := outline(data)
+	x.scoreOutline(f, sections, countBranches(data))
 	var passages []passage
 	for i, s := range sections {
 		end := len(data)
@@ -50,10 +59,10 @@ func (x *index) inspect(f *file, data []byte) Lead {
 		p := passage{section: s, hits: hits[:n]}
 		hits = hits[n:]
 		body := x.scoreHits(p.hits, float64(end-s.start)/typicalSection)
-		heading := x.scoreName(s.name)
-		f.signals[signalFunction] = max(f.signals[signalFunction], body)
-		f.signals[signalHeadings] = max(f.signals[signalHeadings], heading)
-		if p.score = body + heading/2; !s.function {
+		heading, share := x.scoreName(s.name)
+		p.score = body + heading*math.Sqrt(share)/2
+		f.signals[signalFunction] = max(f.signals[signalFunction], p.score*math.Log(2+float64(countBranches(data[s.start:end]))))
+		if !s.function {
 			p.score /= 2
 		}
 		if order := slices.Index(named, s.name); order >= 0 {
@@ -120,10 +129,47 @@ func (x *index) scoreHits(hits []hit, relativeLength float64) float64 {
 	var score float64
 	for len(ids) > 0 {
 		n, _ := slices.BinarySearch(ids, ids[0]+1)
-		score += x.bm25(ids[0], n, relativeLength)
+		score += x.bm25(ids[0], float64(n), relativeLength)
 		ids = ids[n:]
 	}
 	return score
+}
+
+// scoreCode is BM25 in which comments count for less: they share much plain English with any report.
+func (x *index) scoreCode(f *file, hits []hit, comments []int) (score float64) {
+	counts := make([]float64, len(x.terms))
+	for _, h := range hits {
+		if sort.SearchInts(comments, int(h.offset)+1)%2 == 1 {
+			counts[h.term] += commentWeight
+		} else {
+			counts[h.term]++
+		}
+	}
+	for id, n := range counts {
+		score += x.bm25(termID(id), n, float64(f.length)/x.meanLength)
+	}
+	return score
+}
+
+// scoreOutline values the names that a file defines, each by its share of them, and the file's decisions.
+func (x *index) scoreOutline(f *file, sections []section, branches int) {
+	var functions float64
+	counts := make([]float64, len(x.terms))
+	for _, s := range sections {
+		if s.function {
+			functions++
+		}
+		for word := range words(s.name) {
+			if id, ok := x.words[word]; ok {
+				counts[id]++
+			}
+		}
+	}
+	for id, n := range counts {
+		f.signals[signalHeadings] += x.worth(termID(id)) * n / (n + 1 + functions/10)
+	}
+	f.signals[signalBranches] = math.Log1p(float64(branches) / 4)
+	f.signals[signalDense] = float64(branches+1) / (float64(branches+1) + 2*(functions+2))
 }
 
 // scorePhrases values each pair of words that stand together in both the report and the file.
@@ -153,7 +199,7 @@ func (x *index) explain(f *file) []string {
 	}
 	counts := slices.DeleteFunc(slices.Clone(f.counts), func(c termCount) bool { return x.terms[c.term].exact || x.terms[c.term].implied })
 	slices.SortStableFunc(counts, func(a, b termCount) int {
-		return cmp.Compare(x.bm25(b.term, int(b.count), 1), x.bm25(a.term, int(a.count), 1))
+		return cmp.Compare(x.bm25(b.term, float64(b.count), 1), x.bm25(a.term, float64(a.count), 1))
 	})
 	var shared []string
 	for _, c := range counts[:min(len(counts), 5)] {

@@ -14,6 +14,9 @@ const (
 
 	titleWeight   = 1.5
 	conceptWeight = 0.35
+	commonWeight  = 0.6
+	// nameWeight is an identifier's, and capitalsWeight scales a word in capitals, which is mostly a format or a protocol.
+	nameWeight, capitalsWeight = 1.6, 1.6
 	// vagueWeight scales vague words, and those of the project's name and of the reporter's own code.
 	vagueWeight = 0.3
 	// asideWeight scales the sentences that aren't about the flaw.
@@ -40,6 +43,8 @@ type query struct {
 	pairs   map[[2]termID]bool
 	clues   []clue
 	project projectNames
+	// sinks holds the calls that go with the class of flaw.
+	sinks []string
 	// unchecked counts the claims that a limit left out.
 	unchecked int
 	notices   []string
@@ -57,7 +62,9 @@ func newQuery(text string, attachments []string, project projectNames, ranks boo
 	if ranks {
 		prose := found.prose.String()
 		q.addProse(prose, withoutNames(found.aside.String(), project))
-		q.weaken(vague + " " + strings.Join(slices.Collect(maps.Values(project)), " "))
+		q.scale(vague+" "+productNames(prose)+" "+strings.Join(slices.Collect(maps.Values(project)), " "), vagueWeight)
+		q.scale(common, commonWeight)
+		q.scale(capitals(prose), capitalsWeight)
 		q.addConcepts(strings.ToLower(prose))
 		q.addAbbreviations()
 	}
@@ -126,11 +133,11 @@ func withoutJargon(line []string) []string {
 	return strings.Fields(joined)
 }
 
-func (q *query) weaken(list string) {
+func (q *query) scale(list string, factor float64) {
 	done := map[termID]bool{}
 	for word := range words(list) {
 		if id, ok := q.words[word]; ok && !done[id] {
-			q.terms[id].weight *= vagueWeight
+			q.terms[id].weight *= factor
 			done[id] = true
 		}
 	}
@@ -165,6 +172,11 @@ func (q *query) addWord(word string) (termID, bool) {
 }
 
 func (q *query) addConcepts(prose string) {
+	for _, class := range sinks {
+		if containsAny(prose, class.cues) {
+			q.sinks = append(q.sinks, strings.Split(class.code, "|")...)
+		}
+	}
 	for _, concept := range concepts {
 		if !containsAny(prose, concept.cues) {
 			continue
@@ -182,7 +194,7 @@ func (q *query) addClue(c *clue) {
 	for _, name := range c.names {
 		id := q.addName(q.names, name, name)
 		if c.kind == KindSymbol && !c.qualifier {
-			q.terms[id].weight = 1
+			q.terms[id].weight = nameWeight
 		}
 		c.terms = append(c.terms, id)
 	}

@@ -12,72 +12,15 @@ import (
 const (
 	maxLeads = 10
 	// shortlist is how many files are read a second time.
-	shortlist = 60
+	shortlist = 70
+	// textFloor is about half of a usual best BM25.
+	textFloor = 5
 )
-
-// The signals that rank a file. Each lies between 0 and about 1.
-const (
-	signalText     = iota // BM25 of the whole file
-	signalFileName        // the report's words in the file's name
-	signalInName          // or run together there, as in emailutils
-	signalDirName         // and in its directories' names
-	signalPackage         // it is in a directory that the report names
-	signalNamed           // the report gives its path, or has it in a stack trace
-	signalFault           // it has the first of the project's frames in a trace
-	signalQuoted          // it holds quoted code or a route
-	signalDefines         // it defines a symbol that the report names
-	signalUses            // it uses one that the project doesn't define
-	signalFunction        // BM25 of its best function
-	signalHeadings        // the report's words in the names that it defines
-	signalPhrases         // words that are neighbours in the report are neighbours here
-	signalBranches        // it makes decisions, where others only declare
-	signalLanguage        // it is in the project's main language
-	signalCount
-)
-
-type signals [signalCount]float64
-
-// weights were set on the tuning cases of docs/evaluation.md. Those are prose, so the
-// weights of paths, frames and quotations are a judgement.
-var weights = signals{
-	signalText:     1,
-	signalFileName: 0.17,
-	signalInName:   0.14,
-	signalDirName:  0.3,
-	signalPackage:  0.65,
-	signalNamed:    2,
-	signalFault:    2,
-	signalQuoted:   1,
-	signalDefines:  0.45,
-	signalUses:     0.28,
-	signalFunction: 0.25,
-	signalHeadings: 0.05,
-	signalPhrases:  0.24,
-	signalBranches: 0.5,
-	signalLanguage: 0.28,
-}
-
-func (f *file) score() float64 {
-	var sum float64
-	for i, s := range f.signals {
-		if s > 1 {
-			s = 1 + math.Log(s)/2 // many clues count for more than one, but not in proportion
-		}
-		sum += s * weights[i]
-	}
-	return sum * roles[f.role].weight
-}
-
-// compareFiles puts the better file first.
-func compareFiles(a, b *file) int {
-	return cmp.Or(cmp.Compare(b.score(), a.score()), strings.Compare(a.path, b.path))
-}
 
 // bm25 is one term's share of a score. relativeLength is 1 for a text of average length.
-func (x *index) bm25(id termID, count int, relativeLength float64) float64 {
-	const saturation, lengthEffect = 1.6, 0.55
-	n := float64(count)
-	return x.worth(id) * n / (n + saturation*(1-lengthEffect+lengthEffect*relativeLength))
+func (x *index) bm25(id termID, count, relativeLength float64) float64 {
+	const saturation, lengthEffect = 2, 0.85
+	return x.worth(id) * count / (count + saturation*(1-lengthEffect+lengthEffect*relativeLength))
 }
 
 func (x *index) worth(id termID) float64 { return x.terms[id].weight * x.rarity[id] }
@@ -85,27 +28,63 @@ func (x *index) worth(id termID) float64 { return x.terms[id].weight * x.rarity[
 // scoreText sets the signals that need only the first pass.
 func (x *index) scoreText() {
 	var all []*file
-	dir, dirScore := "", 0.0
 	for i := range x.files {
 		f := &x.files[i]
 		if !f.isText {
 			continue
 		}
 		for _, c := range f.counts {
-			f.signals[signalText] += x.bm25(c.term, int(c.count), float64(f.length)/x.meanLength)
+			f.signals[signalText] += x.bm25(c.term, float64(c.count), float64(f.length)/x.meanLength)
 		}
-		if d, _ := path.Split(f.path); d != dir {
-			dir, dirScore = d, x.scoreName(d)
-		}
-		f.signals[signalDirName] = dirScore
-		f.signals[signalFileName] = x.scoreName(stemOf(f.path))
 		if f.role == roleCode {
 			f.signals[signalInName] = x.scoreRoots(squash(stemOf(f.path)))
 		}
 		all = append(all, f)
 	}
+	x.scorePaths(all)
 	scoreLanguages(all)
-	normalise(all, signalText, signalFileName, signalInName, signalDirName, signalLanguage)
+	normalise(all, signalText, textFloor)
+	normalise(all, signalInName, 0)
+	normalise(all, signalLanguage, 0)
+}
+
+// scorePaths values the report's words in the files' names and directories. The more a report says, the less each word counts.
+func (x *index) scorePaths(files []*file) {
+	var whole float64
+	for id := range x.terms {
+		if x.seen[id].Load() {
+			whole = math.Hypot(whole, x.worth(termID(id)))
+		}
+	}
+	whole = math.Sqrt(max(whole, 1))
+	modules := x.modules()
+	dir, dirScore, isModule := "", 0.0, false
+	for _, f := range files {
+		if d, _ := path.Split(f.path); d != dir {
+			dir, isModule = d, modules[squash(path.Base(strings.TrimSuffix(d, "/src/")))]
+			dirScore, _ = x.scoreName(d)
+		}
+		score, share := x.scoreName(stemOf(f.path))
+		f.signals[signalDirName], f.signals[signalFileName] = dirScore/whole, score*math.Sqrt(share)/whole
+		if isModule {
+			f.signals[signalModule] = 1
+		}
+	}
+}
+
+// modules returns the parts of the names, paths and routes in the report.
+func (q *query) modules() map[string]bool {
+	parts := map[string]bool{}
+	for _, c := range q.clues {
+		if c.kind == KindCode || c.kind == KindFrame || c.bare && !isCompound(c.text) {
+			continue
+		}
+		for part := range strings.FieldsFuncSeq(c.text, func(r rune) bool { return notIdent(r) && r != '-' }) {
+			parts[squash(part)] = !q.project.has(part)
+		}
+	}
+	delete(parts, "")
+	return parts
 }
 
 // scoreLanguages favours the project's main language over its scripts and bundled libraries.
@@ -124,9 +103,9 @@ func scoreLanguages(files []*file) {
 	}
 }
 
-// scoreName values the report's words in a name, and more so if it has no others.
-func (x *index) scoreName(name string) float64 {
-	var sum, total float64
+// scoreName values the report's words in a name, and says what share of the name they are.
+func (x *index) scoreName(name string) (sum, share float64) {
+	var total float64
 	var seen []termID
 	for word := range words(name) {
 		total++
@@ -142,7 +121,7 @@ func (x *index) scoreName(name string) float64 {
 			sum += x.terms[id].weight * (1 + x.rarity[id])
 		}
 	}
-	return sum * math.Sqrt(min(1, float64(len(seen))/max(total, 1)))
+	return sum, min(1, float64(len(seen))/max(total, 1))
 }
 
 // scoreRoots values the report's words within a name that has no marks between its words.
@@ -155,37 +134,29 @@ func (x *index) scoreRoots(name string) (sum float64) {
 	return sum
 }
 
-// normalise scales signals so that the best file has 1, after allowing for its role.
-func normalise(files []*file, which ...int) {
-	for _, signal := range which {
-		var best float64
-		for _, f := range files {
-			best = max(best, f.signals[signal]*roles[f.role].weight)
-		}
-		for _, f := range files {
-			if best > 0 {
-				f.signals[signal] = min(1, f.signals[signal]/best)
-			}
-		}
-	}
-}
-
 // rank reads the best files again, closely, and returns the leads.
 func (x *index) rank(ctx context.Context) ([]Lead, error) {
 	files := x.shortlist()
-	leads := make([]Lead, len(files))
+	x.narrow(files)
+	leads, survey := make([]Lead, len(files)), newSurvey(files)
 	err := inParallel(ctx, len(files), func() func(int) {
 		r := &reader{tree: x.tree}
 		return func(i int) {
 			if data, ok := r.read(files[i].path); ok {
 				leads[i] = x.inspect(files[i], data)
+				survey.read(i, data)
 			}
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	normalise(files, signalFunction, signalHeadings, signalPhrases, signalBranches)
+	normalise(files, signalText, textFloor)
+	normalise(files, signalFunction, textFloor)
+	for _, signal := range [...]int{signalHeadings, signalPhrases, signalSinks, signalBranches} {
+		normalise(files, signal, 0)
+	}
+	survey.credit()
 	for i, f := range files {
 		leads[i].Score = f.score()
 	}
@@ -198,6 +169,19 @@ func (x *index) rank(ctx context.Context) ([]Lead, error) {
 	return leads, nil
 }
 
+// narrow makes less of the words that most of the best files have: they found the subject, but don't tell its files apart.
+func (x *index) narrow(files []*file) {
+	holders := make([]float64, len(x.terms))
+	for _, f := range files {
+		for _, c := range f.counts {
+			holders[c.term]++
+		}
+	}
+	for id, n := range holders {
+		x.rarity[id] = math.Sqrt(x.rarity[id] * math.Log(float64(len(files)+1)/(n+0.5)))
+	}
+}
+
 func (x *index) shortlist() []*file {
 	type scored struct {
 		*file
@@ -205,7 +189,7 @@ func (x *index) shortlist() []*file {
 	}
 	var all []scored
 	for i := range x.files {
-		if f := &x.files[i]; f.isText && f.score() > 0 {
+		if f := &x.files[i]; f.isText && f.signals != (signals{}) {
 			all = append(all, scored{f, f.score()})
 		}
 	}

@@ -45,7 +45,30 @@ func roleOf(name string) role {
 	for part := range strings.SplitSeq(strings.ToLower(dir), "/") {
 		r = max(r, roleOfDir(part))
 	}
+	if isBundledScript(strings.ToLower(dir), base) {
+		r = max(r, roleVendored)
+	}
 	return r
+}
+
+// isBundledScript recognises the libraries that a web application serves beside its own scripts.
+func isBundledScript(dir, base string) bool {
+	if !strings.HasSuffix(base, ".js") {
+		return false
+	}
+	served := false
+	for part := range strings.SplitSeq(dir, "/") {
+		if served && (among(part, "lib libs libraries build plugins bootstrap") || strings.HasPrefix(part, "jquery")) {
+			return true
+		}
+		served = served || among(part, "static public assets js javascript javascripts")
+	}
+	return served && (strings.HasPrefix(base, "jquery") || strings.HasPrefix(base, "bootstrap"))
+}
+
+// isEntry reports whether a path says that the file takes requests.
+func isEntry(name string) bool {
+	return containsAny(strings.ToLower(name), "controller|handler|view/|views/|view.|views.|/api/|route|endpoint|resource|servlet|middleware|filter")
 }
 
 func roleOfDir(dir string) role {
@@ -78,6 +101,8 @@ func roleOfName(base string) role {
 		hasAnySuffix(stem, "Test", "Tests"), strings.HasPrefix(lower, "test_"), strings.HasPrefix(lower, "mock_"),
 		lower == "conftest", lower == "tests":
 		return roleTest
+	case among(base, "setup.py build.rs Gruntfile.js gulpfile.js"):
+		return roleExample
 	case hasAnySuffix(lower, ".min", ".pb", "_pb2", ".bundle", "_generated", ".generated"):
 		return roleGenerated
 	}
@@ -118,7 +143,7 @@ func isDataExt(ext string) bool {
 	switch ext {
 	case ".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".ini", ".cfg", ".conf", ".properties", ".env", ".csv",
 		".tsv", ".lock", ".mod", ".sum", ".html", ".htm", ".css", ".scss", ".svg", ".map", ".sql", ".proto", ".tmpl",
-		".tpl", ".tf", ".pem", ".crt", ".log", ".patch", ".diff", ".golden", ".snap", ".gradle", ".gitignore":
+		".tpl", ".tf", ".pem", ".crt", ".log", ".patch", ".diff", ".golden", ".snap", ".gradle", ".gitignore", ".gemfile", ".gemspec", ".less", ".bat":
 		return true
 	}
 	return false

@@ -14,18 +14,43 @@ func sentences(prose string) []string {
 // weightOf makes little of the sentences that present the project, or say what its users should do.
 func (q *query) weightOf(sentence string, index int) float64 {
 	lower := strings.Join(strings.Fields(strings.ToLower(sentence)), " ")
-	subject, _, presents := strings.Cut(lower, " is ")
-	if presents && index < 3 && strings.Count(subject, " ") < 4 && (q.project.has(strings.TrimPrefix(subject, "the ")) || strings.Contains(lower, " is a")) &&
+	subject, _, presents := strings.Cut(strings.Replace(lower, " provides ", " is a ", 1), " is ")
+	if presents && index < 3 && strings.Count(subject, " ") < 4 && (q.project.has(strings.TrimPrefix(subject, "the ")) || containsAny(lower, " is a| provides ")) &&
 		!containsAny(lower, "vulnerab|affected|there is|attack|flaw|issue|version|before") {
 		return asideWeight
 	}
 	if index == 0 {
 		return titleWeight
 	}
-	if containsAny(lower, "upgrad|workaround|advised|thank|credit|contact|reported by|discovered by|patched in|fixed in|questions") {
+	if containsAny(lower, "upgrad|workaround|advised|thank|credit|contact|reported by|discovered by|patched in|fixed in|questions|cvss|user interaction|not affect|unaffected") {
 		return asideWeight
 	}
 	return 1
+}
+
+// productNames returns the capitalised words before a version, as in "Shop Kit before 1.2". They name the whole project.
+func productNames(prose string) string {
+	var names strings.Builder
+	fields := strings.Fields(prose)
+	for i, field := range fields {
+		if !among(field, "version versions before prior through") && !isVersion(field) {
+			continue
+		}
+		for j := i - 1; j >= max(0, i-3) && (isUpper(fields[j][0]) || j == 0) && !hasAnySuffix(fields[j], ".", ",", ":"); j-- {
+			names.WriteString(fields[j] + " ")
+		}
+	}
+	return names.String()
+}
+
+func isVersion(word string) bool {
+	major, rest, _ := strings.Cut(strings.TrimPrefix(word, "v"), ".")
+	return major != "" && rest != "" && isDigit(major[0]) && isDigit(rest[0])
+}
+
+// capitals returns the words that are written in capitals alone.
+func capitals(prose string) string {
+	return strings.Join(slices.DeleteFunc(strings.FieldsFunc(prose, notIdent), func(word string) bool { return word != strings.ToUpper(word) }), " ")
 }
 
 // containsAny reports whether s has any of the parts between the bars.
@@ -41,7 +66,7 @@ func acronyms(sentence string) (all []string) {
 			initials = append(initials, word[0]|0x20)
 			continue
 		}
-		if len(initials) > 2 && len(initials) < 6 {
+		if len(initials) > 2 && len(initials) < 6 && string(initials) != "css" { // Cross Site Scripting
 			all = append(all, string(initials))
 		}
 		initials = nil
