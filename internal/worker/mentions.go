@@ -27,7 +27,15 @@ type lookup struct {
 	removed map[int]advisory.Mention
 }
 
-// newLookup searches at first need, so that a job that waits for its model holds none of the search in memory.
+// quickSearch is the most files that are searched only at the submission, which takes a fraction of a second. A
+// job that waits for its model then holds none of the search in memory.
+const quickSearch = 1000
+
+// start searches while the agent works, so that its submission seldom waits.
+func (l *lookup) start() {
+	go l.result() //nolint:errcheck // addTo gets the error
+}
+
 func newLookup(ctx context.Context, source fs.FS, reportJSON []byte) *lookup {
 	l := &lookup{removed: map[int]advisory.Mention{}}
 	l.result = sync.OnceValues(func() (*analysis.Result, error) {

@@ -22,7 +22,9 @@ func (s *server) receiving(ctx context.Context, config tools.Config) tools.Confi
 	if config.Probe { // the isolation checks have no source and no advisory
 		return config
 	}
-	s.lookup = newLookup(ctx, s.source, s.permit.Report)
+	if s.lookup = newLookup(ctx, s.source, s.permit.Report); s.permit.Job.SourceFiles > quickSearch {
+		s.lookup.start()
+	}
 	s.receiver.Dependency = func(commit, name string) ([]byte, error) {
 		if t := s.permit.Job.Target; !path.IsAbs(name) && t.Fetch+t.Build+t.Setup == "" { // nothing adds to /work or $HOME
 			return nil, fs.ErrNotExist
@@ -35,7 +37,6 @@ func (s *server) receiving(ctx context.Context, config tools.Config) tools.Confi
 		if err != nil {
 			return "", err
 		}
-		go s.lookup.result() //nolint:errcheck // a submission will follow, and addTo gets the error
 		return s.feedback(ctx, in, s.prove(ctx, in, func(compose.Facts) {}), left), nil
 	}
 	config.Keep = func(held []tracker.Call) error {

@@ -86,6 +86,7 @@ type Job struct {
 	// WebURL is the repository's page. It and URL, the job's, may be empty.
 	Commit, WebURL, URL string
 	Reviewer            string
+	SourceFiles         int
 	Target              policy.Target
 	Past
 	Agent policy.Agent
