@@ -132,7 +132,7 @@ func (d Dir) spawn(held *os.File, desc Description) error {
 
 	cmd := exec.Command("/proc/self/exe", SupervisorCommand, string(d))
 	cmd.Args[0] = "triagebox"
-	cmd.Env = []string{"PATH=" + SearchPath(), "GOMAXPROCS=1"} // it mostly waits, and each processor keeps memory of its own
+	cmd.Env = []string{"PATH=" + SearchPath()}
 	cmd.Dir = "/"
 	cmd.Stderr = stderr
 	cmd.ExtraFiles = []*os.File{held, socket}
