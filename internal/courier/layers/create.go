@@ -53,7 +53,12 @@ func (u *unpacker) mkdir(name string) (*node, error) {
 		if err := dir.Mkdir(base, 0o755); err != nil {
 			return err
 		}
-		return dir.Chmod(base, 0o755) // whatever the umask
+		// Before Linux 6.6 dir.Chmod needs /proc, which a courier can't see.
+		made, err := dir.Open(base)
+		if err != nil {
+			return err
+		}
+		return errors.Join(made.Chmod(0o755), made.Close()) // whatever the umask
 	})
 }
 
