@@ -76,6 +76,7 @@ func Run(ctx context.Context, s Subject) ([]audit.Check, error) {
 	var checks []audit.Check
 	var judged errgroup.Group
 	judged.Go(func() error {
+		_, _ = s.Rules() // its plan is of no use sooner, and both processors are busy
 		c, err := errand.Start(judgemsg.Judge, options)
 		if err == nil {
 			courier.Store(c.Process())

@@ -136,10 +136,11 @@ func (i *isolated) prove(ctx context.Context) error {
 		if _, err := ask(ctx, i.worker, workermsg.Open, permit); err != nil {
 			return gate.Rules{}, err
 		}
+		rules, err := i.gate.Loaded()
 		if i.repository.Prepare(); i.tracker != nil { // the probes leave a processor idle
 			i.tracker.PrepareFetch()
 		}
-		return i.gate.Loaded()
+		return rules, err
 	})
 	dummy := i.dir.Path(dummyDir)
 	checks, err := isolation.Run(ctx, isolation.Subject{

@@ -31,6 +31,7 @@ const installBusybox = "install it with `apt-get install busybox-static` (on Fed
 // Builtin describes the built-in image: the host's static busybox, whose hash is the digest. Our own
 // binary is added to every image, so it is no part of that.
 func Builtin() (Image, error) {
+	_, _ = busyboxApplets() // now, while the gate is built. The first sandbox meets any error
 	digest, err := busyboxDigest()
 	return Image{Digest: digest}, err
 }
