@@ -28,7 +28,9 @@ func (j *job) end(ctx context.Context, cause error, c clock) error {
 		cause = nil
 	}
 	j.predicate().Ended, j.predicate().Cost = time.Now().UTC(), j.records.cost()
-	j.journal.conclude(outcome, reason)
+	if j.journal.conclude(outcome, reason); j.journal.Delivery != nil {
+		j.tracker.PrepareDeliver()
+	}
 	// Without a saved journal a crash from here on would report a failure, so sealing is still worth trying.
 	_ = j.journal.save(j.dir)
 	entry, err := j.journal.settle(j.dir)

@@ -90,7 +90,7 @@ func (s *service) keep(_ context.Context, a workermsg.Advisory, _ io.Writer) (no
 	}
 	if s.journal.advisory == nil { // the first one says that the job is about to end
 		if errand.Prepare(couriermsg.DrawPage, errand.Options{Job: s.dir.Name()}); s.tracker != nil {
-			s.tracker.PrepareEnd()
+			s.tracker.PrepareQueue()
 		}
 	}
 	s.journal.advisory = &a

@@ -29,8 +29,8 @@ func ask[Request, Reply any](ctx context.Context, r *remote, e couriermsg.Errand
 	return errand.Run(ctx, e, Online(r.job.Name, log), couriermsg.To[Request]{Upstream: u, Request: request})
 }
 
-func (r *remote) PrepareFetch() { errand.Prepare(couriermsg.FetchReport, Online(r.job.Name, nil)) }
-func (r *remote) PrepareEnd()   { errand.Prepare(couriermsg.Deliver, Online(r.job.Name, nil)) }
+func (r *remote) PrepareFetch()   { errand.Prepare(couriermsg.FetchReport, Online(r.job.Name, nil)) }
+func (r *remote) PrepareDeliver() { errand.Prepare(couriermsg.Deliver, Online(r.job.Name, nil)) }
 
 func (r *remote) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetched, error) {
 	fetched, err := ask(ctx, r, couriermsg.FetchReport, req, req.Log)
@@ -57,10 +57,7 @@ type issues struct{ remote }
 
 func (t *issues) Address() string { return t.policy.GitLab.URL + "/" + t.policy.Tracker.Project }
 
-func (t *issues) PrepareEnd() {
-	errand.Prepare(couriermsg.QueueOfIssues, Online(t.job.Name, nil))
-	t.remote.PrepareEnd()
-}
+func (t *issues) PrepareQueue() { errand.Prepare(couriermsg.QueueOfIssues, Online(t.job.Name, nil)) }
 
 func (t *issues) Admit(context.Context) error {
 	_, err := t.load()

@@ -35,9 +35,10 @@ type Tracker interface {
 	Relay(ctx context.Context, socket *os.File, reportID string) error
 	// Queue writes the inbox to out, or the reports that are closest to one.
 	Queue(ctx context.Context, q couriermsg.Question, out io.Writer) error
-	// These start couriers while the caller does other work: for Fetch, and for Queue and Deliver.
+	// Each of these starts the courier for a coming call, while the caller does other work.
 	PrepareFetch()
-	PrepareEnd()
+	PrepareQueue()
+	PrepareDeliver()
 }
 
 // Job is what a tracker knows of the job that it serves. A command has none.
@@ -80,7 +81,8 @@ func (plain) ReportID(_ context.Context, typed string, _ []byte) (string, error)
 func (plain) Admit(context.Context) error                                        { return nil }
 func (plain) Relay(_ context.Context, socket *os.File, _ string) error           { return socket.Close() }
 func (plain) PrepareFetch()                                                      {}
-func (plain) PrepareEnd()                                                        {}
+func (plain) PrepareQueue()                                                      {}
+func (plain) PrepareDeliver()                                                    {}
 
 func (plain) Hints(context.Context, tracker.Request) (hints tracker.Hints, _ error) {
 	return hints, nil
