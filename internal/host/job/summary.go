@@ -38,5 +38,9 @@ func logSummary(d Dir, p dossier.Predicate) {
 	if p.Pipeline != nil {
 		entry = entry.WithFields(logrus.Fields{"project": p.Pipeline.Project, "url": p.Pipeline.URL})
 	}
-	entry.Log(map[bool]logrus.Level{true: logrus.InfoLevel, false: logrus.WarnLevel}[p.Outcome == dossier.OutcomeCompleted], "job ended")
+	level := logrus.WarnLevel
+	if p.Outcome == dossier.OutcomeCompleted {
+		level = logrus.InfoLevel
+	}
+	entry.Log(level, "job ended")
 }
