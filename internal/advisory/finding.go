@@ -1,5 +1,7 @@
 package advisory
 
+import "slices"
+
 // Finding is the host's answer about one flaw. An advisory's own fields hold the most severe one.
 type Finding struct {
 	Verdict          Verdict       `json:"verdict" enum:"confirmed likely not_applicable needs_review"`
@@ -42,4 +44,36 @@ func (a *Advisory) SetFindings(all []Finding) {
 	a.Locations, a.Absences, a.DataFlow, a.Preconditions, a.CWE, a.CVSS = f.Locations, f.Absences, f.DataFlow, f.Preconditions, f.CWE, f.CVSS
 	a.Fix, a.RejectedDiff, a.Reproduction, a.Proof, a.FurtherFindings = f.Fix, f.RejectedDiff, f.Reproduction, f.Proof, nil
 	a.FurtherFindings = append(a.FurtherFindings, all[1:]...)
+}
+
+// Proved returns the findings that the host confirmed.
+func (a *Advisory) Proved() []Finding {
+	return slices.DeleteFunc(a.Findings(), func(f Finding) bool { return f.Verdict != Confirmed })
+}
+
+// Covers says whether each of others has a finding of its own, among these, about the same flaw. It errs towards
+// "no", which only keeps one more advisory.
+func Covers(these, others []Finding) bool {
+	unused := slices.Clone(these)
+	for _, f := range others {
+		at := slices.IndexFunc(unused, f.sameFlaw)
+		if at < 0 {
+			return false
+		}
+		unused = slices.Delete(unused, at, at+1)
+	}
+	return true
+}
+
+func (f Finding) sameFlaw(other Finding) bool {
+	if f.Reproduction == nil { // nothing is saved to compare
+		return true
+	}
+	const near = 10 // lines
+	inSamePlace := slices.ContainsFunc(f.Locations, func(a Location) bool {
+		return slices.ContainsFunc(other.Locations, func(b Location) bool {
+			return a.Path == b.Path && max(a.Line-b.Line, b.Line-a.Line) <= near
+		})
+	})
+	return f.Fix != "" && f.Fix == other.Fix || inSamePlace && slices.Equal(f.CWE, other.CWE)
 }

@@ -41,6 +41,7 @@ func errands() []errand {
 		row(couriermsg.FetchReport, fetchReport),
 		row(couriermsg.RelayReads, relayReads),
 		row(couriermsg.Deliver, deliver),
+		row(couriermsg.WeighProofs, weighProofs),
 		row(couriermsg.SendCalls, sendCalls),
 		row(couriermsg.ListOutcomes, listOutcomes),
 		row(couriermsg.ReadOriginal, readOriginal),

@@ -2,7 +2,9 @@ package courier
 
 import (
 	"context"
+	"encoding/json"
 
+	"triagebox/internal/advisory"
 	"triagebox/internal/checkup"
 	"triagebox/internal/confine"
 	"triagebox/internal/courier/adminmsg"
@@ -108,4 +110,11 @@ func checkTracker(ctx context.Context, u couriermsg.Upstream) []checkup.Check {
 		return mcp.CheckTracker(ctx, u)
 	}
 	return gitlab.CheckTracker(ctx, u)
+}
+
+func weighProofs(_ context.Context, _ *session, files [2][]byte) (couriermsg.Proofs, error) {
+	var standing, rerun advisory.Advisory
+	_, _ = json.Unmarshal(files[0], &standing), json.Unmarshal(files[1], &rerun) // what can't be read proves nothing
+	old, now := standing.Proved(), rerun.Proved()
+	return couriermsg.Proofs{Lacks: !advisory.Covers(now, old), Adds: !advisory.Covers(old, now)}, nil
 }

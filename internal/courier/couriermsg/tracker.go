@@ -57,3 +57,9 @@ const (
 	CheckTracker   Errand[To[None], []checkup.Check] = "check-tracker"
 	CheckServer    Errand[To[None], []checkup.Check] = "check-server"
 )
+
+// WeighProofs compares the advisory.json that stands with a rerun's, in that order.
+const WeighProofs Errand[[2][]byte, Proofs] = "weigh-proofs"
+
+// Proofs says whether the rerun lacks a proof that the other advisory has, and whether it adds one.
+type Proofs struct{ Lacks, Adds bool }

@@ -2,6 +2,7 @@ package gitlab
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
@@ -69,11 +70,7 @@ func (l *ledger) standing() (run, []byte) {
 
 // proved lists the findings that the host confirmed. Of an advisory without its JSON, only the verdict is known.
 func (l *ledger) proved(k kept) []advisory.Finding {
-	findings := []advisory.Finding{{Verdict: advisory.Verdict(l.runOf(k).Verdict)}}
-	if a := k.advisory(); a != nil {
-		findings = a.Findings()
-	}
-	return slices.DeleteFunc(findings, func(f advisory.Finding) bool { return f.Verdict != advisory.Confirmed })
+	return cmp.Or(k.advisory(), &advisory.Advisory{Verdict: advisory.Verdict(l.runOf(k).Verdict)}).Proved()
 }
 
 // keep adds an advisory in its run's place. The latest stays, and so does each earlier one that holds a proof
@@ -87,30 +84,13 @@ func (l *ledger) keep(k kept) {
 	}
 	l.kept = nil
 	for i, earlier := range all {
-		later := slices.Concat(proofs[i+1:]...)
-		unmatched := func(f advisory.Finding) bool {
-			return !slices.ContainsFunc(later, func(again advisory.Finding) bool { return sameFlaw(f, again) })
-		}
+		provedAgain := slices.ContainsFunc(proofs[i+1:], func(later []advisory.Finding) bool { return advisory.Covers(later, proofs[i]) })
 		gone := func(rerun kept) bool { return l.shownGone(earlier, rerun) }
-		if i == len(all)-1 || slices.ContainsFunc(proofs[i], unmatched) && !slices.ContainsFunc(all[i+1:], gone) {
+		if i == len(all)-1 || !provedAgain && !slices.ContainsFunc(all[i+1:], gone) {
 			l.kept = append(l.kept, earlier)
 		}
 	}
 	l.fit()
-}
-
-// sameFlaw errs towards "no", which only leaves one more advisory on the note.
-func sameFlaw(earlier, later advisory.Finding) bool {
-	if earlier.Reproduction == nil { // nothing is saved to compare
-		return true
-	}
-	const near = 10 // lines
-	inSamePlace := slices.ContainsFunc(earlier.Locations, func(a advisory.Location) bool {
-		return slices.ContainsFunc(later.Locations, func(b advisory.Location) bool {
-			return a.Path == b.Path && max(a.Line-b.Line, b.Line-a.Line) <= near
-		})
-	})
-	return earlier.Fix != "" && earlier.Fix == later.Fix || inSamePlace && slices.Equal(earlier.CWE, later.CWE)
 }
 
 // shownGone says whether the latest retest of a proof, on the code that the rerun read, found the flaw gone.

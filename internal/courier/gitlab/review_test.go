@@ -18,13 +18,18 @@ func (w *world) say(body string) {
 	w.issue.AddNote(testgitlab.Note{Author: w.User("reviewer", testgitlab.Reporter), Internal: true, Body: body})
 }
 
-// prove delivers a confirmed flaw in a file, and returns its advisory.json.
-func (w *world) prove(d *tracker.Delivery, path string) []byte {
+// prove delivers a confirmed flaw in each file, and returns its advisory.json.
+func (w *world) prove(d *tracker.Delivery, paths ...string) []byte {
 	w.t.Helper()
-	a := advisory.Advisory{
-		Verdict: advisory.Confirmed, Summary: "A flaw in " + path, Locations: []advisory.Location{{Path: path, Line: 3}},
-		Fix: "fix by " + d.Job, Reproduction: &advisory.Reproduction{}, Duplicates: []advisory.Duplicate{{ReportID: "another-report"}},
+	var findings []advisory.Finding
+	for i, path := range paths {
+		findings = append(findings, advisory.Finding{
+			Verdict: advisory.Confirmed, Summary: "A flaw in " + path, Locations: []advisory.Location{{Path: path, Line: 3 + i}},
+			Fix: fmt.Sprint("fix ", i, " by ", d.Job), Reproduction: &advisory.Reproduction{},
+		})
 	}
+	a := advisory.Advisory{Duplicates: []advisory.Duplicate{{ReportID: "another-report"}}}
+	a.SetFindings(findings)
 	var err error
 	d.Advisory, err = a.JSON()
 	w.must(err)
@@ -117,6 +122,16 @@ func TestOnlyTheSameFlawReplacesAProof(t *testing.T) {
 	w.prove(w.claim(request{Job: "other", Force: true}), "b.go")
 	w.prove(w.claim(request{Job: "same", Force: true}), "a.go")
 	w.note("!Advisory of late", "!Advisory of weak", "Advisory of other", "Advisory of same")
+}
+
+func TestOneFindingReplacesNoTwoProofsThatLieClose(t *testing.T) {
+	w := newWorld(t, "")
+	w.prove(w.claim(request{Job: "both"}), "a.go", "a.go")
+	w.prove(w.claim(request{Job: "one", Force: true}), "a.go")
+	w.prove(w.claim(request{Job: "the-same", Force: true}), "a.go")
+	w.note("Advisory of both", "!Advisory of one", "Advisory of the-same")
+	w.prove(w.claim(request{Job: "two", Force: true}), "a.go", "a.go")
+	w.note("!Advisory of both", "!Advisory of the-same", "Advisory of two")
 }
 
 func TestAFullNoteKeepsTheProof(t *testing.T) {

@@ -1,7 +1,6 @@
 package trackers
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +12,10 @@ import (
 	"time"
 
 	"triagebox/internal/checkup"
+	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/durable"
 	"triagebox/internal/flock"
+	"triagebox/internal/host/errand"
 	"triagebox/internal/report"
 	"triagebox/internal/retry"
 	"triagebox/internal/text"
@@ -26,7 +27,7 @@ const ours = ".advisory"
 
 // directory is the tracker that is tracker.dir. Report ID is the file ID.EXTENSION, and its advisory is
 // written beside it as ID.advisory.md and ID.advisory.json. It needs root's access to those files, and only
-// moves their bytes, so it reads and delivers with no courier.
+// moves their bytes.
 type directory struct {
 	plain
 	dir, job string
@@ -78,20 +79,20 @@ func (t *directory) find(id string) (string, error) {
 	return "", fmt.Errorf("report %s could be any of %q in %s: keep one", id, found, t.dir)
 }
 
-// Deliver writes the advisory, or ID.advisory.failed for a job that made none, or ID.advisory.later for a rerun that
-// proves less. Each file's modification time is its job's, which is how a late delivery knows to leave a newer one alone.
-func (t *directory) Deliver(_ context.Context, d *tracker.Delivery) error {
+// Deliver writes the advisory, or ID.advisory.failed for a job that made none. A rerun that would lose a proof goes
+// beside it. Each file's modification time is its job's, which is how a late delivery knows to leave a newer one alone.
+func (t *directory) Deliver(ctx context.Context, d *tracker.Delivery) error {
 	if _, err := t.find(d.ReportID); d.Failure != "" && errors.Is(err, tracker.ErrNoReport) {
 		return nil
 	} else if err := report.CheckID(d.ReportID); err != nil {
 		return err
-	} else if err := t.write(d); err != nil {
+	} else if err := t.write(ctx, d); err != nil {
 		return fmt.Errorf("write the advisory to tracker.dir: %w", err)
 	}
 	return nil
 }
 
-func (t *directory) write(d *tracker.Delivery) error {
+func (t *directory) write(ctx context.Context, d *tracker.Delivery) error {
 	dir, err := flock.Open(t.dir, flock.Exclusive|flock.NoWait)
 	if errors.Is(err, flock.ErrHeld) {
 		return &retry.Transient{Err: errors.New("another process holds a lock on it")}
@@ -104,11 +105,12 @@ func (t *directory) write(d *tracker.Delivery) error {
 		return err
 	}
 	base := filepath.Join(t.dir, d.ReportID+ours)
+	stamped := func(f *os.File) error { return stamp(f, info, d.Time) }
 	put := func(extension string, data []byte) error {
 		if newer(base+".md", d.Time) || newer(base+extension, d.Time) {
 			return nil
 		}
-		return durable.WriteFile(base+extension, data, func(f *os.File) error { return stamp(f, info, d.Time) })
+		return durable.WriteFile(base+extension, data, stamped)
 	}
 	if d.Failure != "" {
 		return put(".failed", []byte(strings.TrimSpace("Not triaged: "+text.Line(d.Failure, 2000)+"\n"+d.JobURL)+"\n"))
@@ -119,17 +121,21 @@ func (t *directory) write(d *tracker.Delivery) error {
 		}
 		return nil
 	}
-	if more := proofs(d.Advisory) - proofs(read(base+".json")); more < 0 {
+	var proofs couriermsg.Proofs
+	if standing := read(base + ".json"); standing != nil {
+		proofs, err = errand.Run(ctx, couriermsg.WeighProofs, errand.Options{Job: t.job}, [2][]byte{standing, d.Advisory})
+	}
+	switch {
+	case err != nil:
+		return err
+	case proofs.Lacks && proofs.Adds:
+		return errors.Join(durable.WriteFile(base+".proof-"+d.Job, []byte(d.Markdown), stamped), drop(".failed"))
+	case proofs.Lacks:
 		return errors.Join(put(".later", []byte(d.Markdown)), drop(".failed"))
-	} else if more > 0 && newer(base+".md", d.Time) { // a weaker rerun overtook this job
+	case proofs.Adds && newer(base+".md", d.Time): // a weaker rerun overtook this job
 		err = errors.Join(os.Rename(base+".md", base+".later"), os.Remove(base+".json"))
 	}
 	return errors.Join(err, put(".json", d.Advisory), put(".md", []byte(d.Markdown)), drop(".later"), drop(".failed"))
-}
-
-// proofs counts an advisory.json's confirmed findings without parsing it. In a string, the quotes would be escaped.
-func proofs(data []byte) int {
-	return bytes.Count(data, []byte(`"verdict": "confirmed"`)) + bytes.Count(data, []byte(`"verdict":"confirmed"`))
 }
 
 func newer(name string, than time.Time) bool {

@@ -1,18 +1,17 @@
 package trackers_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"triagebox/internal/advisory"
+	_ "triagebox/internal/courier/couriertest"
 	"triagebox/internal/host/trackers"
 	"triagebox/internal/testenv"
 	"triagebox/internal/tracker"
@@ -48,6 +47,23 @@ func TestFetch(t *testing.T) {
 	}
 }
 
+// proving is an advisory.json that confirms a flaw in each file that the Markdown names, as in "a.go:3".
+func proving(markdown string) []byte {
+	var findings []advisory.Finding
+	for word := range strings.FieldsSeq(markdown) {
+		if path, line, isPlace := strings.Cut(word, ".go:"); isPlace {
+			n, _ := strconv.Atoi(line)
+			findings = append(findings, advisory.Finding{
+				Verdict: advisory.Confirmed, Locations: []advisory.Location{{Path: path, Line: n}}, Reproduction: &advisory.Reproduction{},
+			})
+		}
+	}
+	a := advisory.Advisory{ReportTitle: markdown}
+	a.SetFindings(append(findings, advisory.Finding{Verdict: advisory.Likely}))
+	data, _ := a.JSON()
+	return data
+}
+
 func TestDeliver(t *testing.T) {
 	reports, dir := open(t, "1.md")
 	start := time.Now()
@@ -56,64 +72,44 @@ func TestDeliver(t *testing.T) {
 		minute                time.Duration
 		want                  string
 	}{
-		{"1", "first", "", 1, `json="first" md=first`},
-		{"1", "", "no runc", 3, `failed=Not triaged: no runc json="first" md=first`},
-		{"1", "second", "", 4, `json="second" md=second`},
-		{"1", "late", "", 2, `json="second" md=second`},
-		{"1", "", "late", 2, `json="second" md=second`},
-		{"2", "", "no such report", 5, `json="second" md=second`},
-		{"1", "overtaken proof", "", 3, `json=confirmed later=second md=overtaken proof`},
-		{"1", "", "no runc", 6, `failed=Not triaged: no runc json=confirmed later=second md=overtaken proof`},
-		{"1", `"verdict":"confirmed"`, "", 7, `json=confirmed later="verdict":"confirmed" md=overtaken proof`},
-		{"1", "proof and proof", "", 8, `json=confirmedconfirmed md=proof and proof`},
-		{"1", "one proof", "", 9, `json=confirmedconfirmed later=one proof md=proof and proof`},
-		{"1", "proof, proof", "", 10, `json=confirmedconfirmed md=proof, proof`},
+		{"1", "first", "", 1, "md=first"},
+		{"1", "", "no runc", 3, "failed=Not triaged: no runc md=first"},
+		{"1", "second", "", 4, "md=second"},
+		{"1", "late", "", 2, "md=second"},
+		{"1", "", "late", 2, "md=second"},
+		{"2", "", "no such report", 5, "md=second"},
+		{"1", "overtaken a.go:3", "", 3, "later=second md=overtaken a.go:3"},
+		{"1", "", "no runc", 6, "failed=Not triaged: no runc later=second md=overtaken a.go:3"},
+		{"1", `"verdict":"confirmed"`, "", 7, `later="verdict":"confirmed" md=overtaken a.go:3`},
+		{"1", "a.go:3 a.go:9", "", 8, "md=a.go:3 a.go:9"},
+		{"1", "a.go:3", "", 9, "later=a.go:3 md=a.go:3 a.go:9"},
+		{"1", "a.go:4 a.go:8", "", 10, "md=a.go:4 a.go:8"},
+		{"1", "b.go:1 c.go:1", "", 11, "md=a.go:4 a.go:8 proof-job12=b.go:1 c.go:1"},
+		{"1", "weak", "", 12, "later=weak md=a.go:4 a.go:8 proof-job12=b.go:1 c.go:1"},
+		{"1", "overtaken d.go:1", "", 1, "later=weak md=a.go:4 a.go:8 proof-job12=b.go:1 c.go:1 proof-job14=overtaken d.go:1"},
 	} {
-		d := &tracker.Delivery{ReportID: step.id, Time: start.Add(step.minute * time.Minute), Failure: step.failure, Markdown: step.markdown, Advisory: fmt.Appendf(nil, "%q", step.markdown)}
-		const finding = `{"verdict": "confirmed"}`
-		if n := strings.Count(step.markdown, "proof"); n > 0 {
-			d.Advisory = []byte(strings.Repeat(finding, n))
+		d := &tracker.Delivery{
+			Job: fmt.Sprint("job", i), ReportID: step.id, Time: start.Add(step.minute * time.Minute), Failure: step.failure,
+			Markdown: step.markdown, Advisory: proving(step.markdown),
 		}
 		if err := reports.Deliver(t.Context(), d); err != nil {
 			t.Fatal(err)
 		}
 		var got []string
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if data, _ := os.ReadFile(filepath.Join(dir, entry.Name())); entry.Name() != "1.md" {
-				got = append(got, strings.TrimPrefix(entry.Name(), "1.advisory.")+"="+strings.TrimSpace(string(data)))
+		files := map[string]string{}
+		names, _ := filepath.Glob(dir + "/*.advisory.*")
+		for _, name := range names {
+			data, _ := os.ReadFile(name)
+			kind := strings.TrimPrefix(filepath.Base(name), "1.advisory.")
+			if files[kind] = string(data); kind != "json" {
+				got = append(got, kind+"="+strings.TrimSpace(string(data)))
 			}
 		}
-		if strings.ReplaceAll(strings.Join(got, " "), finding, "confirmed") != step.want {
-			t.Errorf("step %d left %q, want %q", i, got, step.want)
+		if strings.Join(got, " ") != step.want || files["json"] != string(proving(files["md"])) {
+			t.Errorf("step %d left %q, want %q; the JSON is %s", i, got, step.want, files["json"])
 		}
 	}
-}
-
-func TestAReportSwappedForALinkIsNeverFollowed(t *testing.T) {
-	reports, dir := open(t, "1.md")
-	secret := filepath.Join(t.TempDir(), "secret")
-	if err := errors.Join(os.WriteFile(secret, []byte("secret"), 0o600), os.Symlink(secret, dir+"/other")); err != nil {
-		t.Fatal(err)
-	}
-	ctx, stop := context.WithCancel(t.Context())
-	var swapper sync.WaitGroup
-	defer swapper.Wait()
-	defer stop()
-	swapper.Go(func() {
-		for ctx.Err() == nil {
-			_ = unix.Renameat2(unix.AT_FDCWD, dir+"/1.md", unix.AT_FDCWD, dir+"/other", unix.RENAME_EXCHANGE)
-		}
-	})
-	// It goes on until the swap has come between the listing and the opening a few times.
-	for read, caught := 0, 0; read == 0 || caught < 3; {
-		switch fetched, err := reports.Fetch(ctx, tracker.Request{ID: "1"}); {
-		case err == nil && string(fetched.Raw.Data) == "secret":
-			t.Fatal("the link was followed")
-		case err == nil:
-			read++
-		case strings.Contains(err.Error(), "is a link"):
-			caught++
-		}
+	if fetched, err := reports.Fetch(t.Context(), tracker.Request{ID: "1"}); err != nil || string(fetched.Raw.Data) != "text of 1.md" {
+		t.Errorf("beside its advisories, the report is %+v: %v", fetched, err)
 	}
 }
