@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"triagebox/internal/policy"
 	"triagebox/internal/policyfile"
 )
@@ -33,6 +35,23 @@ func Program(t testing.TB, name string) string {
 		skip(t, "it needs "+name)
 	}
 	return path
+}
+
+// OnDisk fails the test if a power cut would spoil the file.
+func OnDisk(t testing.TB, name string) {
+	t.Helper()
+	f, err := os.Open(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	var pages unix.Cachestat_t
+	if err := unix.Cachestat(uint(f.Fd()), &unix.CachestatRange{}, &pages, 0); err != nil {
+		t.Skipf("this kernel can't count a file's unwritten pages: %v", err)
+	}
+	if pages.Dirty+pages.Writeback > 0 {
+		t.Errorf("a power cut would spoil %s: %+v", name, pages)
+	}
 }
 
 func skip(t testing.TB, why string) {

@@ -10,6 +10,7 @@ import (
 
 	"triagebox/internal/dossier"
 	"triagebox/internal/policyfile"
+	"triagebox/internal/testenv"
 )
 
 func TestATornSaveSpoilsNoOther(t *testing.T) {
@@ -67,4 +68,10 @@ func TestATornJobRecordSpoilsNoOther(t *testing.T) {
 	if last, kept := strings.CutPrefix(string(data), "{}\n"); !kept || !json.Valid([]byte(last)) || !strings.Contains(last, `"level":"warning"`) {
 		t.Errorf("got %s", data)
 	}
+}
+
+func TestAJobRecordOutlastsAPowerCut(t *testing.T) {
+	d := NewDir(t.TempDir())
+	logSummary(d, dossier.Predicate{})
+	testenv.OnDisk(t, filepath.Join(d.stateDir(), SummaryFile))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"triagebox/internal/dossier"
+	"triagebox/internal/durable"
 	"triagebox/internal/flock"
 )
 
@@ -43,4 +44,5 @@ func logSummary(d Dir, p dossier.Predicate) {
 		level = logrus.InfoLevel
 	}
 	entry.Log(level, "job ended")
+	_ = durable.Sync(d.stateDir(), SummaryFile, ".")
 }

@@ -16,9 +16,9 @@ import (
 	"testing"
 
 	"triagebox/internal/dossier"
+	"triagebox/internal/testenv"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
-	"golang.org/x/sys/unix"
 )
 
 func must(t testing.TB, err error) {
@@ -58,16 +58,7 @@ func sealed(t testing.TB) string {
 func TestSealedResultsAreOnDisk(t *testing.T) {
 	dir := sealed(t)
 	for _, name := range []string{"advisory.md", dossier.PageFile, dossier.EnvelopeFile} {
-		f, err := os.Open(filepath.Join(dir, name))
-		must(t, err)
-		defer f.Close()
-		var pages unix.Cachestat_t
-		if err := unix.Cachestat(uint(f.Fd()), &unix.CachestatRange{}, &pages, 0); err != nil {
-			t.Skipf("this kernel can't count a file's unwritten pages: %v", err)
-		}
-		if pages.Dirty+pages.Writeback > 0 {
-			t.Errorf("a power cut would spoil %s: %+v", name, pages)
-		}
+		testenv.OnDisk(t, filepath.Join(dir, name))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"triagebox/internal/audit"
+	"triagebox/internal/durable"
 	"triagebox/internal/policy"
 )
 
@@ -36,7 +37,7 @@ func (a Account) file() string {
 	return filepath.Join(a.Policy.StateDir, "spend", a.Started.UTC().Format("2006-01"))
 }
 
-// Charge adds one call of a model.
+// Charge adds one call of a model, and returns once that is on disk.
 func (a *Account) Charge(model string, u audit.Usage) error {
 	amount := Of(u, a.Policy.Cost.PriceOf(model))
 	if amount == 0 {
@@ -47,7 +48,7 @@ func (a *Account) Charge(model string, u audit.Usage) error {
 	f, err := os.OpenFile(a.file(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {
 		_, err = fmt.Fprintf(f, "\n%.9f %s", amount, a.Job) // the break comes first, so a torn line spoils no other
-		err = errors.Join(err, f.Close())
+		err = errors.Join(err, f.Close(), durable.Sync(filepath.Dir(f.Name()), filepath.Base(f.Name()), ".", ".."))
 	}
 	if err != nil {
 		return fmt.Errorf("can't record what the model cost: %w; free some space under state_dir", err)

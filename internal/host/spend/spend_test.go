@@ -8,6 +8,7 @@ import (
 
 	"triagebox/internal/audit"
 	"triagebox/internal/policy"
+	"triagebox/internal/testenv"
 )
 
 func account(t *testing.T) Account {
@@ -44,6 +45,12 @@ func TestAJobPaysEachKindOfTokenAtItsModelsPrice(t *testing.T) {
 	if a.Policy.Cost.Prices = nil; a.Cost() != nil {
 		t.Error("a policy without prices gives a cost")
 	}
+}
+
+func TestAChargeOutlastsAPowerCut(t *testing.T) {
+	a := account(t)
+	charge(t, &a, "small", audit.Usage{Input: 1})
+	testenv.OnDisk(t, a.file())
 }
 
 func TestTheBudgetWarnsThenStopsUntilTheNextMonth(t *testing.T) {
