@@ -167,3 +167,14 @@ func TestAHungNoteEditEndsBeforeTheJobsTimeout(t *testing.T) {
 	s.gl.Intercept(nil)
 	s.run("deliver").expect(t, 0, "delivered")
 }
+
+func TestTheLogSaysWhyADossierHasNoPage(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := s.job(submit("Read."), "tail -f /dev/null || true").runner().start()
+	waiter := r.awaitProcess("tail -f /dev/null")
+	must(t, syscall.Kill(r.awaitProcess("triagebox courier page"), syscall.SIGKILL))
+	must(t, syscall.Kill(waiter, syscall.SIGKILL))
+	r.wait().expect(t, success, "dossier.html could not be drawn", "triagebox verify", "advisory posted")
+	contains(t, s.kept()[0].read("dossier.html"), "could not be drawn")
+}

@@ -33,7 +33,7 @@ func (j *job) end(ctx context.Context, cause error, c clock) error {
 	}
 	// Without a saved journal a crash from here on would report a failure, so sealing is still worth trying.
 	_ = j.journal.save(j.dir)
-	entry, err := j.journal.settle(j.dir)
+	entry, err := j.journal.settle(j.dir, j.say)
 	if err == nil {
 		j.log.Printf("dossier signed; this host keeps a copy in %s", j.dir.Results())
 	}

@@ -108,12 +108,12 @@ func (d Dir) syncJournal() error {
 }
 
 // settle seals the results and queues the delivery. The entry is nil when there is nothing to send.
-func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
+func (j *journal) settle(d Dir, log func(string)) (entry *outbox.Entry, err error) {
 	if j.Predicate.Ended.IsZero() {
 		j.Predicate.Ended, j.Predicate.Cost = time.Now().UTC(), j.account().Recorded()
 	}
 	if !d.Sealed() {
-		if err := j.seal(d); err != nil {
+		if err := j.seal(d, log); err != nil {
 			return nil, fmt.Errorf("can't seal the dossier: %w", err)
 		}
 		logSummary(d, j.Predicate)
@@ -132,7 +132,7 @@ func (j *journal) settle(d Dir) (entry *outbox.Entry, err error) {
 	return entry, nil
 }
 
-func (j *journal) seal(d Dir) error {
+func (j *journal) seal(d Dir, log func(string)) error {
 	errs := []error{os.MkdirAll(d.Results(), 0o700)}
 	for name, data := range j.Files {
 		errs = append(errs, os.WriteFile(filepath.Join(d.Results(), name), data, 0o644))
@@ -147,7 +147,7 @@ func (j *journal) seal(d Dir) error {
 	if err := errors.Join(append(errs, err)...); err != nil {
 		return err
 	}
-	return signing.Seal(d.Results(), j.Predicate, key, signing.InCourier)
+	return signing.Seal(d.Results(), j.Predicate, key, signing.InCourier(log))
 }
 
 // ErrJournalLost is told once: the job is removed all the same.
@@ -187,7 +187,7 @@ func (j *journal) finish(ctx context.Context, d Dir, send bool) error {
 		j.Predicate.Outcome, j.Predicate.Reason = dossier.OutcomeCancelled, errCancelled.Message
 		j.Delivery = deliveryFor(ending{recipient: j.Delivery, outcome: dossier.OutcomeCancelled, reason: errCancelled.Message, commit: j.Predicate.Source.Commit})
 	}
-	entry, err := j.settle(d)
+	entry, err := j.settle(d, func(string) {})
 	if entry == nil {
 		return err
 	}

@@ -81,11 +81,17 @@ const partFile = dossier.EnvelopeFile + ".part"
 // Draw makes a dossier's page. The audit log holds text that the sandbox chose.
 type Draw func(p dossier.Page, auditLog io.Reader) ([]byte, error)
 
-// InCourier is the Draw of a job.
-func InCourier(p dossier.Page, auditLog io.Reader) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), 15*time.Second, errors.New("that took over 15 seconds"))
-	defer cancel()
-	return errand.Run(ctx, couriermsg.DrawPage, errand.Options{Job: p.Job, In: auditLog}, p)
+// InCourier is the Draw of a job. It tells log of a failure, which Seal gets past.
+func InCourier(log func(string)) Draw {
+	return func(p dossier.Page, auditLog io.Reader) ([]byte, error) {
+		ctx, cancel := context.WithTimeoutCause(context.Background(), 15*time.Second, errors.New("that took over 15 seconds"))
+		defer cancel()
+		page, err := errand.Run(ctx, couriermsg.DrawPage, errand.Options{Job: p.Job, In: auditLog}, p)
+		if err != nil {
+			log(fmt.Sprintf("%s could not be drawn: %v. The dossier is whole: read it with `triagebox verify`", dossier.PageFile, err))
+		}
+		return page, err
+	}
 }
 
 // writePage never lets a page that can't be drawn cost the dossier.
