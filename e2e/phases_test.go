@@ -86,8 +86,14 @@ func TestAFaultAmongTheReleasesOrDuplicatesLosesNoProof(t *testing.T) {
 			}
 			release()
 			got, kept := r.wait(), s.kept()[0]
-			if c.victim != "" { // on a full disk, that depends on where a record ends
+			switch d := kept.dossier(); {
+			case c.victim != "":
 				got.expect(t, c.status)
+			case d.Outcome == "completed": // the audit log's last block had room for the remaining records
+				got.expect(t, success, "advisory posted")
+			default:
+				got.expect(t, systemFailure, "no space left")
+				contains(t, d.Reason, "no space left")
 			}
 			a, table := kept.advisory(), statuses(kept.advisory().Releases)
 			if kept.dossier().Verdict != "confirmed" || len(s.issue.Notes()) != 1 || strings.Contains(table, "not_affected") ||
