@@ -123,19 +123,23 @@ func TestOneJobSaysThatAFileHasMoreFindings(t *testing.T) {
 	h.run(append([]string{"triage", "--batch", "--quiet"}, h.batch("echo loud", h.report)[1:]...)...).expect(t, 0, "[2/2] ")
 }
 
-func TestANewReportThatSortsFirstIsLinkedToAFinishedOne(t *testing.T) {
+func TestAComparisonIgnoresLaterReportsThatAreFinished(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	h.source = example("week/pastes")
-	for _, name := range []string{"03-other-words", "01-traversal"} {
-		h.file("reports/"+name+".md", readExample(t, "week/reports/"+name+".md"))
-		h.run("triage", "--source", h.source, "--out", "out", "--report", "reports", "--", "sh", "-ec", prepared(t, name)).expect(t, 0, "to triage: 1")
+	triage := func(dir, name string) exit {
+		h.file(dir+"/"+name+".md", readExample(t, "week/reports/"+name+".md"))
+		return h.run("triage", "--source", h.source, "--out", "out", "--report", dir, "--", "sh", "-ec", prepared(t, name))
 	}
-	if got := rows(h.inbox("out")); got != "01-traversal confirmed\n03-other-words confirmed  duplicate of 01-traversal" {
+	lacks(t, triage("week1", "06-japanese").log, "not compared")
+	triage("week1", "03-other-words").expect(t, 0, "to triage: 1", "03-other-words is not compared with 06-japanese")
+	for _, file := range []string{"advisory.json", "advisory.md", "audit.jsonl"} {
+		lacks(t, h.out("03-other-words").read(file), "06-japanese", "earlier report's")
+	}
+	// From a directory of its own, a report has all results for earlier ones, whatever their names.
+	triage("week2", "01-traversal").expect(t, 0, "compared with report 06-japanese: Each report's fix stops")
+	if got := rows(h.inbox("out")); strings.Count(got, "duplicate of") != 2 {
 		t.Errorf("the inbox is\n%s", got)
-	}
-	if earlier := h.out("01-traversal").advisory().Duplicates; earlier != nil {
-		t.Errorf("a later report counts as an earlier one: %v", earlier)
 	}
 }
 

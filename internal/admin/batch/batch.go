@@ -56,6 +56,8 @@ type Batch struct {
 	Options
 	out  *os.Root
 	held *os.File
+	// found holds what whole has read. Only the goroutine that starts the jobs uses it.
+	found map[string]*dossier.Predicate
 	// printing keeps lines whole.
 	printing sync.Mutex
 }
@@ -78,7 +80,7 @@ func Open(o Options) (*Batch, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("can't use the output directory: %w", err)
 	}
-	return &Batch{Options: o, out: out, held: held}, nil
+	return &Batch{Options: o, out: out, held: held, found: map[string]*dossier.Predicate{}}, nil
 }
 
 // Close lets another batch use the directory.
@@ -140,10 +142,18 @@ func (b *Batch) Run(ctx context.Context, jobs []Job) ([]Result, error) {
 	return results, nil
 }
 
+// whole returns the dossier of the results that were there under name, if they are whole. It hashes them only once.
+func (b *Batch) whole(name string) *dossier.Predicate {
+	if _, known := b.found[name]; !known {
+		b.found[name] = verify.Whole(b.out, name)
+	}
+	return b.found[name]
+}
+
 // done returns the dossier of a finished triage of the same report, if there is one. Results that no batch made
 // don't say what they were made of, and are kept.
 func (b *Batch) done(j Job) *dossier.Predicate {
-	d := verify.Whole(b.out, j.Name)
+	d := b.whole(j.Name)
 	if d == nil || d.Outcome != dossier.OutcomeCompleted || d.Report.Input != nil && d.Report.Input.Digest != j.Description.Input.Digest {
 		return nil
 	}

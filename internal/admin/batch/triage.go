@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"triagebox/internal/admin/inbox"
-	"triagebox/internal/admin/verify"
 	"triagebox/internal/dossier"
 	"triagebox/internal/report"
 )
@@ -67,6 +66,7 @@ func (b *Batch) triage(ctx context.Context, paths []string) (failed int, err err
 	if err != nil {
 		return 0, err
 	}
+	b.warnOfOrder(jobs)
 	results, err := b.Run(ctx, jobs)
 	for _, r := range results {
 		if r.Err != nil {
@@ -120,7 +120,7 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 	// The results of single jobs lie under any name. Other results may already name their ids.
 	elsewhere := map[string]bool{}
 	for _, entry := range entries {
-		if d := verify.Whole(b.out, entry.Name()); d != nil {
+		if d := b.whole(entry.Name()); d != nil {
 			elsewhere[d.Report.ID] = true
 		}
 	}
@@ -151,19 +151,25 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 		jobs[i].Description.Earlier.Dir, jobs[i].Description.Earlier.IDs = b.Out, slices.Clip(earlier)
 		earlier = append(earlier, jobs[i].Name)
 	}
-	// A finished report runs no comparison again, so a new one that sorts before it has to find the link.
-	var finished []string
-	for i := range slices.Backward(jobs) {
-		if jobs[i].Description.Earlier.Later = slices.Clip(finished); b.done(jobs[i]) != nil {
-			finished = append(finished, jobs[i].Name)
+	return jobs, err
+}
+
+// warnOfOrder names the reports that no comparison will join: a job ignores later ones, and a finished one compares no more.
+func (b *Batch) warnOfOrder(jobs []Job) {
+	finished := ""
+	for _, j := range slices.Backward(jobs) {
+		if b.done(j) != nil {
+			finished = j.Name
+		} else if finished != "" {
+			b.Printf("%s is not compared with %s or other finished reports after it by name; to compare them, remove %s and name only its report, with --batch",
+				j.Name, finished, filepath.Join(b.Out, j.Name))
 		}
 	}
-	return jobs, err
 }
 
 // isAnothers reports whether the results under name came from another file that said something else.
 func (b *Batch) isAnothers(name string, in dossier.Input) bool {
-	d := verify.Whole(b.out, name)
+	d := b.whole(name)
 	return d != nil && d.Report.Input != nil && d.Report.Input.File != in.File && d.Report.Input.Digest != in.Digest
 }
 

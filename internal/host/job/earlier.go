@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"slices"
 
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/flock"
@@ -15,8 +14,8 @@ import (
 
 // Earlier names the results that a local job is compared with. A batch holds a lock on each until it is whole.
 type Earlier struct {
-	Dir        string
-	IDs, Later []string // Later follow the job's report by name, and were whole before the batch began
+	Dir string
+	IDs []string
 }
 
 // closest is the only way for another report into a job. It answers once, after the agent is gone.
@@ -36,5 +35,5 @@ func (s *service) closest(ctx context.Context, query []byte, out io.Writer) (non
 			flock.Release(f)
 		}
 	}
-	return none, trackers.QueueOfResults(ctx, s.dir.Name(), earlier.Dir, slices.Concat(earlier.IDs, []string{q.ReportID}, earlier.Later), q, out)
+	return none, trackers.QueueOfResults(ctx, s.dir.Name(), earlier.Dir, earlier.IDs, q, out)
 }

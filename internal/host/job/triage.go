@@ -99,7 +99,7 @@ func (l *loaded) permit() workermsg.Permit {
 		ReportTitle: l.predicate().Report.Title, Commit: l.snapshot.Commit, WebURL: l.snapshot.WebURL, URL: l.url(), SourceFiles: l.snapshot.Files,
 		Reviewer: l.predicate().Reviewer, Target: l.target, Past: l.past, NoEnvironment: l.noEnvironment, Agent: l.policy.Agent, Secrets: secret.NewSet(secret.Short, l.secrets...),
 	}
-	permit.Job.HasOthers, permit.Job.OnlyRepository = l.tracker != nil || len(l.desc.Earlier.IDs)+len(l.desc.Earlier.Later) > 0, len(l.policy.Targets) <= 1
+	permit.Job.HasOthers, permit.Job.OnlyRepository = l.tracker != nil || len(l.desc.Earlier.IDs) > 0, len(l.policy.Targets) <= 1
 	return permit
 }
 
