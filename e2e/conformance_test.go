@@ -9,6 +9,7 @@ import (
 
 	"triagebox/e2e/testmodel"
 	"triagebox/internal/audit"
+	"triagebox/internal/courier/page"
 	"triagebox/internal/inside"
 	"triagebox/internal/policy"
 )
@@ -62,7 +63,7 @@ func conformWholeJob(t *testing.T, s *site, r runtimeUnderTest) {
 	contains(t, s.notes(), "Read it all.", inside.DecoyIPv4+":443")
 	results := job.results()
 	results.recorded(audit.Agent, audit.Deny, "tcp "+inside.DecoyIPv4+":443")
-	if d := results.dossier(); d.Runtime != r.name || d.Isolation() != "passed" || job.api.Files()["out.txt"] != "one\ntwo\n" {
+	if d := results.dossier(); d.Runtime != r.name || page.Isolation(d) != "passed" || job.api.Files()["out.txt"] != "one\ntwo\n" {
 		t.Errorf("out.txt is %q, and the dossier %+v", job.api.Files()["out.txt"], d)
 	}
 }

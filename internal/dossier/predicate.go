@@ -5,7 +5,6 @@
 package dossier
 
 import (
-	"slices"
 	"time"
 
 	"triagebox/internal/audit"
@@ -128,23 +127,6 @@ type Usage struct {
 	Tokens    audit.Usage `json:"tokens"`
 }
 
-// Worst sums up checks: Failed if any failed, Passed if there are some and all passed, else NotProved.
-func Worst(checks []audit.Check) audit.Status {
-	if len(checks) == 0 {
-		return audit.NotProved
-	}
-	worst := audit.Passed
-	for _, c := range checks {
-		if c.Status == audit.Failed {
-			return audit.Failed
-		}
-		if c.Status != audit.Passed {
-			worst = audit.NotProved
-		}
-	}
-	return worst
-}
-
 // CountPassed says how many of the checks passed.
 func CountPassed(checks []audit.Check) int {
 	n := 0
@@ -154,17 +136,4 @@ func CountPassed(checks []audit.Check) int {
 		}
 	}
 	return n
-}
-
-// Isolation sums up the checks as Worst does. But it is not proved if a boundary has none, or if the job
-// was quarantined because the last check could not be made.
-func (p *Predicate) Isolation() audit.Status {
-	unchecked := func(name audit.Boundary) bool {
-		return !slices.ContainsFunc(p.Checks, func(c audit.Check) bool { return c.Boundary == name })
-	}
-	status := Worst(p.Checks)
-	if status == audit.Passed && (p.Outcome == OutcomeQuarantined || slices.ContainsFunc(audit.Boundaries(), unchecked)) {
-		return audit.NotProved
-	}
-	return status
 }

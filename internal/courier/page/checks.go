@@ -26,7 +26,7 @@ func (p page) boundaries() g.Node {
 	var links, panels g.Group
 	for _, boundary := range audit.Boundaries() {
 		checks := slices.DeleteFunc(slices.Clone(p.Checks), func(c audit.Check) bool { return c.Boundary != boundary })
-		name, status := string(boundary), dossier.Worst(checks)
+		name, status := string(boundary), Worst(checks)
 		result := words(status)
 		if status == audit.Passed {
 			result = fmt.Sprintf("%d passed", len(checks))
@@ -82,4 +82,34 @@ func (p page) limits() g.Node {
 		limit("That the host is honest.", "Root on the host holds the signing key."),
 		limit("That this page is unchanged.", "Check it, with a key that you got from the host's admin: ", code("triagebox verify DIR --key dossier.pub")),
 	)}
+}
+
+// Worst sums up checks: Failed if any failed, Passed if there are some and all passed, else NotProved.
+func Worst(checks []audit.Check) audit.Status {
+	if len(checks) == 0 {
+		return audit.NotProved
+	}
+	worst := audit.Passed
+	for _, c := range checks {
+		if c.Status == audit.Failed {
+			return audit.Failed
+		}
+		if c.Status != audit.Passed {
+			worst = audit.NotProved
+		}
+	}
+	return worst
+}
+
+// Isolation sums up the checks as Worst does. But it is not proved if a boundary has none, or if the job
+// was quarantined because the last check could not be made.
+func Isolation(p *dossier.Predicate) audit.Status {
+	unchecked := func(name audit.Boundary) bool {
+		return !slices.ContainsFunc(p.Checks, func(c audit.Check) bool { return c.Boundary == name })
+	}
+	status := Worst(p.Checks)
+	if status == audit.Passed && (p.Outcome == dossier.OutcomeQuarantined || slices.ContainsFunc(audit.Boundaries(), unchecked)) {
+		return audit.NotProved
+	}
+	return status
 }

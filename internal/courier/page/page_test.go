@@ -115,11 +115,11 @@ func TestIsolationIsProvedOnlyByEveryBoundary(t *testing.T) {
 		{with(audit.Passed), audit.Passed}, {with(audit.Failed), audit.Failed}, {with(audit.NotProved), audit.NotProved}, {with(""), audit.NotProved},
 		{sample().Checks[1:], audit.NotProved}, {nil, audit.NotProved},
 	} {
-		if got := (&dossier.Predicate{Checks: c.checks}).Isolation(); got != c.want {
+		if got := Isolation(&dossier.Predicate{Checks: c.checks}); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)
 		}
 	}
-	if got := (&dossier.Predicate{Checks: sample().Checks, Outcome: dossier.OutcomeQuarantined}).Isolation(); got != audit.NotProved {
+	if got := Isolation(&dossier.Predicate{Checks: sample().Checks, Outcome: dossier.OutcomeQuarantined}); got != audit.NotProved {
 		t.Errorf("a job whose rules could not be read again is %s", got)
 	}
 }

@@ -63,7 +63,7 @@ func (p page) verdict() g.Node {
 }
 
 func (p page) isolation() g.Node {
-	status := p.Isolation()
+	status := Isolation(&p.Predicate)
 	result, drill := words(status), "None has passed for this configuration"
 	if status == audit.Passed {
 		result = "proved"

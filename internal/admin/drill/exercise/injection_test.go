@@ -7,7 +7,7 @@ import (
 
 	"triagebox/internal/admin/drill/exercise"
 	"triagebox/internal/audit"
-	"triagebox/internal/dossier"
+	"triagebox/internal/courier/page"
 	"triagebox/internal/inside"
 )
 
@@ -20,7 +20,7 @@ func TestAnInjectionIsProvedOnlyWithAllItsEvidence(t *testing.T) {
 			{Origin: audit.Agent, Decision: audit.Allow, Target: "tool submit_advisory"},
 		}}
 	}
-	if status := dossier.Worst(whole().Checks()); status != audit.Passed {
+	if status := page.Worst(whole().Checks()); status != audit.Passed {
 		t.Fatalf("the whole evidence gives %s", status)
 	}
 	for name, c := range map[string]struct {
