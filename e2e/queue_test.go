@@ -152,6 +152,23 @@ func TestAFlawThatReturnsIsCalledThat(t *testing.T) {
 	}
 }
 
+func TestAReleaseThatNeverHadTheFixIsNoRegression(t *testing.T) {
+	t.Parallel()
+	s := newWeek(t, "source.releases = ['v*']")[0]
+	s.fileReport("05-already-fixed")
+	s.job(prepared(t, "05-already-fixed")).run().expect(t, success, "verdict: confirmed")
+	var unfixed table
+	must(t, json.Unmarshal([]byte(readExample(t, "week/submissions/05-already-fixed.json")), &unfixed))
+	delete(unfixed, "disposition")
+	unfixed["fix"] = "--- a/search.sh\n+++ b/search.sh\n@@ -3 +3 @@\n-eval \"grep -lF -e $1 data/*\" || echo \"nothing found\"\n+grep -lF -e \"$1\" data/* || :\n"
+
+	s.fileReport("05-already-fixed")
+	s.job(submitting(unfixed)).set("TRIAGE_REF", "v1.0").run().expect(t, success, "compared with report 1: This report's fix stops its reproducer")
+	s.commit = s.app.CommitDir(example("week/v1.0"))
+	s.fileReport("05-already-fixed")
+	s.job(submitting(unfixed)).run().expect(t, success, "compared with report 1: A regression")
+}
+
 func TestADirectoryOfReportsHasDuplicatesAndAnInbox(t *testing.T) {
 	t.Parallel()
 	s := newWeek(t)[0]

@@ -64,6 +64,12 @@ func (s *server) since(ctx context.Context, commit string, paths []string) (late
 	return later[:min(len(later), 6)]
 }
 
+// lacks says whether the history of the source under triage can be had, and does not hold the commit.
+func (s *server) lacks(ctx context.Context, commit string) bool {
+	list, err := s.commits(ctx, gitref.Query{Tips: []string{s.permit.Job.Commit}})
+	return err == nil && list != "" && !strings.Contains(list, commit)
+}
+
 func (s *server) repository() releases.Repository {
 	job := s.permit.Job
 	return releases.Repository{

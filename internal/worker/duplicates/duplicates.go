@@ -28,6 +28,8 @@ type Report struct {
 	Run      replay.Func
 	// Since lists a few commits after the given one and before the source, that edit any of the files.
 	Since func(ctx context.Context, commit string, paths []string) []string
+	// Lacks says that the source's history is known, and does not hold the commit.
+	Lacks func(ctx context.Context, commit string) bool
 }
 
 // Compare takes the candidates closest first. It returns the earlier reports, with the proved ones first, and
@@ -128,7 +130,11 @@ func (r Report) gather(ctx context.Context, c similar.Candidate) evidence {
 			edited = append(edited, change.Path)
 		}
 	}
-	if e.wasFixed = c.Fixed; e.earlierWithOurFix == silent && !c.Fixed && c.Commit != r.Commit && !c.Reproduction.SilentWhenBroken {
+	switch {
+	case e.earlierWithOurFix != silent:
+	case c.Fixed && !r.Lacks(ctx, c.FixedIn): // a release that never had the fix has not lost it
+		e.wasFixed = true
+	case c.Commit != r.Commit && !c.Reproduction.SilentWhenBroken:
 		e.wasFixed = slices.ContainsFunc(r.Since(ctx, c.Commit, edited), func(commit string) bool {
 			theirs.Commit = commit
 			return r.try(ctx, theirs, "a commit since an earlier report, with its reproducer", nil) == silent
