@@ -169,6 +169,28 @@ func TestAReleaseThatNeverHadTheFixIsNoRegression(t *testing.T) {
 	s.job(submitting(unfixed)).run().expect(t, success, "compared with report 1: A regression")
 }
 
+func TestAReportOfAnothersFurtherFindingIsLinkedToIt(t *testing.T) {
+	t.Parallel()
+	var three struct {
+		Further []table `json:"further_findings"`
+	}
+	must(t, json.Unmarshal([]byte(readExample(t, "week/submissions/08-three-flaws.json")), &three))
+	s := newWeek(t)[0]
+	alone := func(finding table) {
+		finding["confidence"] = "high"
+		s.issue = s.reports.Issue("Something else", "In other words.")
+		s.job(submitting(finding)).run().expect(t, success, "verdict: confirmed")
+	}
+	alone(three.Further[0])
+	s.fileReport("08-three-flaws")
+	s.job(prepared(t, "08-three-flaws")).run().expect(t, success, "compared with report 1: Each of two fixes stops")
+	alone(three.Further[1])
+	contains(t, s.notes(), "So the reports share a flaw")
+	if got := rows(s.inbox()); got != "2 confirmed, 3 findings  compare with 1\n1 confirmed\n3 confirmed  compare with 2" {
+		t.Errorf("the inbox is\n%s", got)
+	}
+}
+
 func TestADirectoryOfReportsHasDuplicatesAndAnInbox(t *testing.T) {
 	t.Parallel()
 	s := newWeek(t)[0]

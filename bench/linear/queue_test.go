@@ -84,8 +84,8 @@ var queueRows = []row{
 		return err
 	}),
 	onQueue("closest", func(items []queue.Item) error {
-		_, err := queue.Closest("new", similar.Query{Profile: items[0].Profile, Proved: true}, items, func(string) (similar.Candidate, bool, error) {
-			return similar.Candidate{}, true, nil
+		_, err := queue.Closest("new", similar.Query{Profile: items[0].Profile, Proved: true}, items, func(string) ([]similar.Candidate, error) {
+			return queue.CandidatesOf(nil), nil
 		})
 		return err
 	}),

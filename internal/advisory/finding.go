@@ -51,6 +51,17 @@ func (a *Advisory) Proved() []Finding {
 	return slices.DeleteFunc(a.Findings(), func(f Finding) bool { return f.Verdict != Confirmed })
 }
 
+// Apart returns an advisory for the top finding alone, and one for each further finding that is proved.
+func (a *Advisory) Apart() (each []*Advisory) {
+	for i, f := range a.Findings() {
+		if one := *a; i == 0 || f.Verdict == Confirmed {
+			one.SetFindings([]Finding{f})
+			each = append(each, &one)
+		}
+	}
+	return each
+}
+
 // Covers says whether each of others has a finding of its own, among these, about the same flaw. It errs towards
 // "no", which only keeps one more advisory.
 func Covers(these, others []Finding) bool {

@@ -25,7 +25,7 @@ func queueOfFiles(_ context.Context, s *session, q couriermsg.Question) (none co
 	if err := json.Unmarshal(q.Query, &query); err != nil {
 		return none, err
 	}
-	return none, writeClosest(s.out, q.ReportID, query, items, func(id string) (similar.Candidate, bool, error) { return candidates[id], true, nil })
+	return none, writeClosest(s.out, q.ReportID, query, items, func(id string) ([]similar.Candidate, error) { return candidates[id], nil })
 }
 
 func queueOfIssues(ctx context.Context, s *session, to couriermsg.To[couriermsg.Question]) ([]byte, error) {
@@ -54,9 +54,12 @@ func closestIssues(ctx context.Context, s *session, t *gitlab.Tracker, cache *gi
 	} else if err != nil {
 		return err
 	}
-	return writeClosest(s.out, q.ReportID, query, cache.Items(), func(id string) (similar.Candidate, bool, error) {
+	return writeClosest(s.out, q.ReportID, query, cache.Items(), func(id string) ([]similar.Candidate, error) {
 		a, counts, err := t.Advisory(ctx, cache, id, s.log)
-		return similar.CandidateOf(a), counts, err
+		if !counts {
+			return nil, err
+		}
+		return queue.CandidatesOf(a), err
 	})
 }
 

@@ -10,8 +10,19 @@ import (
 // These bound the runs that a comparison costs.
 const maxEarlier, maxLater = 5, 2
 
-// Reader returns a report as it is now, and whether it still counts.
-type Reader func(id string) (c similar.Candidate, counts bool, err error)
+// Reader returns a report's candidates as they are now, or none if it no longer counts.
+type Reader func(id string) ([]similar.Candidate, error)
+
+// CandidatesOf returns one for the top finding, and one for each further proof. It takes nil for a report with no advisory.
+func CandidatesOf(a *advisory.Advisory) (candidates []similar.Candidate) {
+	if a == nil {
+		return []similar.Candidate{{}}
+	}
+	for _, one := range a.Apart() {
+		candidates = append(candidates, similar.CandidateOf(one))
+	}
+	return candidates
+}
 
 // Closest picks the reports that one should be compared with, from all in order of arrival. Later ones count
 // only where they could be proved the same: two jobs may end in any order.
@@ -53,11 +64,12 @@ func pick(q similar.Query, items []Item, n int, later bool, read Reader) (picked
 		}
 	}
 	for _, m := range chosen {
-		c, counts, err := read(items[m.Index].ID)
+		candidates, err := read(items[m.Index].ID)
 		if err != nil {
 			return nil, err
 		}
-		if c.ReportID, c.Alike, c.Later = items[m.Index].ID, m.Alike, later; counts {
+		for _, c := range candidates {
+			c.ReportID, c.Alike, c.Later = items[m.Index].ID, m.Alike, later
 			picked = append(picked, c)
 		}
 	}

@@ -167,8 +167,11 @@ func TestCandidatesAreOnTheRepositoryAndCopiesCrowdOutNoProof(t *testing.T) {
 		all = append(all, item(fmt.Sprint("copy", i), "likely", "ours"))
 	}
 	all = append(all, item("proved", "confirmed", "ours"), item("self", "confirmed", "ours"), item("after", "likely", "ours"), item("overtook", "confirmed", "ours"))
-	picked, err := Closest("self", similar.Query{Profile: words, Repository: "ours", Proved: true}, all, func(id string) (similar.Candidate, bool, error) {
-		return similar.Candidate{}, id != "copy1", nil
+	picked, err := Closest("self", similar.Query{Profile: words, Repository: "ours", Proved: true}, all, func(id string) ([]similar.Candidate, error) {
+		if id == "copy1" {
+			return nil, nil
+		}
+		return CandidatesOf(nil), nil
 	})
 	var got []string
 	for _, c := range picked {

@@ -19,12 +19,12 @@ import (
 // result is one job's item, and the name under which it was stored.
 type result struct {
 	Item
-	name      string
-	candidate *similar.Candidate
+	name       string
+	candidates []similar.Candidate
 }
 
-// ReadStored reads a stream of couriermsg.Stored. For a comparison, it also returns each as a candidate.
-func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string]similar.Candidate, error) {
+// ReadStored reads a stream of couriermsg.Stored. For a comparison, it also returns their candidates.
+func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string][]similar.Candidate, error) {
 	var results []*result
 	for stream := json.NewDecoder(in); ; {
 		var s couriermsg.Stored
@@ -36,7 +36,7 @@ func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string]similar.Ca
 		item, a := stored(s)
 		r := &result{Item: item, name: s.ID}
 		if forComparison {
-			r.candidate = new(similar.CandidateOf(a))
+			r.candidates = CandidatesOf(a)
 		} else {
 			r.Profile = similar.Profile{}
 		}
@@ -45,11 +45,11 @@ func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string]similar.Ca
 		}
 	}
 	renameNamesakes(results)
-	items, index, candidates := make([]Item, 0, len(results)), map[string]int{}, map[string]similar.Candidate{}
+	items, index, candidates := make([]Item, 0, len(results)), map[string]int{}, map[string][]similar.Candidate{}
 	for _, r := range results {
 		at, known := index[r.ID]
 		if forComparison && (!known || r.outranks(&items[at])) {
-			candidates[r.ID] = *r.candidate
+			candidates[r.ID] = r.candidates
 		}
 		if known {
 			items[at] = merge(items[at], r.Item)

@@ -20,6 +20,9 @@ const maxUnproved = 3
 
 const closeOnPaper = "It is close in its words or its place in the code. No run shows that it is the same flaw."
 
+const sameAsFurther = "Each of two fixes stops the other's reproducer, but one belongs to a further finding. " +
+	"So the reports share a flaw, and one of them holds more."
+
 // Report is the one under triage.
 type Report struct {
 	Advisory *advisory.Advisory
@@ -32,12 +35,20 @@ type Report struct {
 	Lacks func(ctx context.Context, commit string) bool
 }
 
-// Compare takes the candidates closest first. It returns the earlier reports, with the proved ones first, and
-// the later ones that are proved.
+// Compare takes the candidates closest first, each followed by its report's further findings. It returns the earlier
+// reports, with the proved ones first, and the later ones that are proved.
 func (r Report) Compare(ctx context.Context, candidates []similar.Candidate) (earlier, later []advisory.Duplicate) {
 	var proved, shown, onPaper []advisory.Duplicate
-	for _, c := range candidates {
+	for len(candidates) > 0 {
+		c, n := candidates[0], 1
+		for n < len(candidates) && candidates[n].ReportID == c.ReportID {
+			n++
+		}
 		d := judge(r.gather(ctx, c))
+		if !c.Later && (d.Relation == "" || d.Relation == advisory.Possible) && r.sharesFurtherFlaw(ctx, candidates[:n]) {
+			d = advisory.Duplicate{Relation: advisory.Possible, Reason: sameAsFurther}
+		}
+		candidates = candidates[n:]
 		d.ReportID = c.ReportID
 		switch {
 		case c.Later && d.Proved:
@@ -53,6 +64,26 @@ func (r Report) Compare(ctx context.Context, candidates []similar.Candidate) (ea
 	}
 	unproved := slices.Concat(shown, onPaper) // mere likeness must not crowd out a regression
 	return slices.Concat(proved, unproved[:min(len(unproved), maxUnproved)]), later
+}
+
+// sharesFurtherFlaw tries the pairs of findings that cite one file, but for the two top ones. Such a pair proves no
+// duplicate: through a report with two flaws, the inbox would join the reports of one with those of the other.
+func (r Report) sharesFurtherFlaw(ctx context.Context, theirs []similar.Candidate) bool {
+	for i, ours := range r.Advisory.Apart() {
+		r.Advisory = ours
+		for j, c := range theirs {
+			inOneFile := slices.ContainsFunc(c.Profile.Places, func(p similar.Place) bool {
+				return slices.ContainsFunc(ours.Locations, func(l advisory.Location) bool { return l.Path == p.Path })
+			})
+			if i+j == 0 || !inOneFile {
+				continue
+			}
+			if e := r.gather(ctx, c); e.earlierWithOurFix == silent && e.oursWithEarlierFix == silent {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // outcome is what one run showed.
