@@ -112,6 +112,16 @@ func TestABatchGoesOnWhereItWas(t *testing.T) {
 	}
 }
 
+func TestAnEarlierBatchsReportsStayOutOfTheSource(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	for _, week := range []string{"week1", "week2"} {
+		h.file("project/reports/"+week+"/"+week+".md", "About "+week)
+		h.run(h.batch(`echo "others: $(find /src -name 'week*.md' | wc -l)"`, "project/reports/"+week)...).expect(t, 0, "│ others: 0")
+	}
+}
+
 func TestOneJobSaysThatAFileHasMoreFindings(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)

@@ -121,9 +121,13 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 	elsewhere := map[string]bool{}
 	for _, entry := range entries {
 		if d := b.whole(entry.Name()); d != nil {
-			elsewhere[d.Report.ID] = true
+			if elsewhere[d.Report.ID] = true; d.Report.Input != nil { // an earlier batch's report may lie in the source too
+				b.Job.Skip = append(b.Job.Skip, d.Report.Input.File)
+			}
 		}
 	}
+	slices.Sort(b.Job.Skip)
+	b.Job.Skip = slices.Compact(b.Job.Skip) // a file may have thousands of results
 	for _, entry := range entries {
 		delete(elsewhere, entry.Name())
 	}
