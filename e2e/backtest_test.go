@@ -81,6 +81,25 @@ func TestABacktestJudgesEachCaseAsOfItsDay(t *testing.T) {
 	}
 }
 
+func TestABacktestHidesLeftOutCasesAndReplacesNoTriage(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	h.file("project/past/a.md", "One")
+	h.file("project/past/b.md", "The same, and its fix")
+	h.file("project/past/cases.csv", "report,outcome\na.md,valid\nb.md,duplicate\n..,unknown\n")
+	backtest := func(out string) exit {
+		return h.run("backtest", "project/past/cases.csv", "--source", h.source, "--out", out, "--verbose", "--",
+			"sh", "-ec", `test -f /src/serve.sh; echo "others: $(find /src -path '*/past/*' | wc -l)"; `+submit("Looked at."))
+	}
+	backtest("scores").expect(t, 0, "│ others: 0")
+	h.run(h.batch("", "project/past/a.md", "project/past/b.md")...).expect(t, 0)
+	backtest("out").expect(t, 1, "out/a holds the results of a triage")
+	if titles := h.titles(); titles != "a=One b=The same, and its fix" {
+		t.Errorf("results: %s", titles)
+	}
+}
+
 func TestABacktestOfTheTrackerLeavesNoTrace(t *testing.T) {
 	t.Parallel()
 	model := testmodel.Start(t, testmodel.Always(func(testmodel.Request) testmodel.Turn { return testmodel.Say("hello") }))
@@ -106,8 +125,11 @@ func TestABacktestOfTheTrackerLeavesNoTrace(t *testing.T) {
 	if cases := s.score().Cases; len(cases) != 1 || cases[0].Commit != then {
 		t.Errorf("got %+v, want the commit %s", cases, then)
 	}
-	s.file("cases.csv", "issue,outcome\n#2,invalid\n")
-	s.run(append([]string{"backtest", "cases.csv", "--out", "out"}, judgeByTheCode()...)...).expect(t, 0, "1 of 1 invalid reports")
+	s.file("cases.csv", "issue,outcome,ref\n#2,invalid,main\n")
+	args := append([]string{"backtest", "cases.csv", "--out", "out"}, judgeByTheCode()...)
+	s.run(args...).expect(t, 0, "1 of 1 invalid reports", "at "+then)
+	s.file("cases.csv", "issue,outcome\n#2,invalid\n2,invalid\n")
+	s.run(args...).expect(t, 1, "line 3: it is the case of line 2 again")
 	for _, r := range s.gl.Requests()[before:] {
 		if r.Method != http.MethodGet && !strings.HasSuffix(r.Path, "/git-upload-pack") {
 			t.Errorf("the backtest sent %s %s", r.Method, r.Path)

@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"triagebox/internal/admin/batch"
 	"triagebox/internal/advisory"
@@ -40,6 +42,12 @@ func Run(ctx context.Context, o Options) (*Score, error) {
 	if score.LeftOut = len(cases) - len(known); len(known) == 0 {
 		return nil, errors.New("no case has a known outcome: write valid or invalid in the table, or record outcomes in the tracker with an internal note")
 	}
+	for _, c := range cases {
+		// No agent may find a report in the source. One that is left out may be a duplicate of its own.
+		if info, err := os.Stat(o.path(c.Report)); o.Table != "" && err == nil && !info.IsDir() {
+			o.Job.Skip = append(o.Job.Skip, o.path(c.Report))
+		}
+	}
 	jobs, err := o.plan(ctx, known)
 	if err != nil {
 		return nil, err
@@ -49,6 +57,11 @@ func Run(ctx context.Context, o Options) (*Score, error) {
 		return nil, err
 	}
 	defer b.Close()
+	for _, j := range jobs {
+		if id := b.ReportIn(j.Name); id != "" && !strings.HasPrefix(id, idPrefix) {
+			return nil, fmt.Errorf("%s holds the results of a triage, which a case would replace: give the backtest an --out of its own", filepath.Join(o.Out, j.Name))
+		}
+	}
 	results, err := b.Run(ctx, jobs)
 	if err != nil {
 		return nil, err

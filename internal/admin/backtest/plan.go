@@ -19,9 +19,12 @@ import (
 	"triagebox/internal/tracker"
 )
 
+// idPrefix starts the id that a case's agent sees.
+const idPrefix = "case-"
+
 // plan returns a job for each case.
 func (o *Options) plan(ctx context.Context, cases []Case) (jobs []batch.Job, err error) {
-	// The policy's MCP servers and releases are of today, and no agent may find the table or a report in the source.
+	// The policy's MCP servers and releases are of today.
 	blind := *o.Job.Policy
 	blind.MCP, blind.Source.Releases, blind.Targets = nil, nil, slices.Clone(blind.Targets)
 	for i := range blind.Targets {
@@ -29,7 +32,7 @@ func (o *Options) plan(ctx context.Context, cases []Case) (jobs []batch.Job, err
 	}
 	var faults []error
 	var names batch.Names
-	skip := slices.Clone(o.Job.Skip)
+	seen := map[dossier.Input]*Case{}
 	for i := range cases {
 		j, err := o.jobOf(ctx, &cases[i])
 		if ctx.Err() != nil {
@@ -38,11 +41,13 @@ func (o *Options) plan(ctx context.Context, cases []Case) (jobs []batch.Job, err
 			faults = append(faults, fmt.Errorf("%s: %w", cases[i].place(), err))
 			continue
 		}
+		if first := seen[*j.Description.Input]; first != nil { // as "412" and "#412" are
+			faults = append(faults, fmt.Errorf("%s: it is the case of %s again, and would count twice: keep one", cases[i].place(), first.place()))
+		}
+		seen[*j.Description.Input] = &cases[i]
 		j.Name = names.Take(j.Name, func(name string) bool { return name == ScoreFile || name == PageFile })
-		jobs, skip = append(jobs, j), append(skip, j.Description.ReportFile)
-	}
-	for i := range jobs {
-		jobs[i].Description.Policy, jobs[i].Description.Skip = &blind, skip
+		j.Description.Policy = &blind
+		jobs = append(jobs, j)
 	}
 	return jobs, joinFaults(faults)
 }
@@ -57,7 +62,7 @@ func (c *Case) place() string {
 // path is where a cell points to, from the table's directory.
 func (o *Options) path(cell string) string {
 	if cell = strings.ReplaceAll(cell, `\`, "/"); filepath.IsAbs(cell) {
-		return cell
+		return filepath.Clean(cell)
 	}
 	return filepath.Join(filepath.Dir(o.Table), cell)
 }
@@ -81,7 +86,7 @@ func (o *Options) jobOf(ctx context.Context, c *Case) (j batch.Job, err error) {
 	}
 	// A case runs again if any of this changes. The agent gets an id that says nothing, as a file's name might.
 	digest := sha256.Sum256(fmt.Appendln(nil, content, c.Arrived.Unix(), d.Ref, d.Project.Ref, d.Target, d.Image, o.Job.Project.Dir, c.Source, d.Policy.Digest, o.Step.Args))
-	d.ReportID, d.Input = fmt.Sprintf("case-%x", digest[:5]), &dossier.Input{File: d.ReportFile, Digest: fmt.Sprintf("sha256:%x", digest)}
+	d.ReportID, d.Input = fmt.Sprintf("%s%x", idPrefix, digest[:5]), &dossier.Input{File: d.ReportFile, Digest: fmt.Sprintf("sha256:%x", digest)}
 	return j, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"triagebox/internal/admin/batch"
+	"triagebox/internal/gitref"
 	"triagebox/internal/host/joblog"
 	"triagebox/internal/host/trackers"
 	"triagebox/internal/policy"
@@ -50,7 +51,8 @@ func (o *Options) fromTracker(ctx context.Context, c *Case) (j batch.Job, conten
 	if err != nil {
 		return j, "", err
 	}
-	if c.hints.Labels = original.Labels; c.Arrived.IsZero() && c.Ref == "" {
+	// A branch has moved on since, and may hold the fix.
+	if c.hints.Labels = original.Labels; c.Arrived.IsZero() && !gitref.IsID(c.Ref) {
 		c.Arrived = original.Created
 	}
 	j = batch.Job{Name: id, Description: o.Job, Read: func(ctx context.Context) (report.Raw, error) {

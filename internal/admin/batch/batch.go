@@ -150,6 +150,14 @@ func (b *Batch) whole(name string) *dossier.Predicate {
 	return b.found[name]
 }
 
+// ReportIn returns the id of the report whose results are under name, or "".
+func (b *Batch) ReportIn(name string) string {
+	if d := b.whole(name); d != nil {
+		return d.Report.ID
+	}
+	return ""
+}
+
 // done returns the dossier of a finished triage of the same report, if there is one. Results that no batch made
 // don't say what they were made of, and are kept.
 func (b *Batch) done(j Job) *dossier.Predicate {
