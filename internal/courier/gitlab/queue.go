@@ -153,6 +153,14 @@ func (l *ledger) describe(item *queue.Item, now time.Time) (a *advisory.Advisory
 	if data != nil {
 		a = item.Answer(data)
 	}
+	if a != nil {
+		known := a.Proved()
+		for _, k := range l.kept[1:] {
+			others := slices.DeleteFunc(l.proved(k), func(f advisory.Finding) bool { return advisory.Covers(known, []advisory.Finding{f}) })
+			item.AddProof(k.unpack(), len(others))
+			known = append(known, others...)
+		}
+	}
 	for _, r := range l.Runs {
 		if !r.running(now) && r.hadReport() {
 			item.Jobs = append(item.Jobs, queue.Job{Time: r.Started, Verdict: cmp.Or(r.Verdict, queue.Failed), Cost: r.Cost})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"triagebox/e2e/testgitlab"
+	"triagebox/internal/advisory"
 	"triagebox/internal/tracker"
 )
 
@@ -61,6 +62,26 @@ func TestAnEditThatLeavesTheIssuesTimeAloneIsSeen(t *testing.T) {
 	want("failed")
 	w.finish(w.claim(tracker.Request{Job: "b"}), "likely")
 	want("likely")
+}
+
+func TestAReportRanksByTheMostUrgentProofOnItsNote(t *testing.T) {
+	w := newWorld(t, "")
+	for n, step := range []struct {
+		verdict     advisory.Verdict
+		score, want float64
+		findings    int
+	}{{advisory.Confirmed, 3, 3, 1}, {advisory.Likely, 10, 3, 1}, {advisory.Confirmed, 9, 9, 2}, {advisory.Confirmed, 5, 9, 3}} {
+		d := w.claim(tracker.Request{Job: fmt.Sprint(n), Force: true})
+		d.Advisory, _ = (&advisory.Advisory{
+			Verdict: step.verdict, CVSS: &advisory.CVSS{Score: step.score}, Locations: []advisory.Location{{Path: d.Job}}, Reproduction: &advisory.Reproduction{},
+		}).JSON()
+		w.finish(d, string(step.verdict))
+		cache := w.tracker().OpenCache(nil)
+		w.must(w.tracker().Refresh(t.Context(), cache, "", nil))
+		if got := cache.Items()[0]; got.Verdict != "confirmed" || got.Score != step.want || got.Findings != step.findings {
+			t.Errorf("step %d: got %+v", n, got)
+		}
+	}
 }
 
 func TestTheQueueObeysTheLabelAndOutlivesADamagedNote(t *testing.T) {

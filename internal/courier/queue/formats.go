@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 	"unicode"
@@ -156,11 +158,17 @@ func cell(s string) string {
 			parts[i] = "'" + part
 		}
 	}
-	if s = strings.Join(parts, ";"); strings.Trim(s, "0123456789.,:/-eE% ") == "" {
+	if s = strings.Join(parts, ";"); isValue().MatchString(s) {
 		return "'" + s
 	}
 	return s
 }
+
+// isValue matches what an English spreadsheet reads as a number, a time, a date or a truth value, such as the id SEP-12.
+var isValue = sync.OnceValue(func() *regexp.Regexp {
+	const month = `jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?`
+	return regexp.MustCompile(`(?i)^(true|false|([-0-9.,:/e% ()\p{Sc}]|[ap]m|` + month + `)+)$`)
+})
 
 // maxNoteRows keeps a note readable, and far below GitLab's limit on its size.
 const maxNoteRows = 300

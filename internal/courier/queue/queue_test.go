@@ -87,6 +87,19 @@ func TestAReportersTitleStaysText(t *testing.T) {
 	}
 }
 
+func TestACellStaysText(t *testing.T) {
+	for _, s := range []string{"SEP-12", "1 March", "1e5", "TRUE", "$500", "(5)", "9 pm", "2026-01-14"} {
+		if got := cell(s); got != "'"+s {
+			t.Errorf("got %q", got)
+		}
+	}
+	for _, s := range []string{"412", "SEC-12", "v1.0", "May leak 2 tokens"} {
+		if got := cell(s); got != s {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
 func stream(reports ...couriermsg.Stored) *bytes.Buffer {
 	var in bytes.Buffer
 	for _, s := range reports {
