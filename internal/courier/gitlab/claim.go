@@ -28,12 +28,14 @@ func skip(format string, args ...any) error {
 }
 
 // resolve settles what the job is to do. Its own variables come first, then reviewers' commands, and then
-// what was asked for earlier.
+// what was asked for earlier. But nobody chose a ref for a webhook's job, so that is only a default for commands.
 func (l *ledger) resolve(c claim) (claim, error) {
 	retesting := c.retest != ""
-	if c.Ref = cmp.Or(c.retest, c.Ref); c.Ref == "" {
-		commands := l.nextCommands(c)
-		for _, command := range commands {
+	if c.Ref = cmp.Or(c.retest, c.Ref); c.Ref == "" || c.Webhook != 0 && !retesting {
+		for _, command := range l.nextCommands(c) {
+			if command.action == retest {
+				c.Ref = "" // its default is the proof's
+			}
 			c.Commands, c.Ref = append(c.Commands, command.note), cmp.Or(command.ref, c.Ref)
 			c.force, retesting = true, command.action == retest
 		}

@@ -173,6 +173,25 @@ func TestARemarkReachesTheAgentOnce(t *testing.T) {
 	}
 }
 
+func TestARefThatEveryPipelineSetsSilencesNoCommand(t *testing.T) {
+	w := newWorld(t, "")
+	w.prove(w.claim(request{Job: "first", Ref: "stable"}), "a.go")
+	for i, c := range []struct{ command, ref string }{{"It needs a login.", "stable"}, {"ref v2", "v2"}} {
+		w.say("triagebox: " + c.command)
+		fetched, err := w.fetch(request{Job: c.command, Ref: "stable", Webhook: int64(1 + i)})
+		if w.must(err); fetched.Ref != c.ref || fetched.Review == nil {
+			t.Fatalf("%s: got %q and %+v", c.command, fetched.Ref, fetched.Review)
+		}
+		w.finish(w.delivery(c.command), "likely")
+		w.wantSkip(request{Job: "echo", Ref: "stable", Webhook: 10}, "has not changed")
+	}
+	w.say("triagebox: retest")
+	fetched, err := w.fetch(request{Job: "retest", Ref: "main", Webhook: 11})
+	if w.must(err); fetched.Retest == nil || fetched.Retest.Ref != "stable" {
+		t.Errorf("got %+v", fetched.Retest)
+	}
+}
+
 func TestWhoMayCommand(t *testing.T) {
 	w := newWorld(t, "")
 	w.Outsider.SetRole(testgitlab.Maintainer)
