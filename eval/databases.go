@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ import (
 )
 
 const goDatabase, exploitedDatabase = "golang/vulndb", "cisagov/kev-data"
+
+const debianDatabase, almaDatabase, cpanDatabase = "l/debian-webwml", "AlmaLinux/osv-database", "briandfoy/cpan-security-advisory"
 
 // oldCVEs is a copy of the CVE list from March 2020, which is a fraction of the size of today's.
 const oldCVEs = "ncaron-mitre/cvelist"
@@ -47,6 +48,11 @@ var databases = map[string]database{
 	"nextcloud/security-advisories":          {"d6fd423e9e973fd84c732a6b666ed9b53fc17701", "Nextcloud's advisories, CC-BY-SA-4.0", readJSON},
 	"Mbed-TLS/mbedtls-docs":                  {"b8784b6e44a0dc0c197a535712978a88342c30ef", "Mbed TLS's advisories, Apache-2.0", readMarkdown},
 	"RetireJS/retire.js":                     {"fd8df0d6f1da46d4bc0446321395fcf708619e07", "Retire.js, Apache-2.0", nil},
+
+	debianDatabase:                     {"80cd9461d384c50e61f7c585e566ce9d00c113fc", "Debian's advisories, © Software in the Public Interest and others, MIT or, before 2012, the Open Publication License", nil},
+	almaDatabase:                       {"948f47aa6b88c2f76af1ae8e75cf3da9aeaf4a6c", "AlmaLinux's advisories, MIT", nil},
+	cpanDatabase:                       {"d72bc8e564db8a4cb96d6450d6f8fff032c25ffd", "the CPAN Security Advisory database, Artistic-2.0", nil},
+	"FriendsOfPHP/security-advisories": {"73745a61e343b20f230f21a70b97ae77d65ae543", "the PHP Security Advisories Database, Unlicense", readTitle},
 }
 
 // credit names the databases that were used.
@@ -95,6 +101,12 @@ func readYAML(data string) (title, description string, err error) {
 	return a.Summary + a.Title, description, nil
 }
 
+// readTitle reads a database whose only text is a title.
+func readTitle(data string) (title, description string, err error) {
+	description, _, err = readYAML(data)
+	return "", description, err
+}
+
 func readRustSec(data string) (title, description string, err error) {
 	_, markdown, _ := strings.Cut(data, "\n```\n") // the end of the metadata
 	return readMarkdown(markdown)
@@ -110,19 +122,23 @@ func readMarkdown(data string) (title, description string, err error) {
 }
 
 func readJSON(data string) (title, description string, err error) {
-	var a struct{ Title, Description, Overview string }
+	var a struct{ Title, Summary, Description, Overview, Details string }
 	err = json.Unmarshal([]byte(data), &a)
-	return a.Title, strings.TrimSpace(a.Description + "\n\n" + a.Overview), err
+	return a.Title + a.Summary, strings.TrimSpace(a.Description + a.Details + "\n\n" + a.Overview), err
 }
 
 var htmlTag = regexp.MustCompile(`<[^>]*>`)
+
+func withoutTags(markup string) string {
+	return html.UnescapeString(htmlTag.ReplaceAllString(markup, ""))
+}
 
 // readMozilla leaves out the references, which are the titles of bugs.
 func readMozilla(data string) (title, description string, err error) {
 	head, body, _ := strings.Cut(data, "\n---\n")
 	body, _, _ = strings.Cut(body, "<h3>References")
 	title, _, err = readYAML(head)
-	return title, html.UnescapeString(htmlTag.ReplaceAllString(body, "")), err
+	return title, withoutTags(body), err
 }
 
 // readCVE reads versions 4 and 5 of the CVE list's format.
@@ -146,41 +162,4 @@ func readCVE(data string) (title, description string, err error) {
 		return "", "", errors.New("it has no description")
 	}
 	return cna.Title, cna.Descriptions[0].Value, nil
-}
-
-func readExploited(tree fs.FS, add func(project string, e entry)) error {
-	data, err := fs.ReadFile(tree, "known_exploited_vulnerabilities.json")
-	if err != nil {
-		return err
-	}
-	var catalog struct {
-		Vulnerabilities []struct{ CVEID, VendorProject, Product, VulnerabilityName, ShortDescription string }
-	}
-	err = json.Unmarshal(data, &catalog)
-	for _, v := range catalog.Vulnerabilities {
-		add(v.VendorProject+" "+v.Product, entry{strings.TrimPrefix(v.CVEID, "CVE-"), v.VulnerabilityName + "\n\n" + v.ShortDescription})
-	}
-	return err
-}
-
-func readRetire(tree fs.FS, add func(project string, e entry)) error {
-	data, err := fs.ReadFile(tree, "repository/jsrepository-master.json")
-	if err != nil {
-		return err
-	}
-	var libraries map[string]struct {
-		Vulnerabilities []struct {
-			Summary, Details string
-			Identifiers      struct{ CVE []string }
-		}
-	}
-	err = json.Unmarshal(data, &libraries)
-	for name, library := range libraries {
-		for _, v := range library.Vulnerabilities {
-			if text := strings.TrimSpace(v.Summary + "\n\n" + v.Details); len(v.Identifiers.CVE) == 1 && text != "" {
-				add(name, entry{strings.TrimPrefix(v.Identifiers.CVE[0], "CVE-"), text})
-			}
-		}
-	}
-	return err
 }

@@ -32,48 +32,65 @@ func candidates(report string, queue []entry) (cves []string, listed int) {
 	return cves, listed
 }
 
-// measureDuplicates asks for each pair with its other text in the queue, without it, and in another project's queue.
-// In the last two, any candidate is wrong.
-func measureDuplicates(pairs []pair, out io.Writer) error {
-	type counts struct {
-		pairs, closest, listed, unrelated, foreign int
-		projects                                   map[string]bool
-		queues                                     []int
+// outcome is what came of a pair with its other text in the queue, without it, and in another project's queue. In the
+// last two, any candidate is wrong.
+type outcome struct {
+	pair
+	place                      rank
+	listed, unrelated, foreign int
+}
+
+// tryPair takes the other project from the first of others that has one.
+func tryPair(p pair, others []pair) outcome {
+	closest, listed := candidates(p.text, p.queue)
+	o := outcome{pair: p, place: rank(slices.Index(closest, p.cve) + 1), listed: listed}
+	isSame := func(e entry) bool { return e.cve == p.cve }
+	_, o.unrelated = candidates(p.text, slices.DeleteFunc(slices.Clone(p.queue), isSame))
+	for _, other := range others {
+		if other.part == p.part && other.project.name != p.project.name && !slices.ContainsFunc(other.queue, isSame) {
+			_, o.foreign = candidates(p.text, other.queue)
+			break
+		}
 	}
-	totals := map[string]*counts{}
+	return o
+}
+
+// writeRow returns how many of the pairs had their other text listed.
+func writeRow(table io.Writer, name string, outcomes []outcome) (listed int) {
+	var closest, unrelated, foreign int
+	var queues []int
+	projects := map[project]bool{}
+	for _, o := range outcomes {
+		projects[o.project], queues = true, append(queues, len(o.queue))
+		closest, unrelated, foreign = closest+min(1, int(o.place)), unrelated+min(1, o.unrelated), foreign+min(1, o.foreign)
+		if o.place > 0 && int(o.place) <= o.listed {
+			listed++
+		}
+	}
+	slices.Sort(queues)
+	n := len(outcomes)
+	fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%s\t%s\n", name, len(projects), queues[n/2],
+		share(closest, n), share(listed, n), share(unrelated, n), share(foreign, n))
+	return listed
+}
+
+// measureDuplicates writes a line for each pair, and then a row for each part and for each database in it.
+func measureDuplicates(pairs []pair, out io.Writer) error {
+	rows := map[string][]outcome{}
 	for i, p := range pairs {
-		if totals[p.part] == nil {
-			totals[p.part] = &counts{projects: map[string]bool{}}
+		o := tryPair(p, slices.Concat(pairs[i:], pairs[:i]))
+		for _, row := range []string{p.part, p.part + ", " + p.project.database} {
+			rows[row] = append(rows[row], o)
 		}
-		t := totals[p.part]
-		t.pairs, t.projects[p.project], t.queues = t.pairs+1, true, append(t.queues, len(p.queue))
-		closest, listed := candidates(p.text, p.queue)
-		place := rank(slices.Index(closest, p.cve) + 1)
-		if t.closest += min(1, int(place)); place > 0 && int(place) <= listed {
-			t.listed++
-		}
-		_, wrong := candidates(p.text, slices.DeleteFunc(slices.Clone(p.queue), func(e entry) bool { return e.cve == p.cve }))
-		t.unrelated += min(1, wrong)
-		for _, next := range slices.Concat(pairs[i:], pairs[:i]) {
-			if next.part == p.part && next.project != p.project {
-				_, listed := candidates(p.text, next.queue)
-				t.foreign += min(1, listed)
-				break
-			}
-		}
-		fmt.Fprintf(out, "CVE-%-12s %-6s place %v of %d, %d listed, and %d without it: %s\n", p.cve, p.part, place, len(p.queue), listed, wrong, p.project)
+		fmt.Fprintf(out, "CVE-%-12s %-6s place %v of %d, %d listed, and %d without it: %s\n", p.cve, p.part, o.place, len(p.queue), o.listed, o.unrelated, p.project)
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\npairs\tprojects\tmedian queue\tamong the three closest\tand listed\tanother flaw is listed\tanother project's is")
-	for _, part := range slices.Sorted(maps.Keys(totals)) {
-		t := totals[part]
-		slices.Sort(t.queues)
-		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%s\t%s\n", part, len(t.projects), t.queues[t.pairs/2],
-			share(t.closest, t.pairs), share(t.listed, t.pairs), share(t.unrelated, t.pairs), share(t.foreign, t.pairs))
-	}
 	var missed error
-	if t := totals[partUnseen]; t != nil && 100*t.listed < targetPaired*t.pairs {
-		missed = fmt.Errorf("under %d%% of unseen pairs have their other text among the candidates", targetPaired)
+	for _, row := range slices.Sorted(maps.Keys(rows)) {
+		if listed := writeRow(table, row, rows[row]); row == partUnseen && 100*listed < targetPaired*len(rows[row]) {
+			missed = fmt.Errorf("under %d%% of unseen pairs have their other text among the candidates", targetPaired)
+		}
 	}
 	return errors.Join(table.Flush(), missed)
 }

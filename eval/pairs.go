@@ -5,9 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,37 +17,6 @@ const minScoredQueue, minQueue, maxPairsOfProject = 8, 4, 5
 // cveDatabases hold the text that the CVE list gives a flaw. The first that has it counts.
 var cveDatabases = []string{"cisagov/vulnrichment", "SAP/project-kb", oldCVEs}
 
-// use is what a database's queues may be used for.
-type use int
-
-const (
-	fresh use = iota
-	// scoredBefore gave the pairs of a first measurement, which had no oldCVEs. Those projects are now for tuning.
-	scoredBefore
-	onlyTuning
-)
-
-// queueSources are the databases that often write a text of their own. The patterns find an advisory's project and
-// CVE in its file's path, a newline and its content. A database in a single file has a function instead.
-var queueSources = map[string]struct {
-	use          use
-	project, cve string
-	readAll      func(tree fs.FS, add func(project string, e entry)) error
-}{
-	exploitedDatabase:                        {use: scoredBefore, readAll: readExploited},
-	"RetireJS/retire.js":                     {use: fresh, readAll: readRetire},
-	"victims/victims-cve-db":                 {scoredBefore, `(?:groupId|name): "?([\w.-]+)`, `(?m)^cve: "?(\d+-\d+)`, nil},
-	"rubysec/ruby-advisory-db":               {onlyTuning, `\Agems/([^/]+)/`, `(?m)^cve: "?(\d+-\d+)`, nil},
-	"rustsec/advisory-db":                    {onlyTuning, `\Acrates/([^/]+)/`, `aliases = \[[^\]]*"CVE-(\d+-\d+)`, nil},
-	"mozilla/foundation-security-advisories": {onlyTuning, `\Aannounce/.*\.md\n(?s:.*?)\n- (Firefox)`, anyCVE, nil},
-	"openstack/ossa":                         {fresh, `\Aossa/(?s:.*?)- product: ['"]?([\w.-]+)`, `cve-id: CVE-(\d+-\d+)`, nil},
-	"nodejs/security-wg":                     {fresh, `\Avuln/(core)/\d+\.json`, `"CVE-(\d+-\d+)"`, nil},
-	"nextcloud/security-advisories":          {fresh, `\Aold/([^/]+)/.*\.json`, `"CVE-(\d+-\d+)"`, nil},
-	"Mbed-TLS/mbedtls-docs":                  {fresh, `\Asecurity-advisories/(mbedtls)-.*\.md`, anyCVE, nil},
-}
-
-const anyCVE = `CVE-(\d+-\d+)`
-
 // reserved matches the projects that are kept for an independent check.
 var reserved = regexp.MustCompile(`(?i)(^|[/_. -])(curl|freerdp|redis|jackson-databind|jackson\.core|shiro|xstream|katex|anything-llm|node-mysql2|grav|mantisbt|` +
 	`phpmyfaq|waitress|rdiffweb|vyper|camaleon|publify|rack|nostr|postgres)($|[/_. -])`)
@@ -60,9 +27,15 @@ var identifiers = regexp.MustCompile(`(?i)\b(CVE|GHSA|GO|PYSEC|RUSTSEC|OSVDB|ZDI
 // entry is an advisory in a project's queue.
 type entry struct{ cve, text string }
 
+// project is a name in one database.
+type project struct{ database, name string }
+
+func (p project) String() string { return p.database + ":" + p.name }
+
 // pair is a CVE's own text, and the queue that holds another text about it.
 type pair struct {
-	project, part string
+	project project
+	part    string
 	entry
 	queue []entry
 }
@@ -73,10 +46,8 @@ func byHash(a, b string) int {
 	return bytes.Compare(x[:], y[:])
 }
 
-// pairs takes each project's first CVEs in the order of their hashes. A project is unseen if its queue is long, its
-// database allows it, and none of its CVEs is in a queue for tuning. Their misses were read after they were scored, so
-// a changed matcher needs new projects.
-func (s *store) pairs(ctx context.Context) ([]pair, error) {
+// pairs takes each project's first CVEs in the order of their hashes.
+func (s *store) pairs(ctx context.Context) (all []pair, err error) {
 	records, err := s.cveRecords(ctx)
 	if err != nil {
 		return nil, err
@@ -85,45 +56,77 @@ func (s *store) pairs(ctx context.Context) ([]pair, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []pair
-	tuned := map[string]bool{}
-	for _, project := range slices.SortedFunc(maps.Keys(queues), byHash) {
-		found, err := s.pairsOf(ctx, project, queues[project], records)
+	parts := split(queues)
+	for _, p := range slices.SortedFunc(maps.Keys(parts), func(a, b project) int { return byHash(a.String(), b.String()) }) {
+		found, err := s.pairsOf(ctx, queues[p], records)
 		if err != nil {
 			return nil, err
 		}
-		source, _, _ := strings.Cut(project, ":")
-		use, wasScored := queueSources[source].use, func(p pair) bool { return records[p.cve].database != oldCVEs }
-		if use == onlyTuning || use == scoredBefore && slices.ContainsFunc(found, wasScored) || len(queues[project]) < minScoredQueue {
-			for _, e := range queues[project] {
-				tuned[e.cve] = true
+		for _, e := range found {
+			if next := (pair{p, parts[p], e, queues[p]}); next.part == partTuning || !repeats(next, all) {
+				all = append(all, next)
 			}
-		}
-		all = append(all, found[:min(len(found), maxPairsOfProject)]...)
-	}
-	for i, p := range all {
-		if all[i].part = partUnseen; slices.ContainsFunc(p.queue, func(e entry) bool { return tuned[e.cve] }) {
-			all[i].part = partTuning
 		}
 	}
 	return all, nil
 }
 
+// split gives each project its part. A name is for tuning if its SHA-256 starts with an even byte, or if a database that
+// is only for tuning has it. Any other project is unseen, or is left out if it shares a CVE with a queue for tuning.
+func split(queues map[project][]entry) map[project]string {
+	tunedNames, tunedCVEs, parts := map[string]bool{}, map[string]bool{}, map[project]string{}
+	for p := range queues {
+		if queueSources[p.database].onlyTuning || sha256.Sum256([]byte(p.name))[0]%2 == 0 {
+			tunedNames[p.name] = true
+		}
+	}
+	for p, queue := range queues {
+		if tunedNames[p.name] {
+			parts[p] = partTuning
+			for _, e := range queue {
+				tunedCVEs[e.cve] = true
+			}
+		}
+	}
+	for p, queue := range queues {
+		if !slices.ContainsFunc(queue, func(e entry) bool { return tunedCVEs[e.cve] }) {
+			parts[p] = partUnseen
+		}
+	}
+	return parts
+}
+
+// repeats reports whether another database has already given the pair's CVE, or its project's share.
+func repeats(p pair, all []pair) bool {
+	taken := 0
+	for _, other := range all {
+		if other.cve == p.cve {
+			return true
+		}
+		if other.project.name == p.project.name {
+			taken++
+		}
+	}
+	return taken >= maxPairsOfProject
+}
+
 // queues returns the advisories of each project that has enough.
-func (s *store) queues(ctx context.Context) (map[string][]entry, error) {
-	queues := map[string][]entry{}
-	for name := range queueSources {
-		err := s.readAdvisories(ctx, name, func(project string, e entry) {
-			key, isSame := name+":"+plainName(project), func(other entry) bool { return other.cve == e.cve }
-			if !reserved.MatchString(project) && !slices.ContainsFunc(queues[key], isSame) {
+func (s *store) queues(ctx context.Context) (map[project][]entry, error) {
+	queues := map[project][]entry{}
+	for database := range queueSources {
+		err := s.readAdvisories(ctx, database, func(name string, e entry) {
+			key, isSame := project{database, plainName(name)}, func(other entry) bool { return other.cve == e.cve }
+			if !reserved.MatchString(name) && !slices.ContainsFunc(queues[key], isSame) {
 				queues[key] = append(queues[key], entry{e.cve, identifiers.ReplaceAllString(e.text, "")})
 			}
 		})
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, fmt.Errorf("%s: %w", database, err)
 		}
 	}
-	maps.DeleteFunc(queues, func(_ string, queue []entry) bool { return len(queue) < minQueue })
+	maps.DeleteFunc(queues, func(p project, queue []entry) bool {
+		return len(queue) < minQueue || len(queue) < minScoredQueue && !queueSources[p.database].onlyTuning
+	})
 	return queues, nil
 }
 
@@ -136,11 +139,11 @@ func plainName(project string) string {
 	return strings.Join(slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ToLower(project)))), " ")
 }
 
-// pairsOf goes beyond a project's share only to see whether it was scored before.
-func (s *store) pairsOf(ctx context.Context, project string, queue []entry, records map[string]testCase) (found []pair, err error) {
+// pairsOf returns the CVE list's texts for a project's share of its queue.
+func (s *store) pairsOf(ctx context.Context, queue []entry, records map[string]testCase) (found []entry, err error) {
 	for _, e := range slices.SortedFunc(slices.Values(queue), func(a, b entry) int { return byHash(a.cve, b.cve) }) {
 		record, ok := records[e.cve]
-		if !ok || len(found) >= maxPairsOfProject && record.database == oldCVEs {
+		if !ok || len(found) == maxPairsOfProject {
 			continue
 		}
 		text, err := s.prose(ctx, record)
@@ -149,7 +152,7 @@ func (s *store) pairsOf(ctx context.Context, project string, queue []entry, reco
 		}
 		text = strings.TrimSpace(identifiers.ReplaceAllString(text, ""))
 		if !isPlaceholder(text) && !isCopy(text, e.text) {
-			found = append(found, pair{project: project, entry: entry{e.cve, text}, queue: queue})
+			found = append(found, entry{e.cve, text})
 		}
 	}
 	return found, nil
@@ -174,39 +177,6 @@ func (s *store) cveRecords(ctx context.Context) (map[string]testCase, error) {
 		}
 	}
 	return records, nil
-}
-
-// readAdvisories gives add each advisory of a database that has one CVE and a description.
-func (s *store) readAdvisories(ctx context.Context, name string, add func(project string, e entry)) error {
-	d := databases[name]
-	r, err := s.open(ctx, name, d.commit)
-	if err != nil {
-		return err
-	}
-	dir, err := s.tree(ctx, r, d.commit)
-	if err != nil {
-		return err
-	}
-	tree := os.DirFS(dir)
-	if readAll := queueSources[name].readAll; readAll != nil {
-		return readAll(tree, add)
-	}
-	projectIn, cveIn := regexp.MustCompile(queueSources[name].project), regexp.MustCompile(queueSources[name].cve)
-	return fs.WalkDir(tree, ".", func(file string, info fs.DirEntry, err error) error {
-		if err != nil || info.IsDir() || !strings.Contains(file, "/") || strings.HasPrefix(file, "samples/") {
-			return err
-		}
-		data, err := fs.ReadFile(tree, file)
-		project, cves := projectIn.FindStringSubmatch(file+"\n"+string(data)), cveIn.FindAllStringSubmatch(string(data), -1)
-		if cves = slices.CompactFunc(cves, slices.Equal); err != nil || project == nil || len(cves) != 1 {
-			return err
-		}
-		title, description, err := d.read(string(data))
-		if strings.TrimSpace(description) != "" {
-			add(project[1], entry{cves[0][1], title + "\n\n" + description})
-		}
-		return err
-	})
 }
 
 // isPlaceholder reports whether a CVE's text is marked RESERVED or REJECT, or has under five words, as those that

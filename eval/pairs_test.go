@@ -41,9 +41,10 @@ func TestDuplicates(t *testing.T) {
 	queue := []entry{{"1", "Path traversal in the download handler"}, {"2", "Weak session cookie"}, {"3", "Path traversal in the upload handler"}}
 	var out strings.Builder
 	err := measureDuplicates([]pair{
-		{"shop", partUnseen, entry{"1", "The download handler allows path traversal"}, queue},
-		{"shop", partUnseen, entry{"2", "Logins can be guessed"}, queue},
-		{"mail", partUnseen, entry{"4", "A session cookie is weak"}, []entry{{"4", "Weak session cookies"}}},
+		{project{"a", "shop"}, partUnseen, entry{"1", "The download handler allows path traversal"}, queue},
+		{project{"a", "shop"}, partUnseen, entry{"2", "Logins can be guessed"}, queue},
+		{project{"b", "mail"}, partUnseen, entry{"4", "A session cookie is weak"}, []entry{{"4", "Weak session cookies"}}},
 	}, &out)
-	wantIn(t, strings.Join(strings.Fields(out.String()+fmt.Sprint(err)), " "), "unseen 2 3 2/3 (67%) 2/3 (67%) 1/3 (33%) 1/3 (33%)", "under 90%")
+	wantIn(t, strings.Join(strings.Fields(out.String()+fmt.Sprint(err)), " "), "unseen 2 3 2/3 (67%) 2/3 (67%) 1/3 (33%) 1/3 (33%)",
+		"unseen, a 1 3 1/2 (50%) 1/2 (50%) 1/2 (50%) 0/2 (0%)", "unseen, b 1 1 1/1 (100%)", "under 90%")
 }
