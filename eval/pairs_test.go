@@ -1,9 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 )
 
 func TestCopiesAndIdentifiersAreLeftOut(t *testing.T) {
@@ -33,6 +37,42 @@ func TestPlaceholdersAreLeftOut(t *testing.T) {
 func TestAnAdvisorysFieldsStayApart(t *testing.T) {
 	_, got, err := readJSON(`{"description": "Weak cookie", "overview": "It can be guessed."}`)
 	if err != nil || got != "Weak cookie\n\nIt can be guessed." {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestUnseenProjectsShareNoNameOrCVEWithTuning(t *testing.T) {
+	const even, odd, oddAndRead, oddAndShared = "mail", "shop", "chat", "bank"
+	got := split(map[project][]entry{
+		{debianDatabase, even}:          {{cve: "1"}},
+		{debianDatabase, odd}:           {{cve: "2"}},
+		{almaDatabase, odd}:             {{cve: "2"}},
+		{exploitedDatabase, oddAndRead}: {{cve: "3"}},
+		{debianDatabase, oddAndRead}:    {{cve: "4"}},
+		{debianDatabase, oddAndShared}:  {{cve: "5"}, {cve: "4"}},
+	})
+	want := map[project]string{
+		{debianDatabase, even}: partTuning, {exploitedDatabase, oddAndRead}: partTuning, {debianDatabase, oddAndRead}: partTuning,
+		{debianDatabase, odd}: partUnseen, {almaDatabase, odd}: partUnseen,
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnUpdateGivesAnEntryForEachFlaw(t *testing.T) {
+	const debian = "webwml/english/security/2012/"
+	tree := fstest.MapFS{
+		debian + "dsa-1.data": {Data: []byte("<define-tag packages>shop-1.2</define-tag> CAN-2004-1")},
+		debian + "dsa-1.wml":  {Data: []byte("<define-tag moreinfo><p>Keys leak.</p><p>We recommend that you upgrade.</p>")},
+		debian + "dsa-2.data": {Data: []byte("<define-tag packages>shop</define-tag> CVE-2012-2 CVE-2012-3 CVE-2012-4")},
+		debian + "dsa-2.wml":  {Data: []byte("<define-tag moreinfo><ul><li>CVE-2012-2 <p>It hangs.</p><li>CVE-2012-3, CVE-2012-4 Two more.</ul>")},
+		"advisories/9/1.json": {Data: []byte(`{"details": "Fixes:\n* mail: weak cookie (CVE-2024-5)\n* mail: slow start (BZ#6)"}`)},
+	}
+	var got []string
+	add := func(name string, e entry) { got = append(got, name+" "+e.cve+" "+e.text) }
+	if err := errors.Join(readDebian(tree, add), readAlma(tree, add)); err != nil ||
+		!slices.Equal(got, []string{"shop 2004-1 Keys leak.", "shop 2012-2 It hangs.", "mail 2024-5 mail: weak cookie"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
