@@ -70,4 +70,19 @@ prototype pollution, __proto__
 symlink, symbolic link
 spoof, impersonate, forge
 type confusion, incompatible type
-bypass, circumvent, evade`
+bypass, circumvent, evade
+format string, format specifier
+uninitialized, uninitialised, not initialize, not properly initialize
+recursion, recursive, stack exhaustion, stack consumption, deeply nested
+division by zero, divide by zero, zero division, floating point exception
+temporary file, temp file, tmp, temporary directory
+predictable, random, entropy, guess, prng
+hardcoded, hard coded, fixed key, default password, static key
+world readable, world writable, weak permissions, insecure permissions, file permissions, umask
+request smuggling, transfer encoding, desync
+same origin, cross origin, cross domain, cors
+sanitize, sanitise, sanitization, sanitisation, sanitation, unsanitized, unsanitised, escape, unescaped
+out of bounds, bounds check, boundary check, array index, off by one, buffer overflow, over read, overread, oob
+overwrite, arbitrary file write, write arbitrary files, create arbitrary files
+cleartext, plaintext, clear text, plain text, unencrypted
+search path, library path, current working directory, dll hijacking`

@@ -11,20 +11,22 @@ import (
 
 // A hint is what a text says beyond its single words. The lowest bits of its hash give its kind.
 const (
-	weaknessHint = iota
+	// topicHint is a weakness, or an acronym: those name formats and protocols, and some are too short to be words.
+	topicHint = iota
 	titleHint
 	versionHint
 	pairHint
 	kindBits = 3
 )
 
-var hintWeights = [kindBits + 1]float64{weaknessHint: 1, titleHint: 0.75, versionHint: 0.55, pairHint: 0.55}
+var hintWeights = [kindBits + 1]float64{topicHint: 1, titleHint: 0.5, versionHint: 0.55, pairHint: 0.55}
 
 const (
 	maxHints    = 200
 	maxVersions = 30
+	maxAcronyms = 30
 	maxTitle    = 150
-	// maxHinted is how much of each part is searched for weaknesses and versions.
+	// maxHinted is how much of each part is searched for weaknesses, versions and acronyms.
 	maxHinted = 4 << 10
 )
 
@@ -43,7 +45,7 @@ func hintsOf(parts, plain []string) (hints []uint32) {
 	stemmed := stems(text)
 	for _, names := range weaknessNames() {
 		if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(stemmed, name) }) {
-			add(weaknessHint, names[0])
+			add(topicHint, names[0])
 		}
 	}
 	title, _, _ := strings.Cut(text[:min(len(text), maxTitle)], "\n")
@@ -56,11 +58,27 @@ func hintsOf(parts, plain []string) (hints []uint32) {
 		add(versionHint, m[1]+strconv.Itoa(last))
 		add(versionHint, m[1]+strconv.Itoa(last-1))
 	}
+	for _, acronym := range acronyms(text) {
+		add(topicHint, acronym)
+	}
 	for i := 1; i < len(plain); i++ {
 		add(pairHint, plain[i-1]+" "+plain[i])
 	}
 	slices.Sort(hints)
 	return hints
+}
+
+// acronyms returns only the first ones, so that a log in capitals leaves room for other hints.
+func acronyms(text string) (found []string) {
+	for token := range tokens(text) {
+		for _, piece := range piecesOf(token) {
+			inCapitals := len(piece) > 1 && piece == strings.ToUpper(piece) && piece != strings.ToLower(piece)
+			if inCapitals && len(found) < maxAcronyms && !slices.Contains(found, piece) {
+				found = append(found, piece)
+			}
+		}
+	}
+	return found
 }
 
 var version = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`((?:\d+\.){2,})(\d+)`) })

@@ -42,11 +42,13 @@ const (
 // One shared word is chance, or the project's name.
 func leastAlike(a, b Profile, queue, sharedWords int) float64 {
 	const strict, lenient, step = 0.2, 0.08, 0.02
-	if len(a.Places) > 0 && len(b.Places) > 0 || sharedWords < 2 {
+	if bothPlaced(a, b) || sharedWords < 2 {
 		return strict
 	}
 	return max(strict-step*float64(queue-1), lenient)
 }
+
+func bothPlaced(a, b Profile) bool { return len(a.Places) > 0 && len(b.Places) > 0 }
 
 // Closest returns up to n of the earlier reports that have anything in common with the report, closest
 // first. Of two that are as close, the earlier comes first.
@@ -58,10 +60,12 @@ func Closest(report Profile, earlier []Profile, n int) []Match {
 			holders[t.key]++
 		}
 	}
-	// A term weighs more the fewer reports have it.
+	// A term weighs more the fewer reports have it. The padding keeps some weight on what all of a short queue has,
+	// since they may all be about one flaw.
+	const padding = 6
 	rarity := make([]float64, len(earlier)+1)
 	for i := range rarity {
-		rarity[i] = math.Log(1 + float64(len(earlier)+1)/float64(max(i, 1)))
+		rarity[i] = math.Log(float64(len(earlier)+padding) / float64(max(i, 1)))
 	}
 	weigh := func(t term) float64 { return t.weight * rarity[min(int(holders[t.key]), len(earlier))] }
 	own := vectorOf(report.Words, weigh)
@@ -73,7 +77,14 @@ func Closest(report Profile, earlier []Profile, n int) []Match {
 		}
 	}
 	slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Score, a.Score) })
-	return matches[:min(len(matches), n)]
+	matches = matches[:min(len(matches), n)]
+	// Texts alone often put the duplicate second or third, so the closest is shown with those that come near it.
+	for i, m := range matches {
+		if matches[0].Alike && m.Score >= matches[0].Score/2 && !bothPlaced(report, earlier[m.Index]) {
+			matches[i].Alike = true
+		}
+	}
+	return matches
 }
 
 // vector is a text's weights, with the sums of their squares for its words and for its hints.

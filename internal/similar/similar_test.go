@@ -1,6 +1,7 @@
 package similar
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -38,6 +39,7 @@ func TestWhatSingleWordsMissDecides(t *testing.T) {
 		"the version before":      {"Editor before 1.2.4 hangs", "Editor up to v1.1.3 hangs", "Editor up to v1.2.3 hangs"},
 		"the order of words":      {"The cookie parser", "The parser cookie", "The cookie parser"},
 		"the title":               {"Cookie\nof a parser", "Header\nof a cookie", "Cookie\nof a header"},
+		"a short acronym":         {"The PE parser hangs", "The parser hangs", "The PE parser hangs"},
 		"a repeated word":         {"Cookie", "Header cookie, header, header", "Header cookie, cookie, cookie"},
 	} {
 		got := Closest(Profile{Words: WordsOf(c.report)}, []Profile{{Words: WordsOf(c.other)}, {Words: WordsOf(c.same)}}, 1)
@@ -54,6 +56,51 @@ func TestWordsOfAnEarlierReleaseStillMatch(t *testing.T) {
 		if len(got) != 1 || got[0].Score < 0.999 || !strings.HasPrefix(string(now.Words), string(stored.Words)+".") {
 			t.Errorf("got %+v for %s", got, now.Words)
 		}
+	}
+}
+
+func TestHintsOfAnEarlierReleaseStillMatch(t *testing.T) {
+	stored := Profile{Words: "Fbwt9kr6Z1bVif6850eOoA.AQEBAQ.Fbwt9RW8LfYYvDKuSvpnVWXPscdv5wk4kvEgh7R+IlvVif6950eOoQ"}
+	got := Closest(Profile{Words: WordsOf("XSS in the SVG preview before 1.2.4")}, []Profile{stored}, 1)
+	if len(got) != 1 || got[0].Score < 0.85 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestCapitalsLeaveRoomForOtherHints(t *testing.T) {
+	var log strings.Builder
+	for i := range maxHints {
+		fmt.Fprintf(&log, "E%d ", i)
+	}
+	got := acronyms("A PE file, or PE_HEADER 42 Value " + log.String())
+	if len(got) != maxAcronyms || !slices.Equal(got[:3], []string{"PE", "HEADER", "E0"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAQueueThatIsAllAboutOneFlawStillMatches(t *testing.T) {
+	var earlier []Profile
+	for _, rest := range []string{"gives away tokens", "shows private keys", "ignores dots", "needs no login", "leaves its folder"} {
+		earlier = append(earlier, Profile{Words: WordsOf("Path traversal: ReadNote " + rest)})
+	}
+	if got := Closest(Profile{Words: WordsOf("Path traversal: ReadNote trusts callers")}, earlier, 1); !got[0].Alike {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestARunnerUpIsShownOnlyBesideACandidate(t *testing.T) {
+	report := Profile{Words: WordsOf("Stolen tokens work for weeks, even months: nothing expires a cookie on logout")}
+	closest := Profile{Words: WordsOf("Sessions outlive a logout, since the cookie stays in the store")}
+	runnerUp := Profile{Words: WordsOf("Mailed tokens appear twice among printed invoices")}
+	alike := func(first Profile) bool {
+		got := Closest(report, append(slices.Repeat([]Profile{{Words: WordsOf("Other")}}, 8), first, runnerUp), 3)
+		return got[len(got)-1].Alike
+	}
+	if !alike(closest) || alike(Profile{}) || alike(report) {
+		t.Errorf("beside a faint match: %v, alone: %v, and beside a copy: %v", alike(closest), alike(Profile{}), alike(report))
+	}
+	if report.Places, runnerUp.Places = []Place{{"a.go", 1}}, []Place{{"b.go", 1}}; alike(closest) {
+		t.Error("flaws in two files are alike")
 	}
 }
 

@@ -21,7 +21,7 @@ const (
 	// nameBit marks a word that looks like a name in the code. Those survive a translation or a rewording.
 	nameBit = 1
 	// A plain word weighs 1.
-	nameWeight, generalWeight = 1.5, 0.6
+	nameWeight, generalWeight = 1.2, 0.6
 )
 
 // Words stands for a text, and holds none of it. It has three parts in base64, with dots between: the hashes of
