@@ -65,3 +65,14 @@ func TestAReviewersRemarkReachesTheModel(t *testing.T) {
 	contains(t, earlier, "The first answer.")
 	contains(t, s.notes(), "The second answer")
 }
+
+func TestAReviewersRefBeatsOneThatEveryPipelineSets(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.app.Git("tag", "v1", s.app.Commit(testgitlab.Files{"old": ""}))
+	s.commit = s.app.Commit(testgitlab.Files{"old": testgitlab.Deleted})
+	s.reviewerSays("triagebox: ref v1", "test -f /src/old", submit("On the release.")).set("TRIAGE_REF", "main").run().expect(t, success, "using the ref v1")
+	question := s.issue.NoteEvent(s.issue.Comment("Any update?"))
+	s.job("test -f /src/old", submit("Still there.")).triggeredBy(question).set("TRIAGE_REF", "main").run().expect(t, success, "using the ref v1")
+	s.job("test ! -f /src/old", submit("Asked for.")).set("TRIAGE_REF", "main").run().expect(t, success, s.commit)
+}

@@ -81,7 +81,7 @@ func (l *ledger) placeholder() string {
 	bare := ledger{Version: ledgerVersion}
 	for _, r := range l.Runs {
 		if !r.hasVerdict() && r.Failure == "" {
-			r.URL, r.Target, r.Ref = "", "", ""
+			r.URL, r.Target, r.Ref, r.Commanded = "", "", "", false
 			bare.Runs = append(bare.Runs, r)
 		}
 	}

@@ -30,25 +30,27 @@ func skip(format string, args ...any) error {
 // resolve settles what the job is to do. Its own variables come first, then reviewers' commands, and then
 // what was asked for earlier. But nobody chose a ref for a webhook's job, so that is only a default for commands.
 func (l *ledger) resolve(c claim) (claim, error) {
-	retesting := c.retest != ""
-	if c.Ref = cmp.Or(c.retest, c.Ref); c.Ref == "" || c.Webhook != 0 && !retesting {
+	retesting, chosen := c.retest != "", c.retest
+	if c.Webhook == 0 {
+		chosen = cmp.Or(chosen, c.Ref)
+	}
+	if chosen == "" {
 		for _, command := range l.nextCommands(c) {
-			if command.action == retest {
-				c.Ref = "" // its default is the proof's
-			}
-			c.Commands, c.Ref = append(c.Commands, command.note), cmp.Or(command.ref, c.Ref)
+			c.Commands, chosen, c.Commanded = append(c.Commands, command.note), cmp.Or(command.ref, chosen), c.Commanded || command.ref != ""
 			c.force, retesting = true, command.action == retest
 		}
 	}
 	if retesting {
 		proof, err := l.retestable()
-		c.Retests, c.Ref = proof.Job, cmp.Or(c.Ref, proof.Ref)
+		c.Retests, c.Ref = proof.Job, cmp.Or(chosen, proof.Ref, c.Ref)
 		return c, err
 	}
 	if earlier := l.asked(c.Job, c.Started); earlier.Target == "" || earlier.Target == c.target {
-		c.Target, c.Ref = cmp.Or(c.Target, earlier.Target), cmp.Or(c.Ref, earlier.Ref)
+		if c.Target = cmp.Or(c.Target, earlier.Target); chosen == "" && (c.Ref == "" || earlier.Commanded) {
+			chosen, c.Commanded = earlier.Ref, earlier.Commanded
+		}
 	}
-	if c.Ref != "" { // a ref means something only in its repository
+	if c.Ref = cmp.Or(chosen, c.Ref); c.Ref != "" { // a ref means something only in its repository
 		c.Target = c.target
 	}
 	// It starts with the content's digest, so that Settled can compare that alone.

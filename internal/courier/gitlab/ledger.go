@@ -25,6 +25,8 @@ type run struct {
 	// Target and Ref are what someone asked for, with this job or an earlier one. Empty means the default.
 	Target string `json:"target,omitzero"`
 	Ref    string `json:"ref,omitzero"`
+	// Commanded says that a reviewer's command named Ref, so a webhook's TRIAGE_REF does not replace it.
+	Commanded bool `json:"commanded,omitzero"`
 	// Commands are the notes that it followed.
 	Commands []int64 `json:"commands,omitzero"`
 	// Retests names the job whose reproducer a retest replays, and Status is what that showed.

@@ -94,9 +94,9 @@ func (l *loaded) fetchReport(ctx context.Context) (report.Raw, error) {
 	return fetched.Raw, cmp.Or(l.checkpoint(), l.switchRef(fetched.Ref))
 }
 
-// switchRef takes a ref that the tracker names, and the job did not.
+// switchRef takes the ref that the tracker names, which has weighed the job's own.
 func (l *loaded) switchRef(ref string) (err error) {
-	if ref == "" || l.desc.Ref != "" {
+	if ref == "" || ref == l.desc.Ref {
 		return nil
 	}
 	if err := gitref.Check(ref); err != nil {
