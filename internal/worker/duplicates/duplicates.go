@@ -4,6 +4,7 @@
 package duplicates
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"slices"
@@ -108,6 +109,8 @@ type evidence struct {
 	oursWithEarlierFix outcome
 	// wasFixed says that the earlier flaw was gone at some time before today's code.
 	wasFixed bool
+	// mayBeOlder says that today's code lacks the commit with the earlier flaw, or with its fix. It may have had neither.
+	mayBeOlder bool
 }
 
 // judge returns no relation for a report that is about something else.
@@ -129,7 +132,7 @@ func judge(e evidence) advisory.Duplicate {
 	case earlierFixWorks:
 		d = is(advisory.Possible, "Its fix stops this report's reproducer, but the reverse was not shown, so that fix may only disable the feature.")
 	case e.earlierWithOurFix == fires:
-	case e.earlier == silent && e.samePlace:
+	case e.earlier == silent && e.samePlace && !e.mayBeOlder:
 		d = is(advisory.SurvivesFix, "Its reproducer no longer fires, but this one does, for the same weakness in the same place. So this flaw survives its fix.")
 	case e.fixedTogether:
 		d = is(advisory.Possible, "One commit fixed both.")
@@ -149,6 +152,7 @@ func (r Report) gather(ctx context.Context, c similar.Candidate) evidence {
 	}
 	ours, theirs := proof.TrialOf(a.Reproduction), proof.TrialOf(c.Reproduction)
 	if e.earlier = r.try(ctx, theirs, "the source, with an earlier report's reproducer", nil); e.earlier != fires {
+		e.mayBeOlder = e.earlier == silent && e.samePlace && r.Lacks(ctx, cmp.Or(c.FixedIn, c.Commit))
 		return e
 	}
 	if fix, _ := patch.Apply(r.Source, a.Fix); len(fix) > 0 {
@@ -163,7 +167,7 @@ func (r Report) gather(ctx context.Context, c similar.Candidate) evidence {
 	}
 	switch {
 	case e.earlierWithOurFix != silent:
-	case c.Fixed && !r.Lacks(ctx, c.FixedIn): // a release that never had the fix has not lost it
+	case c.Fixed && !r.Lacks(ctx, cmp.Or(c.FixedIn, c.Commit)): // a release that never had the fix has not lost it
 		e.wasFixed = true
 	case c.Commit != r.Commit && !c.Reproduction.SilentWhenBroken:
 		e.wasFixed = slices.ContainsFunc(r.Since(ctx, c.Commit, edited), func(commit string) bool {

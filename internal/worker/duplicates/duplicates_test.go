@@ -31,6 +31,7 @@ func report(fix string, trees map[string]string) Report {
 		},
 		Source: fstest.MapFS{"code": {Data: []byte("line\n")}}, Commit: "today",
 		Since: func(context.Context, string, []string) []string { return []string{"between"} },
+		Lacks: func(_ context.Context, commit string) bool { return commit == "newer" },
 		Run: func(_ context.Context, r replay.Request) replay.Result {
 			code := trees[r.Commit]
 			for _, f := range r.Patch {
@@ -98,5 +99,27 @@ func TestAtMostThreeArePossibleAndLaterOnesNeedProof(t *testing.T) {
 	}
 	if got := strings.Join(ids, " "); got != "1 survived close-1 close-2 9" || len(after) != 1 {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestOlderCodeHasNeitherLostNorOutlivedAFix(t *testing.T) {
+	gone := map[string]string{"": "theirs"}
+	for name, c := range map[string]struct {
+		commit, fixedIn string
+		fixed           bool
+		trees           map[string]string
+		want            advisory.Relation
+	}{
+		"older than their flaw":         {"newer", "", false, gone, advisory.Possible},
+		"older than their fix":          {"newer", "newer", true, gone, advisory.Possible},
+		"after their fix":               {"newer", "then", true, gone, advisory.SurvivesFix},
+		"before a fix that has no name": {"newer", "", true, nil, advisory.Possible},
+		"after a fix that has no name":  {"then", "", true, nil, advisory.Returned},
+	} {
+		theirs := earlier("", "CWE-22")
+		theirs.Commit, theirs.FixedIn, theirs.Fixed = c.commit, c.fixedIn, c.fixed
+		if got, _ := report("ours theirs", c.trees).Compare(t.Context(), []similar.Candidate{theirs}); len(got) != 1 || got[0].Relation != c.want {
+			t.Errorf("%s: got %+v, want %q", name, got, c.want)
+		}
 	}
 }
