@@ -136,3 +136,19 @@ func TestABacktestOfTheTrackerLeavesNoTrace(t *testing.T) {
 		}
 	}
 }
+
+func TestABacktestSaysThatABranchWithNoDateMayHoldTheFix(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	h.commitOn(5)
+	id, err := exec.Command("git", "-C", h.source, "rev-parse", "--short", "main").Output()
+	must(t, err)
+	for _, name := range []string{"a", "b", "c", "d"} {
+		h.file(name+".md", "About "+name)
+	}
+	h.file("cases.csv", "report,outcome,arrived,source_dir,commit\na.md,valid,,,main\nb.md,valid,,project,main\nc.md,valid,2026-01-06,,main\nd.md,valid,,,"+string(id))
+	const remark = "Cases with a branch or tag, and no date: 2."
+	h.run("backtest", "cases.csv", "--source", h.source, "--out", "out", "--", "sh", "-ec", submit("Looked at.")).expect(t, 0, remark)
+	contains(t, h.out("").read(backtest.PageFile), remark)
+}

@@ -96,6 +96,9 @@ func (s *Score) add(c Case, j batch.Job, result batch.Result) {
 	}
 	if d := result.Dossier; d != nil {
 		r.Commit, r.Verdict = d.Source.Commit, advisory.Verdict(d.Verdict)
+		if c.Arrived.IsZero() && r.Commit != "" && !strings.HasPrefix(r.Commit, strings.ToLower(c.Ref)) {
+			s.UndatedRefs++
+		}
 		r.Tokens, r.Seconds = d.Usage.Tokens.Total(), d.Ended.Sub(d.Started).Seconds()
 		if s.Model = cmp.Or(s.Model, d.Model); d.Cost != nil {
 			r.Cost, s.Currency = d.Cost.Amount, d.Cost.Currency

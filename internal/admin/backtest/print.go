@@ -55,6 +55,9 @@ func (s *Score) remarks() (remarks []string) {
 	if s.Undated > 0 {
 		remarks = append(remarks, fmt.Sprintf(`Cases with no date or commit: %d. They ran on the source as it is now, which may hold their fix: add the column "arrived".`, s.Undated))
 	}
+	if s.UndatedRefs > 0 {
+		remarks = append(remarks, fmt.Sprintf(`Cases with a branch or tag, and no date: %d. A branch's tip may hold their fix: fill in "arrived", or give a commit's id.`, s.UndatedRefs))
+	}
 	return remarks
 }
 

@@ -23,9 +23,11 @@ type Score struct {
 	Tokens   Amount  `json:"tokens"`
 	Seconds  Amount  `json:"seconds"`
 	// LeftOut counts the cases without a known outcome, and Undated those that ran on the source as it is now.
-	LeftOut int   `json:"left_out"`
-	Undated int   `json:"undated"`
-	Cases   []Ran `json:"cases"`
+	LeftOut int `json:"left_out"`
+	Undated int `json:"undated"`
+	// UndatedRefs counts those that ran on a branch or a tag as it is now.
+	UndatedRefs int   `json:"undated_refs,omitzero"`
+	Cases       []Ran `json:"cases"`
 }
 
 // Ran is a case with what its job gave.
