@@ -41,7 +41,7 @@ func row[Request, Reply any](name couriermsg.Errand[Request, Reply], run func(co
 			return err
 		}
 		reply, err := run(ctx, s, request)
-		return wire.SendJSON(s.conn, couriermsg.KindOutcome, couriermsg.Outcome[Reply]{Reply: reply, Failure: couriermsg.NewFailure(err)})
+		return wire.SendJSON(s.conn, couriermsg.KindOutcome, couriermsg.Outcome[Reply]{Reply: reply, Failure: NewFailure(err)})
 	}}
 }
 

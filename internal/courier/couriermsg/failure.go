@@ -15,8 +15,8 @@ import (
 // ErrNoRef marks a branch, tag or commit that the repository doesn't have.
 var ErrNoRef = errors.New("can't tell which commit is meant")
 
-// causes lists the errors that errors.Is still finds on root's side.
-func causes() []error {
+// KnownCauses lists the errors that errors.Is still finds on root's side.
+func KnownCauses() []error {
 	return []error{
 		tracker.ErrNoReport, tracker.ErrNoProof, ErrNoRef,
 		context.Canceled, context.DeadlineExceeded, fs.ErrNotExist, fs.ErrPermission, syscall.ENOSPC,
@@ -32,29 +32,11 @@ type Failure struct {
 	RetryAfter      time.Duration `json:",omitzero"`
 }
 
-// NewFailure returns nil for no error.
-func NewFailure(err error) *Failure {
-	if err == nil {
-		return nil
-	}
-	f := &Failure{Message: err.Error()}
-	for _, cause := range causes() {
-		if errors.Is(err, cause) {
-			f.Causes = append(f.Causes, cause.Error())
-		}
-	}
-	_, f.Skip = errors.AsType[*tracker.Skip](err)
-	if transient, ok := errors.AsType[*retry.Transient](err); ok {
-		f.Transient, f.RetryAfter = true, transient.RetryAfter
-	}
-	return f
-}
-
 func (f *Failure) Error() string { return f.Message }
 
-// Unwrap gives back the kinds that NewFailure found.
+// Unwrap gives back the kinds that the courier found.
 func (f *Failure) Unwrap() []error {
-	kinds := slices.DeleteFunc(causes(), func(cause error) bool { return !slices.Contains(f.Causes, cause.Error()) })
+	kinds := slices.DeleteFunc(KnownCauses(), func(cause error) bool { return !slices.Contains(f.Causes, cause.Error()) })
 	if f.Skip {
 		kinds = append(kinds, &tracker.Skip{Reason: f.Message})
 	}

@@ -12,6 +12,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"triagebox/internal/courier"
 	"triagebox/internal/courier/couriermsg"
 	_ "triagebox/internal/courier/couriertest"
 	"triagebox/internal/host/errand"
@@ -60,7 +61,7 @@ func TestAFailedErrandNamesItsCause(t *testing.T) {
 func TestAFailureKeepsItsKind(t *testing.T) {
 	carried := func(err error) error {
 		var f couriermsg.Failure
-		data, _ := json.Marshal(couriermsg.NewFailure(fmt.Errorf("step: %w", err)))
+		data, _ := json.Marshal(courier.NewFailure(fmt.Errorf("step: %w", err)))
 		if json.Unmarshal(data, &f) != nil || f.Error() != "step: "+err.Error() {
 			t.Errorf("%v became %s", err, data)
 		}
