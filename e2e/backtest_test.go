@@ -152,3 +152,12 @@ func TestABacktestSaysThatABranchWithNoDateMayHoldTheFix(t *testing.T) {
 	h.run("backtest", "cases.csv", "--source", h.source, "--out", "out", "--", "sh", "-ec", submit("Looked at.")).expect(t, 0, remark)
 	contains(t, h.out("").read(backtest.PageFile), remark)
 }
+
+func TestABacktestReplacesNoTriageThatIsNamedLikeACase(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	h.run(h.batch("", filepath.Dir(h.file("past/case-1.md", "One")))...).expect(t, 0)
+	h.file("cases.csv", "report,outcome\npast/case-1.md,valid\n")
+	h.run("backtest", "cases.csv", "--source", h.source, "--out", "out", "--", "sh", "-ec", submit("Looked at.")).expect(t, 1, "holds the results of a triage")
+}

@@ -58,7 +58,7 @@ func Run(ctx context.Context, o Options) (*Score, error) {
 	}
 	defer b.Close()
 	for _, j := range jobs {
-		if id := b.ReportIn(j.Name); id != "" && !strings.HasPrefix(id, idPrefix) {
+		if id := b.ReportIn(j.Name); id != "" && !isCase(id) {
 			return nil, fmt.Errorf("%s holds the results of a triage, which a case would replace: give the backtest an --out of its own", filepath.Join(o.Out, j.Name))
 		}
 	}

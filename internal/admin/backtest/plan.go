@@ -22,6 +22,12 @@ import (
 // idPrefix starts the id that a case's agent sees.
 const idPrefix = "case-"
 
+// isCase tells a case's id from that of a report in a file such as case-1.md.
+func isCase(id string) bool {
+	digest, ok := strings.CutPrefix(id, idPrefix)
+	return ok && len(digest) == 10 && strings.Trim(digest, "0123456789abcdef") == ""
+}
+
 // plan returns a job for each case.
 func (o *Options) plan(ctx context.Context, cases []Case) (jobs []batch.Job, err error) {
 	// The policy's MCP servers and releases are of today.
