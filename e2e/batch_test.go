@@ -179,3 +179,25 @@ func TestRootFollowsNoLinkAmongResults(t *testing.T) {
 	must(t, errors.Join(os.Remove(saved), os.Symlink(filepath.Join(moved, "advisory.json"), saved)))
 	h.run("retest", h.out("b").dir, "--source", h.source, "--out", "retest").expect(t, 1, "or it is a link")
 }
+
+func TestABatchKeepsNoResultsOfOtherCode(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "gitlab.url = 'http://127.0.0.1:1'\ngitlab.projects = ['team/app']", "[[targets]]\nname = 'app'\nrepository = 'team/app'\nref = 'main'")
+	h.useFlawedProject()
+	h.commitOn(5)
+	h.file("reports/a.md", "One")
+	h.file("other/serve.sh", flawed)
+	must(t, os.Symlink(h.source, filepath.Join(h.dir, "link")))
+	triage := func(flags string) exit {
+		return h.run(append(strings.Fields("triage --report reports --out out "+flags), "--", "sh", "-ec", submit("Looked at."))...)
+	}
+	triage("--source project --ref v6").expect(t, 1, "reports that failed: 1")
+	triage("--source project --ref v5").expect(t, 0, "to triage: 1")
+	for _, flags := range []string{"--source project --ref main", "--source project", "--source other --ref v5", "--source project --ref v5 --target app"} {
+		triage(flags).expect(t, 1, "out/a holds a triage with --source ", "--ref v5, and this batch has --source ")
+	}
+	triage("--source link --ref v5").expect(t, 0, "already done: 1")
+
+	h.run("triage", "--source", "other", "--out", "out/b", "--report", h.file("reports/b.md", "Two"), "--", "sh", "-ec", submit("Looked at.")).expect(t, 0)
+	triage("--source project --ref v5").expect(t, 0, "already done: 2", "don't say which source or ref they are of: 1, such as b")
+}

@@ -95,6 +95,7 @@ type Report struct {
 type Input struct {
 	File   string `json:"file"`
 	Digest string `json:"digest"`
+	Code   string `json:"code,omitzero"` // the flags that chose the source
 }
 
 // Source is the code under triage.

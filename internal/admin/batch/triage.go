@@ -13,6 +13,7 @@ import (
 	"triagebox/internal/admin/inbox"
 	"triagebox/internal/dossier"
 	"triagebox/internal/report"
+	"triagebox/internal/text"
 )
 
 // input is a file to read. One that the user named may be a link; one that was found in a directory may not.
@@ -64,6 +65,9 @@ func (b *Batch) triage(ctx context.Context, paths []string) (failed int, err err
 	}
 	jobs, err := b.plan(files)
 	if err != nil {
+		return 0, err
+	}
+	if err := b.checkCode(jobs); err != nil {
 		return 0, err
 	}
 	b.warnOfOrder(jobs)
@@ -132,10 +136,11 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 		delete(elsewhere, entry.Name())
 	}
 	var names Names
+	code := b.code()
 	for _, f := range files {
 		for i, finding := range f.Findings {
 			j := Job{Description: b.Job, Read: f.Reader(i + 1)}
-			in := &dossier.Input{File: f.Path, Digest: finding.Digest}
+			in := &dossier.Input{File: f.Path, Digest: finding.Digest, Code: code}
 			id := finding.ID
 			if len(f.Findings) > 1 && !finding.Named {
 				id = numbered(id, i+1)
@@ -156,6 +161,37 @@ func (b *Batch) plan(files []*File) (jobs []Job, err error) {
 		earlier = append(earlier, jobs[i].Name)
 	}
 	return jobs, err
+}
+
+// code is the flags that choose what is triaged. A ref counts by its name, so a batch resumes after its branch has moved.
+func (b *Batch) code() string {
+	dir, _ := filepath.EvalSymlinks(b.Job.Project.Dir) // a job says what is wrong with it
+	flags := "--source " + cmp.Or(dir, b.Job.Project.Dir)
+	for _, flag := range [][2]string{{" --ref ", b.Job.Project.Ref}, {" --target ", b.Job.Target}, {" --image ", b.Job.Image}} {
+		if flag[1] != "" {
+			flags += flag[0] + flag[1]
+		}
+	}
+	return flags
+}
+
+// checkCode refuses to pass off the results of other code as this batch's. To replace them could lose a proof.
+func (b *Batch) checkCode(jobs []Job) error {
+	var unknown []string
+	for _, j := range jobs {
+		switch d := b.done(j); {
+		case d == nil:
+		case d.Report.Input == nil || d.Report.Input.Code == "":
+			unknown = append(unknown, j.Name)
+		case d.Report.Input.Code != j.Description.Input.Code:
+			return fmt.Errorf("%s holds a triage with %s, and this batch has %s: name another --out, remove those results, or leave their report out",
+				filepath.Join(b.Out, j.Name), text.Line(d.Report.Input.Code, 1000), j.Description.Input.Code)
+		}
+	}
+	if len(unknown) > 0 {
+		b.Printf("results that are kept, and don't say which source or ref they are of: %d, such as %s", len(unknown), unknown[0])
+	}
+	return nil
 }
 
 // warnOfOrder names the reports that no comparison will join: a job ignores later ones, and a finished one compares no more.
