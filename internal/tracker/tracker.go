@@ -79,7 +79,7 @@ type Fetched struct {
 // Retest is a saved proof to replay. An empty Ref means the default.
 type Retest struct {
 	Ref string
-	// Advisory is advisory.json as the tracker kept it, and so is hostile.
+	// Advisory is each proof's advisory.json in a row, as the tracker kept them, and so is hostile.
 	Advisory []byte
 }
 
@@ -118,7 +118,7 @@ type Delivery struct {
 	// Commit is set once the job has its source, and Cost if the policy has prices.
 	Commit string      `json:"commit,omitzero"`
 	Cost   *audit.Cost `json:"cost,omitzero"`
-	// Retest is set for a retest. Its Markdown is then a reply, and it has no verdict.
+	// Retest is set for a retest. Its Markdown is then a reply, its Advisory is retest.json, and it has no verdict.
 	Retest *RetestResult `json:"retest,omitzero"`
 
 	// Failure is the host's reason why the report was not triaged. When it is set, nothing below is.

@@ -154,11 +154,12 @@ func (s *server) retest(ctx context.Context, request workermsg.RetestRequest, _ 
 	r.Repository, r.JobURL, r.Time = request.Job.WebURL, request.Job.URL, time.Now().UTC().Truncate(time.Second)
 	hide := request.Job.Secrets.Redact
 	r.ReportID = hide(r.ReportID)
-	rows := slices.Concat(r.Releases, []advisory.Retested{r.Original})
+	rows := slices.Concat(r.Releases, []advisory.Retested{r.Original}, r.FurtherOriginals)
 	for i, row := range rows {
 		rows[i].Ref, rows[i].Reason, rows[i].TestsDetail = hide(row.Ref), hide(row.Reason), hide(row.TestsDetail)
 	}
-	r.Releases, r.Original = rows[:len(rows)-1], rows[len(rows)-1]
+	r.Original = rows[copy(r.Releases, rows)]
+	copy(r.FurtherOriginals, rows[len(r.Releases)+1:])
 	status, passed := releases.Outcome(r)
 	kept := workermsg.Advisory{Verdict: string(status), Summary: render.RetestHeadline(status, passed)}
 	if kept.Files, err = render.RetestFiles(r, kept.Summary); err != nil {

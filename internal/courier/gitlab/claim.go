@@ -41,8 +41,10 @@ func (l *ledger) resolve(c claim) (claim, error) {
 		}
 	}
 	if retesting {
-		proof, err := l.retestable()
-		c.Retests, c.Ref = proof.Job, cmp.Or(chosen, proof.Ref, c.Ref)
+		jobs, err := l.toRetest()
+		if err == nil {
+			c.Retests, c.RetestsToo, c.Ref = jobs[0], jobs[1:], cmp.Or(chosen, l.runOf(kept{job: jobs[0]}).Ref, c.Ref)
+		}
 		return c, err
 	}
 	if earlier := l.asked(c.Job, c.Started); earlier.Target == "" || earlier.Target == c.target {
@@ -79,16 +81,32 @@ func (l *ledger) asked(butJob string, now time.Time) run {
 	return l.last(func(r run) bool { return r.Job != butJob && (r.Commit != "" || r.running(now)) })
 }
 
-// retestable returns the run whose reproducer a retest replays.
-func (l *ledger) retestable() (run, error) {
-	if len(l.kept) == 0 || len(l.proved(l.kept[0])) == 0 {
-		return run{}, fmt.Errorf("%w, as the note holds no confirmed finding: have the report triaged first", tracker.ErrNoProof)
+// retestable returns the jobs whose proofs a retest replays, and their advisories in a row. It also counts the
+// proofs that it leaves out.
+func (l *ledger) retestable() (jobs []string, saved []byte, leftOut int) {
+	for _, k := range l.kept {
+		switch data := k.unpack(); {
+		case len(l.proved(k)) == 0:
+		case k.advisory() == nil || len(saved)+len(data) > 2*maxSaved:
+			leftOut++
+		default:
+			jobs, saved = append(jobs, k.job), append(saved, data...)
+		}
 	}
-	if l.kept[0].advisory() == nil {
-		return run{}, fmt.Errorf("%w, as the note holds only the advisory's text: have the report triaged again, "+
-			"or run `triagebox retest` on that job's artifacts", tracker.ErrNoProof)
+	return jobs, saved, leftOut
+}
+
+// toRetest returns the jobs of retestable, or says why there are none.
+func (l *ledger) toRetest() ([]string, error) {
+	jobs, _, leftOut := l.retestable()
+	switch {
+	case jobs != nil:
+		return jobs, nil
+	case leftOut == 0:
+		return nil, fmt.Errorf("%w, as the note holds no confirmed finding: have the report triaged first", tracker.ErrNoProof)
 	}
-	return l.runOf(l.kept[0]), nil
+	return nil, fmt.Errorf("%w, as the note holds only the advisory's text: have the report triaged again, "+
+		"or run `triagebox retest` on that job's artifacts", tracker.ErrNoProof)
 }
 
 // refuse returns a *tracker.Skip if the job should leave the report alone. The claim is a resolved one.

@@ -12,6 +12,7 @@ import (
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
+	"triagebox/internal/advisory"
 	"triagebox/internal/retry"
 	"triagebox/internal/text"
 	"triagebox/internal/tracker"
@@ -43,12 +44,12 @@ func (t *Tracker) deliver(ctx context.Context, d *tracker.Delivery) error {
 		}
 	}
 	var news string
-	result, advisory := resultOf(d), kept{job: d.Job, markdown: tidy(d.Markdown), packed: pack(d.Advisory)}
+	result, answer := resultOf(d), kept{job: d.Job, markdown: tidy(d.Markdown), packed: pack(d.Advisory)}
 	th, err := t.update(ctx, iid, func(l *ledger) (err error) {
 		if own := l.find(d.Job); d.Retest != nil || own != nil && own.Retests != "" {
-			news, err = l.recordRetest(result, advisory.markdown)
+			news, err = l.recordRetest(result, answer.markdown)
 		} else {
-			l.record(result, advisory, time.Now().UTC(), t.policy.Tracker.DailyCap)
+			l.record(result, answer, time.Now().UTC(), t.policy.Tracker.DailyCap)
 			news = l.change(d.Job)
 		}
 		return err
@@ -72,6 +73,10 @@ func resultOf(d *tracker.Delivery) run {
 		r.Failure = text.Line(d.Failure, maxReason)
 	case d.Retest != nil:
 		r.Ref, r.Status = text.Line(d.Retest.Ref, 255), cmp.Or(text.Line(d.Retest.Status, 40), "unknown")
+		var shown advisory.Retest
+		if json.Unmarshal(d.Advisory, &shown) == nil && len(shown.Releases) > 0 {
+			r.Gone = shown.Releases[0].Gone
+		}
 	default:
 		var a struct {
 			Refusal string `json:"model_refusal"`
@@ -106,6 +111,12 @@ func (l *ledger) recordRetest(result run, markdown string) (string, error) {
 	r.URL, r.Ref, r.Commit = result.URL, cmp.Or(result.Ref, r.Ref), result.Commit
 	if r.Status, r.Failure, r.Deadline = result.Status, result.Failure, (time.Time{}); r.Failure != "" {
 		return fmt.Sprintf("**Not retested**%s: %s", jobLink(r.URL), code(r.Failure, 2*maxReason)), nil
+	}
+	if len(result.Gone) == len(r.replays()) {
+		r.Gone = result.Gone
+	}
+	if _, _, leftOut := l.retestable(); leftOut > 0 {
+		markdown = fmt.Sprintf("**Proofs that were not replayed: %d.** The note holds only their text: run `triagebox retest` on their jobs' artifacts.\n\n%s", leftOut, markdown)
 	}
 	return markdown, nil
 }

@@ -46,9 +46,12 @@ func (t *Tracker) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetc
 		return nil, err
 	}
 	var own run
+	var saved []byte
 	th, err = retrying(ctx, t.policy, req.Log, func() (*thread, error) {
 		return t.update(ctx, issue.IID, func(l *ledger) (err error) {
-			own, err = l.claim(c)
+			if own, err = l.claim(c); own.Retests != "" {
+				_, saved, _ = l.retestable()
+			}
 			return err
 		})
 	})
@@ -56,7 +59,6 @@ func (t *Tracker) Fetch(ctx context.Context, req tracker.Request) (*tracker.Fetc
 		return nil, err
 	}
 	if own.Retests != "" {
-		_, saved := th.ledger.standing()
 		return &tracker.Fetched{Raw: raw, Ref: own.Ref, Retest: &tracker.Retest{Ref: own.Ref, Advisory: saved}}, nil
 	}
 	return &tracker.Fetched{Raw: raw, Fingerprint: own.Fingerprint, Ref: own.Ref, Review: th.review()}, nil

@@ -101,7 +101,11 @@ func (l *ledger) shownGone(proof, rerun kept) bool {
 		r.Ref = a.Ref
 	}
 	for _, retest := range slices.Backward(l.Followups) {
-		if retest.Retests == proof.job && retest.Status != "" && (retest.Ref == r.Ref || retest.Commit == r.Commit) {
+		switch at := slices.Index(retest.replays(), proof.job); {
+		case at < 0 || retest.Status == "" || retest.Ref != r.Ref && retest.Commit != r.Commit:
+		case at < len(retest.Gone):
+			return retest.Gone[at]
+		default: // an earlier version recorded only the sum
 			return retest.Status == notAffected
 		}
 	}

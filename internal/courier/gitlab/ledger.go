@@ -29,9 +29,12 @@ type run struct {
 	Commanded bool `json:"commanded,omitzero"`
 	// Commands are the notes that it followed.
 	Commands []int64 `json:"commands,omitzero"`
-	// Retests names the job whose reproducer a retest replays, and Status is what that showed.
-	Retests string `json:"retests,omitzero"`
-	Status  string `json:"status,omitzero"`
+	// Retests and RetestsToo name the jobs whose proofs a retest replays. Status is what it showed of them all,
+	// and Gone of each.
+	Retests    string   `json:"retests,omitzero"`
+	RetestsToo []string `json:"retests_too,omitzero"`
+	Status     string   `json:"status,omitzero"`
+	Gone       []bool   `json:"gone,omitzero"`
 
 	// Cost is in the currency of the policy's prices.
 	Cost    float64 `json:"cost,omitzero"`
@@ -44,8 +47,9 @@ type run struct {
 	Failure  string `json:"failure,omitzero"`
 }
 
-func (r run) hadReport() bool  { return r.Fingerprint != "" }
-func (r run) hasVerdict() bool { return r.Verdict != "" }
+func (r run) hadReport() bool   { return r.Fingerprint != "" }
+func (r run) hasVerdict() bool  { return r.Verdict != "" }
+func (r run) replays() []string { return append([]string{r.Retests}, r.RetestsToo...) }
 func (r run) running(now time.Time) bool {
 	return !r.hasVerdict() && r.Failure == "" && r.Status == "" && now.Before(r.Deadline)
 }

@@ -1,6 +1,7 @@
 package gitlab_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"testing"
@@ -122,4 +123,22 @@ func TestTheInboxGoesOnlyToAnInternalNoteOnAConfidentialIssue(t *testing.T) {
 	if notes := w.issue.NotesBy(w.Bot); err != nil || len(notes) != 1 || !strings.HasSuffix(notes[0].Body, "the queue") {
 		t.Errorf("got %v, %+v", err, notes)
 	}
+}
+
+func TestARetestCountsTheProofsItCouldNotReplay(t *testing.T) {
+	w := newWorld(t, "")
+	w.prove(w.claim(request{Job: "saved"}), "a.go")
+	long := w.claim(request{Job: "long", Force: true})
+	var noise strings.Builder
+	for range 60_000 {
+		noise.WriteString(rand.Text())
+	}
+	long.Advisory, _ = (&advisory.Advisory{Verdict: advisory.Confirmed, Summary: noise.String(), Reproduction: &advisory.Reproduction{}}).JSON()
+	w.finish(long, "confirmed")
+	d := w.claim(request{Job: "retest", Retest: "main"})
+	d.Retest, d.Markdown = &tracker.RetestResult{Ref: "main", Status: "not_affected"}, "The flaw is gone."
+	w.must(w.deliver(d))
+	w.wantReplies("Proofs that were not replayed: 1.")
+	w.finish(w.claim(request{Job: "weak", Force: true}), "likely")
+	w.note("!Advisory of saved", "Advisory of long")
 }

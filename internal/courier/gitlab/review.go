@@ -74,7 +74,7 @@ func (l *ledger) settle(c claim) (answers []answer) {
 			return append(answers, answer{key + " waits", to + err.Error() + ". Your request waits for the next pipeline after that."})
 		}
 		entry := run{Job: c.Job, URL: c.URL, Started: c.Started, Commands: []int64{command.note}}
-		switch _, unproved := l.retestable(); {
+		switch _, unproved := l.toRetest(); {
 		case command.action == recordOutcome:
 			l.Outcome = &outcome{Value: command.outcome, By: text.Line(command.author.Username, 100)}
 		case command.action == misunderstood && command.problem == "":

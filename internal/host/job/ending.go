@@ -34,6 +34,7 @@ func deliveryFor(e ending) *tracker.Delivery {
 		d.Failure, d.Verdict, d.Markdown, d.Advisory, d.Calls = e.reason, "", "", nil, nil
 	case d.Retest != nil:
 		d.Retest, d.Markdown = &tracker.RetestResult{Ref: d.Retest.Ref, Status: a.Verdict}, string(a.Files[workermsg.FileRetestMarkdown])
+		d.Advisory = a.Files[workermsg.FileRetest]
 	default:
 		d.Verdict, d.Calls = a.Verdict, a.Calls
 		d.Markdown, d.Advisory = string(a.Files[workermsg.FileMarkdown]), a.Files[workermsg.FileJSON]

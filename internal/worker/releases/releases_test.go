@@ -75,8 +75,8 @@ const savedSeed = `{"version":1,"report_id":"7","commit":"0123456789012345678901
 "reproduction":{"reproduced":true,"reproducer":{"command":"sh t.sh","sign":"LEAK","files":[{"path":"t.sh","content":""}]}}}`
 
 func TestASavedAdvisoryIsHostile(t *testing.T) {
-	if _, err := ReadSaved([]byte(savedSeed)); err != nil {
-		t.Fatal(err)
+	if all, err := ReadSaved([]byte(savedSeed + savedSeed + "\n")); err != nil || len(all) != 2 {
+		t.Fatal(all, err)
 	}
 	for want, change := range map[string][2]string{
 		"must be a path":     {`"t.sh",`, `"../../etc/x",`},
@@ -84,6 +84,7 @@ func TestASavedAdvisoryIsHostile(t *testing.T) {
 		"names no commit":    {`"0123456789012345678901234567890123456789"`, `"--upload-pack=x"`},
 		"needs a command":    {`"LEAK"`, `""`},
 		"holds no repro":     {`"reproduction"`, `"other"`},
+		"of triagebox":       {`}]}}}`, `}]}}}}`},
 		"is not an advisory": {`{`, `[`},
 	} {
 		if _, err := ReadSaved([]byte(strings.Replace(savedSeed, change[0], change[1], 1))); err == nil || !strings.Contains(err.Error(), want) {
@@ -95,10 +96,11 @@ func TestASavedAdvisoryIsHostile(t *testing.T) {
 func FuzzSaved(f *testing.F) {
 	f.Add([]byte(savedSeed))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		saved, err := ReadSaved(data)
+		all, err := ReadSaved(data)
 		if err != nil {
 			return
 		}
+		saved := all[len(all)-1]
 		for _, finding := range saved.findings {
 			for _, file := range finding.Reproduction.Reproducer.Files {
 				if strings.HasPrefix(file.Path, "/") || slices.Contains(strings.Split(file.Path, "/"), "..") || !gitref.IsID(saved.original.Commit) {

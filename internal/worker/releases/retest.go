@@ -1,6 +1,7 @@
 package releases
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -31,12 +32,24 @@ type Saved struct {
 	findings []advisory.Finding
 }
 
-// ReadSaved returns the proved findings or, if there are none, those with a reproducer.
-func ReadSaved(data []byte) (*Saved, error) {
-	var a advisory.Advisory
-	if err := json.Unmarshal(data, &a); err != nil || a.Version < 1 {
-		return nil, errors.New("it is not an advisory.json of triagebox: name the results of a triage")
+// ReadSaved takes one advisory.json, or several in a row.
+func ReadSaved(data []byte) (all []*Saved, err error) {
+	for stream := json.NewDecoder(bytes.NewReader(data)); all == nil || len(bytes.TrimSpace(data[stream.InputOffset():])) > 0; {
+		var a advisory.Advisory
+		if err := stream.Decode(&a); err != nil || a.Version < 1 {
+			return nil, errors.New("it is not an advisory.json of triagebox: name the results of a triage")
+		}
+		s, err := savedOf(&a)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, s)
 	}
+	return all, nil
+}
+
+// savedOf takes the proved findings or, if there are none, those with a reproducer.
+func savedOf(a *advisory.Advisory) (*Saved, error) {
 	s := &Saved{ReportID: text.Line(a.ReportID, 256), original: gitref.Named{Ref: a.Ref, Commit: a.Commit}}
 	if a.ConfirmedAt != nil {
 		s.original = gitref.Named{Ref: a.ConfirmedAt.Ref, Commit: a.ConfirmedAt.Commit}
@@ -77,41 +90,63 @@ func checkReproducer(r *advisory.Reproducer) (err error) {
 
 // Retest shows that each saved reproducer still fires on its own commit, and then runs it on the refs.
 // The first of those is the source under triage.
-func Retest(ctx context.Context, r Repository, saved *Saved, refs []gitref.Named) *advisory.Retest {
-	start := func(n gitref.Named) advisory.Retested {
-		return advisory.Retested{Release: advisory.Release{Ref: n.Ref, Commit: n.Commit, Status: advisory.NotAffected}}
+func Retest(ctx context.Context, r Repository, all []*Saved, refs []gitref.Named) *advisory.Retest {
+	originals, flaws := make([]advisory.Retested, len(all)), make([][]*flaw, len(all))
+	for i, saved := range all {
+		originals[i], flaws[i] = r.reproduce(ctx, saved)
 	}
-	out := &advisory.Retest{Version: advisory.Version, ReportID: saved.ReportID, Original: start(saved.original)}
-	var flaws []*flaw
+	out := &advisory.Retest{Version: advisory.Version, ReportID: all[0].ReportID, Original: originals[0]}
+	out.FurtherOriginals = append(out.FurtherOriginals, originals[1:]...)
+	for i, ref := range refs {
+		row := newRow(ref)
+		if i == 0 {
+			ref.Commit = ""
+		}
+		for at, saved := range all {
+			gone := true
+			for _, f := range flaws[at] {
+				status, _ := f.repeat(ctx, ref.Commit, advisory.NotAffected)
+				add(&row, status, f.reasons[ref.Commit])
+				gone = gone && status == advisory.NotAffected
+			}
+			row.Gone = append(row.Gone, gone && !r.isOlder(ctx, row.Commit, saved.original.Commit))
+		}
+		if row.Tests, row.TestsDetail = r.test(ctx, ref.Commit); row.Tests == advisory.Failed && out.Original.Tests == advisory.NotRun {
+			out.Original.Tests, out.Original.TestsDetail = r.test(ctx, out.Original.Commit)
+		}
+		out.Releases = append(out.Releases, row)
+	}
+	return out
+}
+
+func newRow(n gitref.Named) advisory.Retested {
+	return advisory.Retested{Release: advisory.Release{Ref: n.Ref, Commit: n.Commit, Status: advisory.NotAffected}}
+}
+
+// reproduce runs an advisory's reproducers on its own commit.
+func (r Repository) reproduce(ctx context.Context, saved *Saved) (original advisory.Retested, flaws []*flaw) {
+	original = newRow(saved.original)
+	original.Tests, original.TestsDetail = advisory.NotRun, "they run there only if they fail on a ref"
 	for _, finding := range saved.findings {
 		f := r.flaw(&advisory.Reproduction{Reproducer: finding.Reproduction.Reproducer, HangSeconds: max(finding.Reproduction.HangSeconds, 10)})
 		if !f.trial.Reproducer.Hangs {
 			f.trial.HangAfter = 0
 		}
-		f.fired = f.firedOutput(ctx, saved.original.Commit)
-		status, _ := f.repeat(ctx, saved.original.Commit, advisory.Affected)
-		add(&out.Original, status, f.reasons[saved.original.Commit])
+		f.fired = f.firedOutput(ctx, original.Commit)
+		status, _ := f.repeat(ctx, original.Commit, advisory.Affected)
+		add(&original, status, f.reasons[original.Commit])
 		if f.blind = "the reproducer was silent, but it does not fire on its original commit either; redaction may have altered it"; status == advisory.Affected {
-			f.blind = f.trust(ctx, saved.original.Commit, finding)
+			f.blind = f.trust(ctx, original.Commit, finding)
 		}
 		flaws = append(flaws, f)
 	}
-	out.Original.Tests, out.Original.TestsDetail = advisory.NotRun, "they run there only if they fail on a ref"
-	for i, ref := range refs {
-		row := start(ref)
-		if i == 0 {
-			ref.Commit = ""
-		}
-		for _, f := range flaws {
-			status, _ := f.repeat(ctx, ref.Commit, advisory.NotAffected)
-			add(&row, status, f.reasons[ref.Commit])
-		}
-		if row.Tests, row.TestsDetail = r.test(ctx, ref.Commit); row.Tests == advisory.Failed && out.Original.Tests == advisory.NotRun {
-			out.Original.Tests, out.Original.TestsDetail = r.test(ctx, saved.original.Commit)
-		}
-		out.Releases = append(out.Releases, row)
-	}
-	return out
+	return original, flaws
+}
+
+// isOlder says whether the history shows the commit to be an ancestor of the other.
+func (r Repository) isOlder(ctx context.Context, commit, than string) bool {
+	g, err := r.History(ctx, than)
+	return err == nil && commit != than && g.Contains(than, commit)
 }
 
 // firedOutput makes the first run of repeat, which is remembered.

@@ -107,18 +107,22 @@ func RetestHeadline(status advisory.ReleaseStatus, passed bool) string {
 func RetestFiles(r *advisory.Retest, headline string) (map[string][]byte, error) {
 	md := "## Retest: " + headline + "\n\nThe host replayed the saved reproducer of report " + inert.Code(r.ReportID) +
 		", with no model.\n\n| Ref | Commit | Flaw | The project's tests |\n|---|---|---|---|\n"
-	for i, row := range slices.Concat(r.Releases, []advisory.Retested{r.Original}) {
+	before := 0 // the findings of the advisories above
+	for i, row := range slices.Concat(r.Releases, []advisory.Retested{r.Original}, r.FurtherOriginals) {
 		name, flaw := cell(row.Ref), withReason(statusWords(row.Status), row.Reason)
 		tests := withReason(strings.ReplaceAll(string(row.Tests), "_", " "), row.TestsDetail)
-		if i == len(r.Releases) {
+		if i >= len(r.Releases) {
 			if name += ", as triaged"; row.Tests == advisory.NotRun {
 				tests = ""
 			}
 		}
 		for n, status := range row.Findings {
-			if len(row.Findings) > 1 {
-				flaw += fmt.Sprintf("; finding %d: %s", n+1, statusWords(status))
+			if len(row.Findings) > 1 || len(r.FurtherOriginals) > 0 {
+				flaw += fmt.Sprintf("; finding %d: %s", before+n+1, statusWords(status))
 			}
+		}
+		if i >= len(r.Releases) {
+			before += len(row.Findings)
 		}
 		md += fmt.Sprintf("| %s | %s | %s | %s |\n", name, commitLink(r.Repository, row.Commit), flaw, tests)
 	}
