@@ -33,14 +33,22 @@ type Candidate struct {
 
 // ProfileOf has only the agent's words if the advisory holds none of its report's.
 func ProfileOf(a *advisory.Advisory) Profile {
-	p := Profile{CWE: a.CWE}
+	p := placed(a.Locations, a.CWE)
 	if a.Comparison != nil {
 		p.Words = Words(a.Comparison.Words)
 	}
 	if p.Words == "" {
 		p.Words = WordsOf(a.ReportTitle, a.Summary)
 	}
-	for _, l := range a.Locations[:min(len(a.Locations), PlacesCompared)] {
+	for _, f := range a.FurtherFindings {
+		p.Further = append(p.Further, placed(f.Locations, f.CWE))
+	}
+	return p
+}
+
+func placed(locations []advisory.Location, cwe []string) Profile {
+	p := Profile{CWE: cwe}
+	for _, l := range locations[:min(len(locations), PlacesCompared)] {
 		p.Places = append(p.Places, Place{l.Path, l.Line})
 	}
 	return p

@@ -12,6 +12,8 @@ type Profile struct {
 	// Places are where its advisory puts the flaw, best first.
 	Places []Place  `json:"places,omitzero"`
 	CWE    []string `json:"cwe,omitzero"`
+	// Further has the places and weaknesses of its other findings.
+	Further []Profile `json:"further,omitzero"`
 }
 
 // Place is a line of the source.
@@ -72,7 +74,7 @@ func Closest(report Profile, earlier []Profile, n int) []Match {
 	var matches []Match
 	for i, p := range earlier {
 		score, sharedWords := own.cosine(p.Words, weigh)
-		if score += likeness(report, p); score > 0 {
+		if score += bestLikeness(report, p); score > 0 {
 			matches = append(matches, Match{i, score, score >= leastAlike(report, p, len(earlier), sharedWords)})
 		}
 	}
@@ -128,7 +130,17 @@ func (v vector) cosine(w Words, weigh func(term) float64) (cosine float64, share
 	return min(shared/math.Sqrt(own*total), 1), sharedWords
 }
 
-// likeness is the part of a score that comes from the advisories.
+// bestLikeness is the part of a score that comes from the advisories: that of their two closest findings.
+func bestLikeness(a, b Profile) (best float64) {
+	for _, ours := range append([]Profile{a}, a.Further...) {
+		best = max(best, likeness(ours, b))
+		for _, theirs := range b.Further {
+			best = max(best, likeness(ours, theirs))
+		}
+	}
+	return best
+}
+
 func likeness(a, b Profile) (score float64) {
 	if a.near(b, math.MaxInt) {
 		score += sameFile
