@@ -85,7 +85,7 @@ var queueRows = []row{
 	}),
 	onQueue("closest", func(items []queue.Item) error {
 		_, err := queue.Closest("new", similar.Query{Profile: items[0].Profile, Proved: true}, items, func(string) ([]similar.Candidate, error) {
-			return queue.CandidatesOf(nil), nil
+			return queue.FlawsOf(nil).Candidates(), nil
 		})
 		return err
 	}),

@@ -55,11 +55,11 @@ func closestIssues(ctx context.Context, s *session, t *gitlab.Tracker, cache *gi
 		return err
 	}
 	return writeClosest(s.out, q.ReportID, query, cache.Items(), func(id string) ([]similar.Candidate, error) {
-		a, counts, err := t.Advisory(ctx, cache, id, s.log)
+		flaws, counts, err := t.Flaws(ctx, cache, id, s.log)
 		if !counts {
 			return nil, err
 		}
-		return queue.CandidatesOf(a), err
+		return flaws.Candidates(), err
 	})
 }
 

@@ -38,4 +38,5 @@ type Stored struct {
 	Time time.Time
 	// Advisory is advisory.json. Without one, Dossier is dossier.json. Failure is the file tracker's notice.
 	Advisory, Dossier, Failure []byte
+	Reruns                     map[string][]byte // the file tracker's other proofs and its costs, by extension
 }

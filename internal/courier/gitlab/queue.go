@@ -12,7 +12,6 @@ import (
 
 	api "gitlab.com/gitlab-org/api/client-go/v2"
 
-	"triagebox/internal/advisory"
 	"triagebox/internal/courier/queue"
 	"triagebox/internal/similar"
 	"triagebox/internal/text"
@@ -45,7 +44,7 @@ type cached struct {
 
 // OpenCache starts afresh where data is of no use, since GitLab has it all.
 func (t *Tracker) OpenCache(data []byte) *Cache {
-	scope := "1 " + t.policy.GitLab.URL + "/" + t.project + " " + t.policy.Tracker.RequireLabel
+	scope := "2 " + t.policy.GitLab.URL + "/" + t.project + " " + t.policy.Tracker.RequireLabel
 	var c Cache
 	if json.Unmarshal(data, &c) != nil || c.Scope != scope || c.Issues == nil {
 		c = Cache{Scope: scope, Issues: map[int64]cached{}}
@@ -108,9 +107,9 @@ func (t *Tracker) Refresh(ctx context.Context, c *Cache, report string, log func
 	return nil
 }
 
-// Advisory reads a report afresh. It returns nil for one without advisory.json, and false for one that is
+// Flaws reads a report afresh. It returns none for one without advisory.json, and false for one that is
 // gone or has lost its label.
-func (t *Tracker) Advisory(ctx context.Context, c *Cache, id string, log func(string)) (*advisory.Advisory, bool, error) {
+func (t *Tracker) Flaws(ctx context.Context, c *Cache, id string, log func(string)) (queue.Flaws, bool, error) {
 	iid, _ := tracker.IssueNumber(id)
 	issue, err := retrying(ctx, t.policy, log, func() (*api.Issue, error) { return t.issue(ctx, iid) })
 	if errors.Is(err, errNotFound) || err == nil && t.leaveAlone(issue) != "" {
@@ -120,12 +119,12 @@ func (t *Tracker) Advisory(ctx context.Context, c *Cache, id string, log func(st
 		return nil, false, err
 	}
 	old := c.Issues[iid]
-	a, err := t.remember(ctx, c, issue, old.Settled && issue.UpdatedAt != nil && old.Updated.Equal(*issue.UpdatedAt), log)
-	return a, true, err
+	flaws, err := t.remember(ctx, c, issue, old.Settled && issue.UpdatedAt != nil && old.Updated.Equal(*issue.UpdatedAt), log)
+	return flaws, true, err
 }
 
 // remember reads an issue's notes into the cache. One whose notes are damaged or too many spoils only itself.
-func (t *Tracker) remember(ctx context.Context, c *Cache, issue *api.Issue, settled bool, log func(string)) (a *advisory.Advisory, err error) {
+func (t *Tracker) remember(ctx context.Context, c *Cache, issue *api.Issue, settled bool, log func(string)) (flaws queue.Flaws, err error) {
 	th, err := retrying(ctx, t.policy, log, func() (*thread, error) { return t.readThread(ctx, issue.IID, 0) })
 	item := queue.Item{
 		ID: strconv.FormatInt(issue.IID, 10), Title: text.Line(issue.Title, 200), URL: issue.WebURL, Created: *cmp.Or(issue.CreatedAt, new(time.Time)),
@@ -140,26 +139,23 @@ func (t *Tracker) remember(ctx context.Context, c *Cache, issue *api.Issue, sett
 	case err != nil:
 		return nil, err
 	default:
-		a = th.ledger.describe(&item, time.Now())
+		flaws = th.ledger.describe(&item, time.Now())
 	}
 	c.Issues[issue.IID] = cached{item, *cmp.Or(issue.UpdatedAt, new(time.Time)), settled}
-	return a, nil
+	return flaws, nil
 }
 
-// describe fills in how a report's jobs went, and returns the advisory that stands.
-func (l *ledger) describe(item *queue.Item, now time.Time) (a *advisory.Advisory) {
+// describe fills in how a report's jobs went, and returns the flaws on the note.
+func (l *ledger) describe(item *queue.Item, now time.Time) (flaws queue.Flaws) {
 	standing, data := l.standing()
 	item.Verdict, item.Cost = cmp.Or(standing.Verdict, queue.Untriaged), l.cost()
 	if data != nil {
-		a = item.Answer(data)
+		flaws = queue.FlawsOf(item.Answer(data))
 	}
-	if a != nil {
-		known := a.Proved()
-		for _, k := range l.kept[1:] {
-			others := slices.DeleteFunc(l.proved(k), func(f advisory.Finding) bool { return advisory.Covers(known, []advisory.Finding{f}) })
-			item.AddProof(k.unpack(), len(others))
-			known = append(known, others...)
-		}
+	for _, k := range l.kept[min(1, len(l.kept)):] {
+		var later queue.Item
+		theirs := queue.FlawsOf(later.Answer(k.unpack()))
+		flaws = item.AddProofs(flaws, &later, theirs)
 	}
 	for _, r := range l.Runs {
 		if !r.running(now) && r.hadReport() {
@@ -175,5 +171,5 @@ func (l *ledger) describe(item *queue.Item, now time.Time) (a *advisory.Advisory
 			item.Verdict = queue.Failed
 		}
 	}
-	return a
+	return flaws
 }

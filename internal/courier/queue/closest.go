@@ -13,17 +13,6 @@ const maxEarlier, maxLater = 5, 2
 // Reader returns a report's candidates as they are now, or none if it no longer counts.
 type Reader func(id string) ([]similar.Candidate, error)
 
-// CandidatesOf returns one for the top finding, and one for each further proof. It takes nil for a report with no advisory.
-func CandidatesOf(a *advisory.Advisory) (candidates []similar.Candidate) {
-	if a == nil {
-		return []similar.Candidate{{}}
-	}
-	for _, one := range a.Apart() {
-		candidates = append(candidates, similar.CandidateOf(one))
-	}
-	return candidates
-}
-
 // Closest picks the reports that one should be compared with, from all in order of arrival. Later ones count
 // only where they could be proved the same: two jobs may end in any order.
 func Closest(id string, q similar.Query, all []Item, read Reader) ([]similar.Candidate, error) {
@@ -60,6 +49,14 @@ func pick(q similar.Query, items []Item, n int, later bool, read Reader) (picked
 		if items[matches[0].Index].Verdict == string(advisory.Confirmed) {
 			if confirmed++; !slices.Contains(chosen, matches[0]) {
 				chosen = append(chosen, matches[0])
+			}
+		}
+	}
+	// Nor must the reports of the top finding crowd out those of a further one.
+	for _, further := range q.Profile.Further {
+		for _, m := range similar.Closest(further, profiles, 1) {
+			if m.Alike && !later && !slices.ContainsFunc(chosen, func(c similar.Match) bool { return c.Index == m.Index }) {
+				chosen = append(chosen, m)
 			}
 		}
 	}

@@ -57,17 +57,6 @@ type Job struct {
 	Cost    float64   `json:"cost,omitzero"`
 }
 
-// AddProof counts the findings of a later advisory that prove other flaws, and takes its rating if that is more urgent.
-func (i *Item) AddProof(data []byte, others int) {
-	var later Item
-	if others == 0 || later.Answer(data) == nil {
-		return
-	}
-	if i.Findings += others; cmp.Or(cmp.Compare(later.urgency(), i.urgency()), cmp.Compare(i.Score, later.Score)) < 0 {
-		i.Verdict, i.Disposition, i.Severity, i.Score, i.Affected = later.Verdict, later.Disposition, later.Severity, later.Score, later.Affected
-	}
-}
-
 // Answer fills in what an advisory.json says, and returns that advisory. One that can't be read spoils only
 // its own item, and returns nil.
 func (i *Item) Answer(data []byte) *advisory.Advisory {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -184,7 +185,7 @@ func TestCandidatesAreOnTheRepositoryAndCopiesCrowdOutNoProof(t *testing.T) {
 		if id == "copy1" {
 			return nil, nil
 		}
-		return CandidatesOf(nil), nil
+		return FlawsOf(nil).Candidates(), nil
 	})
 	var got []string
 	for _, c := range picked {
@@ -192,5 +193,56 @@ func TestCandidatesAreOnTheRepositoryAndCopiesCrowdOutNoProof(t *testing.T) {
 	}
 	if want := "copy0 copy2 copy3 copy4 proved overtook(later)"; err != nil || strings.Join(got, " ") != want {
 		t.Errorf("got %q, %v; want %s", got, err, want)
+	}
+}
+
+func TestAFurtherFindingIsFoundByItsPlaceInALongQueue(t *testing.T) {
+	flawsIn := func(id, title string, paths ...string) *advisory.Advisory {
+		a := &advisory.Advisory{ReportID: id, ReportTitle: title}
+		var findings []advisory.Finding
+		for _, path := range paths {
+			findings = append(findings, advisory.Finding{
+				Verdict: advisory.Confirmed, CWE: []string{"CWE-22"}, Locations: []advisory.Location{{Path: path, Line: 9}}, Reproduction: &advisory.Reproduction{},
+			})
+		}
+		a.SetFindings(findings)
+		return a
+	}
+	// Each is the files of a report's findings. A semicolon starts a rerun.
+	for _, c := range [][2]string{{"shared", "theirs shared"}, {"ours shared", "shared"}, {"ours shared", "theirs shared"}, {"shared", "theirs;shared"}} {
+		var all []*advisory.Advisory
+		for i := range 20 {
+			all = append(all, flawsIn(fmt.Sprint(i), fmt.Sprintf("Traversal in upload%d", i), fmt.Sprint(i)))
+		}
+		for i := range 6 * strings.Count(c[0], "ours") { // reports of our top finding are closer still
+			all = append(all, flawsIn(fmt.Sprint("copy", i), "Traversal", "ours"))
+		}
+		for paths := range strings.SplitSeq(c[1], ";") {
+			all = append(all, flawsIn("wanted", "Audit", strings.Fields(paths)...))
+		}
+		var results []couriermsg.Stored
+		for _, a := range all {
+			data, _ := a.JSON()
+			results = append(results, couriermsg.Stored{ID: a.ReportID, Advisory: data})
+		}
+		items, candidates, _ := ReadStored(stream(results...), true)
+		query := similar.Query{Profile: similar.ProfileOf(flawsIn("new", "Traversal", strings.Fields(c[0])...)), Proved: true}
+		picked, err := Closest("new", query, items, func(id string) ([]similar.Candidate, error) { return candidates[id], nil })
+		if err != nil || !slices.ContainsFunc(picked, func(c similar.Candidate) bool { return c.ReportID == "wanted" }) {
+			t.Errorf("%q: it is not among the %d candidates: %v", c, len(picked), err)
+		}
+	}
+}
+
+func TestAnotherProofsDuplicateIsNamedAndJoinsNoGroup(t *testing.T) {
+	proving := func(id, path string, duplicates []advisory.Duplicate) couriermsg.Stored {
+		data, _ := (&advisory.Advisory{
+			ReportID: id, Verdict: advisory.Confirmed, Locations: []advisory.Location{{Path: path}}, Reproduction: &advisory.Reproduction{}, Duplicates: duplicates,
+		}).JSON()
+		return couriermsg.Stored{ID: id, Time: today(), Advisory: data}
+	}
+	items, _, err := ReadStored(stream(proving("1", "a", nil), proving("2", "b", nil), proving("2", "a", same("1")), proving("2", "a", same("1"))), false)
+	if r := NewInbox(items, "", today()).Reports[1]; err != nil || r.Findings != 2 || r.Remark() != "compare with 1" {
+		t.Errorf("got %+v, %v", r, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,13 +15,14 @@ import (
 	"triagebox/internal/courier/couriermsg"
 	"triagebox/internal/similar"
 	"triagebox/internal/text"
+	"triagebox/internal/tracker"
 )
 
 // result is one job's item, and the name under which it was stored.
 type result struct {
 	Item
-	name       string
-	candidates []similar.Candidate
+	name  string
+	flaws Flaws
 }
 
 // ReadStored reads a stream of couriermsg.Stored. For a comparison, it also returns their candidates.
@@ -33,28 +35,29 @@ func ReadStored(in io.Reader, forComparison bool) ([]Item, map[string][]similar.
 		} else if err != nil {
 			return nil, nil, err
 		}
-		item, a := stored(s)
-		r := &result{Item: item, name: s.ID}
-		if forComparison {
-			r.candidates = CandidatesOf(a)
-		} else {
-			r.Profile = similar.Profile{}
+		item, flaws := withReruns(s)
+		if !forComparison {
+			item.Profile = similar.Profile{}
+			for at := range flaws {
+				flaws[at].candidate = similar.Candidate{}
+			}
 		}
-		if r.ID != "" {
-			results = append(results, r)
+		if item.ID != "" {
+			results = append(results, &result{item, s.ID, flaws})
 		}
 	}
 	renameNamesakes(results)
-	items, index, candidates := make([]Item, 0, len(results)), map[string]int{}, map[string][]similar.Candidate{}
+	byID := map[string][]*result{}
 	for _, r := range results {
-		at, known := index[r.ID]
-		if forComparison && (!known || r.outranks(&items[at])) {
-			candidates[r.ID] = r.candidates
-		}
-		if known {
-			items[at] = merge(items[at], r.Item)
-		} else {
-			index[r.ID], items = len(items), append(items, r.Item)
+		byID[r.ID] = append(byID[r.ID], r)
+	}
+	items, candidates := make([]Item, 0, len(byID)), map[string][]similar.Candidate{}
+	for _, r := range results {
+		if jobs := byID[r.ID]; jobs[0] == r {
+			item, flaws := merge(jobs)
+			if items = append(items, item); forComparison {
+				candidates[r.ID] = flaws.Candidates()
+			}
 		}
 	}
 	return items, candidates, nil
@@ -88,16 +91,56 @@ func (i *Item) outranks(other *Item) bool {
 	return i.lastJob().After(other.lastJob())
 }
 
-// merge joins two jobs of one report, as a host's own results have them. The one that stands is last in Jobs.
-func merge(a, b Item) Item {
-	if b.outranks(&a) {
-		a, b = b, a
+// merge joins the jobs of one report, as a host's own results have them.
+func merge(jobs []*result) (Item, Flaws) {
+	stands := jobs[0]
+	for _, r := range jobs {
+		if r.outranks(&stands.Item) {
+			stands = r
+		}
 	}
-	if b.Created.Before(a.Created) {
-		a.Created = b.Created
+	item, flaws := stands.Item, stands.flaws
+	for _, r := range jobs {
+		if r == stands {
+			continue
+		}
+		if r.Created.Before(item.Created) {
+			item.Created = r.Created
+		}
+		item.Jobs, item.Cost, item.Currency = append(item.Jobs, r.Jobs...), item.Cost+r.Cost, cmp.Or(item.Currency, r.Currency)
+		flaws = item.AddProofs(flaws, &r.Item, r.flaws)
 	}
-	a.Jobs, a.Cost = slices.Concat(b.Jobs, a.Jobs), a.Cost+b.Cost
-	return a
+	return item, flaws
+}
+
+// withReruns adds what the file tracker keeps of a report's other jobs.
+func withReruns(s couriermsg.Stored) (Item, Flaws) {
+	var proofs [][]byte
+	var charges []tracker.Delivery
+	for _, extension := range slices.Sorted(maps.Keys(s.Reruns)) {
+		var d tracker.Delivery
+		if strings.HasPrefix(extension, ".json-") {
+			proofs = append(proofs, s.Reruns[extension])
+		} else if json.Unmarshal(s.Reruns[extension], &d) == nil && d.Cost != nil {
+			charges = append(charges, d)
+		}
+	}
+	if len(proofs) > 0 && s.Advisory == nil { // the first proof was dropped
+		s.Advisory, proofs = proofs[0], proofs[1:]
+	}
+	item, a := stored(s)
+	flaws := FlawsOf(a)
+	for _, data := range proofs {
+		var other Item
+		theirs := FlawsOf(other.Answer(data))
+		flaws = item.AddProofs(flaws, &other, theirs)
+	}
+	for _, d := range charges {
+		if a == nil || d.JobURL != a.JobURL { // the advisory has its own job's cost
+			item.addJob(d.Time, cmp.Or(text.Line(d.Verdict, 20), Failed), d.Cost)
+		}
+	}
+	return item, flaws
 }
 
 func (i *Item) lastJob() time.Time {
@@ -114,7 +157,7 @@ func stored(s couriermsg.Stored) (item Item, a *advisory.Advisory) {
 	case s.Advisory != nil:
 		if a = item.Answer(s.Advisory); a != nil {
 			item.ID = cmp.Or(a.ReportID, s.ID)
-			item.addJob(a.Time, a.Cost)
+			item.addJob(a.Time, item.Verdict, a.Cost)
 		}
 	case s.Dossier != nil:
 		// The inbox takes the host's own files at their word. `triagebox verify` checks them.
@@ -135,7 +178,7 @@ func stored(s couriermsg.Stored) (item Item, a *advisory.Advisory) {
 		}
 		item.ID, item.Verdict, item.Title = cmp.Or(p.Report.ID, s.ID), Failed, text.Line(p.Report.Title, 200)
 		item.Failure = text.Line(cmp.Or(p.Reason, "its results are incomplete or damaged"), 600)
-		item.addJob(p.Ended, p.Cost)
+		item.addJob(p.Ended, Failed, p.Cost)
 	}
 	if s.Failure != nil {
 		reason, _, _ := strings.Cut(strings.TrimPrefix(string(s.Failure), "Not triaged: "), "\n")
@@ -147,10 +190,10 @@ func stored(s couriermsg.Stored) (item Item, a *advisory.Advisory) {
 	return item, a
 }
 
-func (i *Item) addJob(at time.Time, cost *audit.Cost) {
-	job := Job{Time: cmp.Or(at, i.Created), Verdict: i.Verdict}
+func (i *Item) addJob(at time.Time, verdict string, cost *audit.Cost) {
+	job := Job{Time: cmp.Or(at, i.Created), Verdict: verdict}
 	if cost != nil {
-		job.Cost, i.Cost, i.Currency = cost.Amount, cost.Amount, text.Line(cost.Currency, 10)
+		job.Cost, i.Cost, i.Currency = cost.Amount, i.Cost+cost.Amount, text.Line(cost.Currency, 10)
 	}
 	if job.Time.Before(i.Created) { // a copy gives files a new time
 		i.Created = job.Time

@@ -2,6 +2,7 @@ package trackers
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -112,6 +113,13 @@ func (t *directory) write(ctx context.Context, d *tracker.Delivery) error {
 		}
 		return durable.WriteFile(base+extension, data, stamped)
 	}
+	keep := func(kind string, data []byte) error { return durable.WriteFile(base+kind+d.Job, data, stamped) }
+	if d.Cost != nil {
+		charge, _ := json.Marshal(map[string]any{"job_url": d.JobURL, "time": d.Time, "verdict": d.Verdict, "cost": d.Cost}) // the outbox has stored them
+		if err := keep(".cost-", charge); err != nil {
+			return err
+		}
+	}
 	if d.Failure != "" {
 		return put(".failed", []byte(strings.TrimSpace("Not triaged: "+text.Line(d.Failure, 2000)+"\n"+d.JobURL)+"\n"))
 	}
@@ -129,7 +137,7 @@ func (t *directory) write(ctx context.Context, d *tracker.Delivery) error {
 	case err != nil:
 		return err
 	case proofs.Lacks && proofs.Adds:
-		return errors.Join(durable.WriteFile(base+".proof-"+d.Job, []byte(d.Markdown), stamped), drop(".failed"))
+		return errors.Join(keep(".json-", d.Advisory), keep(".proof-", []byte(d.Markdown)), drop(".failed"))
 	case proofs.Lacks:
 		return errors.Join(put(".later", []byte(d.Markdown)), drop(".failed"))
 	case proofs.Adds && newer(base+".md", d.Time): // a weaker rerun overtook this job

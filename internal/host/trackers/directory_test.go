@@ -101,7 +101,7 @@ func TestDeliver(t *testing.T) {
 		for _, name := range names {
 			data, _ := os.ReadFile(name)
 			kind := strings.TrimPrefix(filepath.Base(name), "1.advisory.")
-			if files[kind] = string(data); kind != "json" {
+			if files[kind] = string(data); !strings.HasPrefix(kind, "json") {
 				got = append(got, kind+"="+strings.TrimSpace(string(data)))
 			}
 		}

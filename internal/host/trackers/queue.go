@@ -49,8 +49,12 @@ func (t *directory) Queue(ctx context.Context, q couriermsg.Question, out io.Wri
 		return fmt.Errorf("read tracker.dir: %w", err)
 	}
 	var reports []couriermsg.Stored
+	reruns := map[string][]string{}
 	for _, entry := range entries {
 		id := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))
+		if extension := entry.Name()[len(id):]; strings.HasPrefix(extension, ".json-") || strings.HasPrefix(extension, ".cost-") {
+			reruns[id] = append(reruns[id], extension)
+		}
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && !strings.HasSuffix(id, ours) && report.CheckID(id) == nil {
 			reports = append(reports, couriermsg.Stored{ID: id, Time: info.ModTime()})
 		}
@@ -58,7 +62,10 @@ func (t *directory) Queue(ctx context.Context, q couriermsg.Question, out io.Wri
 	slices.SortFunc(reports, func(a, b couriermsg.Stored) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
 	return queueOfFiles(ctx, t.job, q, out, func(yield func(couriermsg.Stored) bool) {
 		for _, s := range reports {
-			s.Advisory, s.Failure = read(t.dir, s.ID+ours+".json"), read(t.dir, s.ID+ours+".failed")
+			s.Advisory, s.Failure, s.Reruns = read(t.dir, s.ID+ours+".json"), read(t.dir, s.ID+ours+".failed"), map[string][]byte{}
+			for _, extension := range reruns[s.ID+ours] {
+				s.Reruns[extension] = read(t.dir, s.ID+ours+extension)
+			}
 			if !yield(s) {
 				return
 			}

@@ -1,0 +1,100 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"triagebox/e2e/testgitlab"
+	"triagebox/e2e/testmodel"
+)
+
+// The week's show.sh has two flaws, which these prepared answers prove. The first is the more severe.
+const (
+	traversal = "01-traversal"
+	unescaped = "04-same-function"
+)
+
+func TestARetestReplaysEveryProofOnTheNote(t *testing.T) {
+	t.Parallel()
+	s := newWeek(t, "tracker.daily_cap = 20\nsource.bisect = false")[0]
+	show := readExample(t, "week/pastes/show.sh")
+	s.app.Git("tag", "older", s.app.Commit(testgitlab.Files{"show.sh": "echo nothing yet\n"}))
+	s.commit = s.app.Commit(testgitlab.Files{"show.sh": show})
+	s.fileReport(traversal)
+	s.job(prepared(t, traversal)).run().expect(t, success, "verdict: confirmed")
+	s.job(prepared(t, unescaped)).run().expect(t, success, "verdict: confirmed")
+	note := func() string { return s.issue.NotesBy(s.gl.Bot)[0].Body }
+
+	s.reviewerSays("triagebox: retest older", "false").run().expect(t, success, "older: not_affected")
+	s.reviewerSays("triagebox: ref older", submit("Not written yet.")).run().expect(t, success)
+	contains(t, note(), "anyone can read any file", "into the page unescaped")
+
+	s.commit = s.app.Commit(testgitlab.Files{"show.sh": strings.Replace(show, "\tcat", "\tcase $name in *..*) return ;; esac\n\tcat", 1)})
+	s.reviewerSays("triagebox: retest main", "false").run().expect(t, success, "The flaw is still there.")
+	contains(t, s.notes(), "finding 1: not affected; finding 2: **affected**")
+	s.reviewerSays("triagebox: ref main", submit("A weaker look.")).run().expect(t, success)
+	contains(t, note(), "into the page unescaped", "A weaker look")
+	lacks(t, note(), "anyone can read any file")
+}
+
+func TestTwoHostsShareANotesSecondProofWhileItHasTheLabel(t *testing.T) {
+	t.Parallel()
+	hosts := newWeek(t, "tracker.require_label = 'security'\nsource.bisect = false")
+	a, b := hosts[0], hosts[1]
+	first := a.fileReport(unescaped, "security")
+	a.job(prepared(t, unescaped)).run().expect(t, success)
+	b.issue = first
+	b.reviewerSays("TriageBox: Look at the name too.", prepared(t, traversal)).run().expect(t, success, "verdict: confirmed")
+	a.fileReport("03-other-words", "security")
+	a.job(prepared(t, "03-other-words")).run().expect(t, success, "compared with report 1: Each of two fixes stops")
+	if got := rows(b.inbox()); got != "1 confirmed, 2 findings\n2 confirmed  compare with 1" {
+		t.Errorf("the inbox is\n%s", got)
+	}
+
+	first.SetLabels()
+	b.reviewerSays("triagebox: retest", "false").run().expect(t, success, "lacks the label")
+	a.job(prepared(t, "03-other-words")).run().expect(t, success)
+	lacks(t, a.notes(), "share a flaw")
+	first.SetLabels("security")
+	first.Close()
+	b.job("false").triggeredBy([]byte(`{"iid": "1"}`)).run().expect(t, success, "The flaw is still there.")
+	contains(t, b.notes(), "finding 1: **affected**; finding 2: **affected**")
+	a.job("false").triggeredBy([]byte(`{"iid": "1"}`)).run().expect(t, success, "nothing to do")
+}
+
+func TestTheInboxOfFilesHasEveryProofAndEveryCost(t *testing.T) {
+	t.Parallel()
+	model := testmodel.Start(t, testmodel.Turn{Text: "Done.", Repeat: true})
+	s := newWeek(t, model.Policy("anthropic"), prices)[0]
+	dir := filepath.Dir(s.file("reports/a.md", "# Two flaws"))
+	s.settings["tracker"], s.issue = table{"kind": "file", "dir": dir}, &testgitlab.Issue{}
+	s.configure()
+	s.issue.ID = "a"
+	for _, script := range []string{prepared(t, unescaped), prepared(t, traversal), prepared(t, traversal), submit("A weaker look."), "exit 3"} {
+		s.job(askModel, script).run()
+	}
+	want := func(answer string, args ...string) {
+		t.Helper()
+		box := s.inbox(args...)
+		if r := box.Reports[0]; fmt.Sprintf("%s, %s, %s", r.Answer(), r.Severity, box.Money(r.Cost)) != answer {
+			t.Errorf("inbox %s: got %+v, want %s", args, r, answer)
+		}
+	}
+	want("confirmed, 2 findings, high, 0.70 USD")
+	want("confirmed, 2 findings, high, 0.70 USD", filepath.Join(s.stateDir, "results"))
+
+	s.file("reports/b.md", "# Something else")
+	s.issue.ID = "b"
+	s.job(prepared(t, "03-other-words")).run().expect(t, success, "compared with report a: Each of two fixes stops")
+
+	proofs, _ := filepath.Glob(dir + "/a.advisory.proof-*")
+	for _, name := range proofs {
+		must(t, errors.Join(os.Remove(name), os.Remove(strings.Replace(name, ".proof-", ".json-", 1))))
+	}
+	must(t, os.Remove(dir+"/b.md"))
+	want("confirmed, medium, 0.70 USD")
+}
