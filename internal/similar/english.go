@@ -18,23 +18,6 @@ var commonWords = sync.OnceValue(func() map[string]bool {
 	return words
 })
 
-// generalWords are the hashes of words that reports on any project use, however rare they are in one queue.
-var generalWords = sync.OnceValue(func() map[uint32]bool {
-	hashes := map[uint32]bool{}
-	for word := range strings.FieldsSeq(`able access action api application arbitrary attribute authenticated authentication based browser
-		bypass call certain change check class client code command component configuration contain content context control crafted create
-		cross data default demonstrated denial different directory disclosure discovered during element enabled end error escalation
-		execute execution exist exploit expression fail feature file flaw follow form function functionality gain handle implementation
-		improper include incorrect information inject injection input invalid limit link local make malicious memory method modify
-		multiple name new non object obtain one open option package page parameter parse pass path perform potentially privilege process
-		properly read reference related release remote request resource restrict run running same script send sensitive server service
-		set site source specially specific string support system text time trigger type unauthenticated unspecified untrusted update
-		upgrade url user valid value vector web write`) {
-		hashes[hash(stem(word))&^nameBit] = true
-	}
-	return hashes
-})
-
 // weaknesses has a line for each weakness, with the ways in which reports name it. The first is what is stored.
 const weaknesses = `xss, cross site scripting, script injection, arbitrary web script, html injection, arbitrary javascript
 csrf, xsrf, cross site request forgery

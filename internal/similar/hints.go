@@ -15,11 +15,10 @@ const (
 	topicHint = iota
 	titleHint
 	versionHint
-	pairHint
+	// Earlier releases also stored pairs of words, which add nothing.
+	_
 	kindBits = 3
 )
-
-var hintWeights = [kindBits + 1]float64{topicHint: 1, titleHint: 0.5, versionHint: 0.55, pairHint: 0.55}
 
 const (
 	maxHints    = 200
@@ -30,8 +29,7 @@ const (
 	maxHinted = 4 << 10
 )
 
-// hintsOf takes a text's parts, and its first plain words in their order.
-func hintsOf(parts, plain []string) (hints []uint32) {
+func hintsOf(parts []string) (hints []uint32) {
 	add := func(kind uint32, hint string) {
 		if sum := hash(hint)&^kindBits | kind; len(hints) < maxHints && !slices.Contains(hints, sum) {
 			hints = append(hints, sum)
@@ -60,9 +58,6 @@ func hintsOf(parts, plain []string) (hints []uint32) {
 	}
 	for _, acronym := range acronyms(text) {
 		add(topicHint, acronym)
-	}
-	for i := 1; i < len(plain); i++ {
-		add(pairHint, plain[i-1]+" "+plain[i])
 	}
 	slices.Sort(hints)
 	return hints

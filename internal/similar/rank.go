@@ -30,9 +30,11 @@ type Match struct {
 	Alike bool
 }
 
-// What each likeness adds to a score. The text's share is at most 1.
+// What each likeness adds to a score.
 const (
 	sameFile, sameLines, sameWeakness, sameLinesAndWeakness = 0.08, 0.2, 0.08, 0.2
+	// sameText is for a copy.
+	sameText = 2.0 / 3
 	// nearLines is about the length of a function.
 	nearLines = 20
 	// PlacesCompared leaves out an advisory's further locations, which are mostly callers.
@@ -41,10 +43,10 @@ const (
 
 // leastAlike is the score from which two reports are alike. Where there are only texts, a missed duplicate costs
 // more than a needless look, so it falls as the queue grows long enough to show which words are the project's own.
-// One shared word is chance, or the project's name.
-func leastAlike(a, b Profile, queue, sharedWords int) float64 {
-	const strict, lenient, step = 0.2, 0.08, 0.02
-	if bothPlaced(a, b) || sharedWords < 2 {
+// A class of flaw and general words alone are no faint likeness, but chance.
+func leastAlike(a, b Profile, queue int, telling bool) float64 {
+	const strict, lenient, step = 0.2, 0.06, 0.03
+	if bothPlaced(a, b) || !telling {
 		return strict
 	}
 	return max(strict-step*float64(queue-1), lenient)
@@ -55,27 +57,12 @@ func bothPlaced(a, b Profile) bool { return len(a.Places) > 0 && len(b.Places) >
 // Closest returns up to n of the earlier reports that have anything in common with the report, closest
 // first. Of two that are as close, the earlier comes first.
 func Closest(report Profile, earlier []Profile, n int) []Match {
-	holders := map[uint64]int32{}
-	for _, p := range earlier {
-		terms, _ := p.Words.terms()
-		for _, t := range terms {
-			holders[t.key]++
-		}
-	}
-	// A term weighs more the fewer reports have it. The padding keeps some weight on what all of a short queue has,
-	// since they may all be about one flaw.
-	const padding = 6
-	rarity := make([]float64, len(earlier)+1)
-	for i := range rarity {
-		rarity[i] = math.Log(float64(len(earlier)+padding) / float64(max(i, 1)))
-	}
-	weigh := func(t term) float64 { return t.weight * rarity[min(int(holders[t.key]), len(earlier))] }
-	own := vectorOf(report.Words, weigh)
+	own := newScorer(report.Words, earlier)
 	var matches []Match
 	for i, p := range earlier {
-		score, sharedWords := own.cosine(p.Words, weigh)
-		if score += bestLikeness(report, p); score > 0 {
-			matches = append(matches, Match{i, score, score >= leastAlike(report, p, len(earlier), sharedWords)})
+		score, telling := own.score(p.Words)
+		if score = score*sameText + bestLikeness(report, p); score > 0 {
+			matches = append(matches, Match{i, score, score >= leastAlike(report, p, len(earlier), telling)})
 		}
 	}
 	slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Score, a.Score) })
@@ -87,47 +74,6 @@ func Closest(report Profile, earlier []Profile, n int) []Match {
 		}
 	}
 	return matches
-}
-
-// vector is a text's weights, with the sums of their squares for its words and for its hints.
-type vector struct {
-	weights      map[uint64]float64
-	words, hints float64
-}
-
-func vectorOf(w Words, weigh func(term) float64) vector {
-	v := vector{weights: map[uint64]float64{}}
-	terms, words := w.terms()
-	for i, t := range terms {
-		weight := weigh(t)
-		if v.weights[t.key] = weight; i < words {
-			v.words += weight * weight
-		} else {
-			v.hints += weight * weight
-		}
-	}
-	return v
-}
-
-// cosine also counts the telling words that both have. It leaves out the hints if an earlier release stored
-// either text, which then has none.
-func (v vector) cosine(w Words, weigh func(term) float64) (cosine float64, sharedWords int) {
-	terms, words := w.terms()
-	own := v.words + v.hints
-	if v.hints == 0 || len(terms) == words {
-		terms, own = terms[:words], v.words
-	}
-	var shared, total float64
-	for _, t := range terms {
-		weight, ours := weigh(t), v.weights[t.key]
-		if shared, total = shared+weight*ours, total+weight*weight; ours > 0 && t.telling {
-			sharedWords++
-		}
-	}
-	if shared == 0 {
-		return 0, 0
-	}
-	return min(shared/math.Sqrt(own*total), 1), sharedWords
 }
 
 // bestLikeness is the part of a score that comes from the advisories: that of their two closest findings.

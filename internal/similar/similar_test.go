@@ -33,11 +33,14 @@ func TestTheSameFlawComesFirst(t *testing.T) {
 	}
 }
 
-func TestWhatSingleWordsMissDecides(t *testing.T) {
+func TestWhatDecidesBetweenLikeTexts(t *testing.T) {
 	for name, c := range map[string]struct{ report, other, same string }{
 		"a weakness's other name": {"XSS in the editor", "CSRF in the editor", "Cross-site scripting in the editor"},
 		"the version before":      {"Editor before 1.2.4 hangs", "Editor up to v1.1.3 hangs", "Editor up to v1.2.3 hangs"},
-		"the order of words":      {"The cookie parser", "The parser cookie", "The cookie parser"},
+		"a rare word":             {"A crafted request crashes the wombat", "A crafted request crashes it", "The wombat is slow"},
+		"a frequent word":         {"The cookie of the wombat", "The cookie", "The wombat"},
+		"a name that is not told": {"The wombat hangs", "The wombat hangs: old_burrow", "The wombat hangs: an old burrow, or den, lair"},
+		"a copy over a part":      {"The wombat hangs in 1.2.3", "The wombat hangs", "The wombat hangs in 1.2.3"},
 		"the title":               {"Cookie\nof a parser", "Header\nof a cookie", "Cookie\nof a header"},
 		"a short acronym":         {"The PE parser hangs", "The parser hangs", "The PE parser hangs"},
 		"a repeated word":         {"Cookie", "Header cookie, header, header", "Header cookie, cookie, cookie"},
@@ -53,7 +56,7 @@ func TestWordsOfAnEarlierReleaseStillMatch(t *testing.T) {
 	stored := Profile{Words: "Lo8SJjEIs/iEh002hZEtap87CBDCB3I9ySK8eM7fo8Q"}
 	now := Profile{Words: WordsOf("Path traversal in /notes/download: ReadNote joins the name unchecked")}
 	for _, got := range [][]Match{Closest(now, []Profile{stored}, 1), Closest(stored, []Profile{now}, 1)} {
-		if len(got) != 1 || got[0].Score < 0.999 || !strings.HasPrefix(string(now.Words), string(stored.Words)+".") {
+		if len(got) != 1 || got[0].Score < 0.999*sameText || !strings.HasPrefix(string(now.Words), string(stored.Words)+".") {
 			t.Errorf("got %+v for %s", got, now.Words)
 		}
 	}
@@ -62,7 +65,7 @@ func TestWordsOfAnEarlierReleaseStillMatch(t *testing.T) {
 func TestHintsOfAnEarlierReleaseStillMatch(t *testing.T) {
 	stored := Profile{Words: "Fbwt9kr6Z1bVif6850eOoA.AQEBAQ.Fbwt9RW8LfYYvDKuSvpnVWXPscdv5wk4kvEgh7R+IlvVif6950eOoQ"}
 	got := Closest(Profile{Words: WordsOf("XSS in the SVG preview before 1.2.4")}, []Profile{stored}, 1)
-	if len(got) != 1 || got[0].Score < 0.85 {
+	if len(got) != 1 || got[0].Score < 0.85*sameText {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -90,8 +93,8 @@ func TestAQueueThatIsAllAboutOneFlawStillMatches(t *testing.T) {
 
 func TestARunnerUpIsShownOnlyBesideACandidate(t *testing.T) {
 	report := Profile{Words: WordsOf("Stolen tokens work for weeks, even months: nothing expires a cookie on logout")}
-	closest := Profile{Words: WordsOf("Sessions outlive a logout, since the cookie stays in the store")}
-	runnerUp := Profile{Words: WordsOf("Mailed tokens appear twice among printed invoices")}
+	closest := Profile{Words: WordsOf("Sessions outlive a logout, since a key stays in the store")}
+	runnerUp := Profile{Words: WordsOf("Mailed tokens appear twice among printed invoices, receipts and vouchers")}
 	alike := func(first Profile) bool {
 		got := Closest(report, append(slices.Repeat([]Profile{{Words: WordsOf("Other")}}, 8), first, runnerUp), 3)
 		return got[len(got)-1].Alike

@@ -8,7 +8,6 @@ import (
 	"hash/fnv"
 	"iter"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,8 +19,6 @@ const (
 	maxText  = 256 << 10
 	// nameBit marks a word that looks like a name in the code. Those survive a translation or a rewording.
 	nameBit = 1
-	// A plain word weighs 1.
-	nameWeight, generalWeight = 1.2, 0.6
 )
 
 // Words stands for a text, and holds none of it. It has three parts in base64, with dots between: the hashes of
@@ -32,13 +29,10 @@ type Words string
 // WordsOf reads the parts in order, so the most telling comes first.
 func WordsOf(parts ...string) Words {
 	counts := map[uint32]byte{}
-	var plain []string
 	add := func(word string, isName bool) {
 		sum := hash(word) &^ nameBit
 		if isName {
 			sum |= nameBit
-		} else if len(plain) < maxHints {
-			plain = append(plain, word)
 		}
 		if n := counts[sum]; n > 0 || len(counts) < maxWords {
 			counts[sum] = min(n+1, maxCount)
@@ -60,7 +54,7 @@ func WordsOf(parts ...string) Words {
 	for i, sum := range hashes {
 		often[i] = counts[sum]
 	}
-	return Words(encode(hashes) + "." + encode(often) + "." + encode(hintsOf(parts, plain)))
+	return Words(encode(hashes) + "." + encode(often) + "." + encode(hintsOf(parts)))
 }
 
 func hash(s string) uint32 {
@@ -72,45 +66,6 @@ func hash(s string) uint32 {
 func encode[T byte | uint32](numbers []T) string {
 	data, _ := binary.Append(nil, binary.BigEndian, numbers) // numbers always encode
 	return base64.RawStdEncoding.EncodeToString(data)
-}
-
-// term is a word or a hint, with what it weighs in its text before the queue is known.
-type term struct {
-	key    uint64
-	weight float64
-	// telling is any word but a general one.
-	telling bool
-}
-
-// hintBit keeps the keys of hints apart from those of words.
-const hintBit = 1 << 32
-
-// terms has the words first, and then the hints. What is damaged matches less.
-func (w Words) terms() (terms []term, words int) {
-	var parts [3][]byte
-	for i, part := range strings.SplitN(string(w), ".", len(parts)) {
-		parts[i], _ = base64.RawStdEncoding.DecodeString(part)
-	}
-	words, hints := min(len(parts[0])/4, maxWords), min(len(parts[2])/4, maxHints)
-	terms = make([]term, 0, words+hints)
-	for i := range words {
-		sum := binary.BigEndian.Uint32(parts[0][4*i:])
-		t := term{uint64(sum), 1, !generalWords()[sum]}
-		if sum&nameBit != 0 {
-			t.weight = nameWeight
-		} else if !t.telling {
-			t.weight = generalWeight
-		}
-		if i < len(parts[1]) && parts[1][i] > 1 {
-			t.weight *= 1 + math.Log(float64(min(parts[1][i], maxCount)))
-		}
-		terms = append(terms, t)
-	}
-	for i := range hints {
-		sum := binary.BigEndian.Uint32(parts[2][4*i:])
-		terms = append(terms, term{hintBit | uint64(sum), hintWeights[sum&kindBits], false})
-	}
-	return terms, words
 }
 
 func tokens(text string) iter.Seq[string] {
