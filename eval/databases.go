@@ -20,6 +20,16 @@ const goDatabase, exploitedDatabase = "golang/vulndb", "cisagov/kev-data"
 
 const debianDatabase, almaDatabase, cpanDatabase = "l/debian-webwml", "AlmaLinux/osv-database", "briandfoy/cpan-security-advisory"
 
+// The first three are smaller copies of what their publishers keep in very large repositories.
+const (
+	ubuntuDatabase  = "canonical-webteam-archive/usn.ubuntu.com-jekyll"
+	gentooDatabase  = "flatcar-archive/portage-stable"
+	freeBSDDatabase = "MidnightBSD/mports"
+	prestaDatabase  = "friends-of-presta/security-advisories"
+	botanDatabase   = "randombit/botan"
+	couchDBDatabase = "apache/couchdb-documentation"
+)
+
 // oldCVEs is a copy of the CVE list from March 2020, which is a fraction of the size of today's.
 const oldCVEs = "ncaron-mitre/cvelist"
 
@@ -53,6 +63,13 @@ var databases = map[string]database{
 	almaDatabase:                       {"948f47aa6b88c2f76af1ae8e75cf3da9aeaf4a6c", "AlmaLinux's advisories, MIT", nil},
 	cpanDatabase:                       {"d72bc8e564db8a4cb96d6450d6f8fff032c25ffd", "the CPAN Security Advisory database, Artistic-2.0", nil},
 	"FriendsOfPHP/security-advisories": {"73745a61e343b20f230f21a70b97ae77d65ae543", "the PHP Security Advisories Database, Unlicense", readTitle},
+
+	ubuntuDatabase:  {"904fc4aaf545f6f784edb5cc3aab42d59ce7961c", "Ubuntu's security notices, © Canonical Ltd., CC-BY-SA-4.0", nil},
+	gentooDatabase:  {"70c42b4b33d357052a1b964d269567fd280ea30d", "Gentoo's advisories, © Gentoo Foundation, Inc., CC-BY-SA-2.5", nil},
+	freeBSDDatabase: {"01ce5d01bc72e899d7d316b32b230da14bf574bc", "FreeBSD's VuXML, © Jacques Vidrine and contributors, a two-clause BSD licence", nil},
+	prestaDatabase:  {"07ca3526039ac2f351cd09ff625016e6641c9719", "the advisories of Friends of Presta, CC-BY-SA-4.0", nil},
+	botanDatabase:   {"081417e4eba70f27f946c115f3b555f63961c5f6", "Botan's advisories, BSD-2-Clause", nil},
+	couchDBDatabase: {"25b49ffa8f699aed9ac133c3318509a10057fbea", "Apache CouchDB's advisories, Apache-2.0", nil},
 }
 
 // credit names the databases that were used.

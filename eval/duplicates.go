@@ -74,12 +74,17 @@ func writeRow(table io.Writer, name string, outcomes []outcome) (listed int) {
 	return listed
 }
 
-// measureDuplicates writes a line for each pair, and then a row for each part and for each database in it.
+// measureDuplicates writes a line for each pair, and then a row for each part, for each database in it, and for the
+// added databases together.
 func measureDuplicates(pairs []pair, out io.Writer) error {
 	rows := map[string][]outcome{}
 	for i, p := range pairs {
 		o := tryPair(p, slices.Concat(pairs[i:], pairs[:i]))
-		for _, row := range []string{p.part, p.part + ", " + p.project.database} {
+		in := []string{p.part, p.part + ", " + p.project.database}
+		if p.project.isAdded() {
+			in = append(in, p.part+" and added")
+		}
+		for _, row := range in {
 			rows[row] = append(rows[row], o)
 		}
 		fmt.Fprintf(out, "CVE-%-12s %-6s place %v of %d, %d listed, and %d without it: %s\n", p.cve, p.part, o.place, len(p.queue), o.listed, o.unrelated, p.project)

@@ -32,6 +32,8 @@ type project struct{ database, name string }
 
 func (p project) String() string { return p.database + ":" + p.name }
 
+func (p project) isAdded() bool { return slices.Contains(addedDatabases, p.database) }
+
 // pair is a CVE's own text, and the queue that holds another text about it.
 type pair struct {
 	project project
@@ -46,6 +48,17 @@ func byHash(a, b string) int {
 	return bytes.Compare(x[:], y[:])
 }
 
+// inTurn orders projects by their hashes, with those of the added databases last.
+func inTurn(a, b project) int {
+	switch {
+	case a.isAdded() == b.isAdded():
+		return byHash(a.String(), b.String())
+	case a.isAdded():
+		return 1
+	}
+	return -1
+}
+
 // pairs takes each project's first CVEs in the order of their hashes.
 func (s *store) pairs(ctx context.Context) (all []pair, err error) {
 	records, err := s.cveRecords(ctx)
@@ -57,7 +70,7 @@ func (s *store) pairs(ctx context.Context) (all []pair, err error) {
 		return nil, err
 	}
 	parts := split(queues)
-	for _, p := range slices.SortedFunc(maps.Keys(parts), func(a, b project) int { return byHash(a.String(), b.String()) }) {
+	for _, p := range slices.SortedFunc(maps.Keys(parts), inTurn) {
 		found, err := s.pairsOf(ctx, queues[p], records)
 		if err != nil {
 			return nil, err
@@ -73,15 +86,16 @@ func (s *store) pairs(ctx context.Context) (all []pair, err error) {
 
 // split gives each project its part. A name is for tuning if its SHA-256 starts with an even byte, or if a database that
 // is only for tuning has it. Any other project is unseen, or is left out if it shares a CVE with a queue for tuning.
+// A project of an added database makes no name one for tuning, and is left out if it has such a name.
 func split(queues map[project][]entry) map[project]string {
 	tunedNames, tunedCVEs, parts := map[string]bool{}, map[string]bool{}, map[project]string{}
 	for p := range queues {
-		if queueSources[p.database].onlyTuning || sha256.Sum256([]byte(p.name))[0]%2 == 0 {
+		if queueSources[p.database].onlyTuning || !p.isAdded() && sha256.Sum256([]byte(p.name))[0]%2 == 0 {
 			tunedNames[p.name] = true
 		}
 	}
 	for p, queue := range queues {
-		if tunedNames[p.name] {
+		if tunedNames[p.name] && !p.isAdded() {
 			parts[p] = partTuning
 			for _, e := range queue {
 				tunedCVEs[e.cve] = true
@@ -89,7 +103,7 @@ func split(queues map[project][]entry) map[project]string {
 		}
 	}
 	for p, queue := range queues {
-		if !slices.ContainsFunc(queue, func(e entry) bool { return tunedCVEs[e.cve] }) {
+		if !tunedNames[p.name] && !slices.ContainsFunc(queue, func(e entry) bool { return tunedCVEs[e.cve] }) {
 			parts[p] = partUnseen
 		}
 	}

@@ -60,6 +60,59 @@ func TestUnseenProjectsShareNoNameOrCVEWithTuning(t *testing.T) {
 	}
 }
 
+func TestAddedDatabasesOnlyAddUnseenProjects(t *testing.T) {
+	const even, oddAndRead, oddAndShared = "mail", "chat", "bank"
+	old, added := project{exploitedDatabase, oddAndRead}, project{ubuntuDatabase, even}
+	got := split(map[project][]entry{
+		old:                            {{cve: "1"}},
+		added:                          {{cve: "2"}},
+		{ubuntuDatabase, oddAndRead}:   {{cve: "3"}},
+		{gentooDatabase, oddAndShared}: {{cve: "4"}, {cve: "1"}},
+		{debianDatabase, "shop"}:       {{cve: "3"}},
+	})
+	if !maps.Equal(got, map[project]string{old: partTuning, added: partUnseen, {debianDatabase, "shop"}: partUnseen}) {
+		t.Errorf("got %v", got)
+	}
+	for _, database := range addedDatabases {
+		if p := (project{database, even}); inTurn(old, p) >= 0 || inTurn(p, old) <= 0 {
+			t.Errorf("%s could take a pair from %s", p, old)
+		}
+	}
+}
+
+func TestNoticesGiveAnEntryForEachFlaw(t *testing.T) {
+	const (
+		first, second = "([CVE-2012-0001](http://a.test/1))", "([CVE-2012-0002](http://a.test/2))"
+		ubuntu        = "\n### shop-1.2 flaws\n### Details\n%s\n### Update\nDo so.\n### References\n%s"
+		gentoo        = `<title>Leak</title><package name="www/shop"/>A store.<description>%s</description><impact></impact><references>%s`
+		freeBSD       = "<vuln ><topic>shop2 -- leak</topic>Old ones.<description>%s</description><references>%s"
+	)
+	for _, c := range []struct {
+		layout       layout
+		notice, want string
+	}{
+		{ubuntuNotices, fmt.Sprintf(ubuntu, "Keys leak since USN-1-1. "+first+"\n\nIt hangs.", first), "shop 2012-0001 Keys leak since ."},
+		{ubuntuNotices, fmt.Sprintf(ubuntu, "Keys leak. "+first+"\n\nTwo more. "+first+second, first+second), "shop 2012-0001 Keys leak. ([)"},
+		{gentooNotices, fmt.Sprintf(gentoo, "<p>Keys leak in &lt; 2.</p>", first), "shop 2012-0001 Leak Keys leak in < 2."},
+		{gentooNotices, fmt.Sprintf(gentoo, "<p>Please review the CVE below.</p>", first), ""},
+		{gentooNotices, fmt.Sprintf(gentoo, "<li>It hangs (CAN-2012-0002).</li><li>Unlike CVE-2012-0001, it is slow.</li>", first+second), "shop 2012-0002 It hangs ()."},
+		{freeBSDNotices, fmt.Sprintf(freeBSD+freeBSD, "Keys do.", first, "<p>CVE-2012-0001</p><p>CVE-2012-0002: It hangs.</p>", first+second),
+			"shop 2012-0001 shop2 -- leak Keys do. shop 2012-0002 It hangs."},
+		{prestaNotices, "---\ntitle: \"Leak\"\n---\nKeys leak.\n## Summary\n**CVE ID**: CVE-2012-0001\n**Product**: shop\n## Description\nAll do.\n## Patch",
+			"shop 2012-0001 Leak Keys leak. All do."},
+		{botanNotices, "\n* 2012-01-02 (CVE-2012-0001): Leak\n\n  Keys leak.\n\n2011\n^^^^\n\n* 2011-01-02: Hang\n", "botan 2012-0001 Leak Keys leak."},
+		{couchDBNotices, "\nCVE-2012-0001: Leak\n====\n\nDescription\n====\n\nKeys leak.\n\nMitigation\n====\nUpgrade.", "couchdb 2012-0001 Leak Keys leak."},
+	} {
+		var got []string
+		err := c.layout.read(fstest.MapFS{strings.Replace(c.layout.files, "*", "a", 1): {Data: []byte(c.notice)}}, func(name string, e entry) {
+			got = append(got, strings.Fields(name+" "+e.cve+" "+e.text)...)
+		})
+		if err != nil || strings.Join(got, " ") != c.want {
+			t.Errorf("got %q, %v, want %q", strings.Join(got, " "), err, c.want)
+		}
+	}
+}
+
 func TestAnUpdateGivesAnEntryForEachFlaw(t *testing.T) {
 	const debian = "webwml/english/security/2012/"
 	tree := fstest.MapFS{
@@ -83,8 +136,8 @@ func TestDuplicates(t *testing.T) {
 	err := measureDuplicates([]pair{
 		{project{"a", "shop"}, partUnseen, entry{"1", "The download handler allows path traversal"}, queue},
 		{project{"a", "shop"}, partUnseen, entry{"2", "Logins can be guessed"}, queue},
-		{project{"b", "mail"}, partUnseen, entry{"4", "A session cookie is weak"}, []entry{{"4", "Weak session cookies"}}},
+		{project{ubuntuDatabase, "mail"}, partUnseen, entry{"4", "A session cookie is weak"}, []entry{{"4", "Weak session cookies"}}},
 	}, &out)
 	wantIn(t, strings.Join(strings.Fields(out.String()+fmt.Sprint(err)), " "), "unseen 2 3 2/3 (67%) 2/3 (67%) 1/3 (33%) 1/3 (33%)",
-		"unseen, a 1 3 1/2 (50%) 1/2 (50%) 1/2 (50%) 0/2 (0%)", "unseen, b 1 1 1/1 (100%)", "under 90%")
+		"unseen, a 1 3 1/2 (50%) 1/2 (50%) 1/2 (50%) 0/2 (0%)", "unseen and added 1 1 1/1 (100%)", "under 90%")
 }

@@ -37,7 +37,17 @@ var queueSources = map[string]struct {
 	goDatabase:                         {false, `\Adata/reports/GO-\d+-\d*[02468]\.yaml\n(?s:.*?)- module: (\S+)`, goCVE, nil},
 	"pypa/advisory-database":           {false, `\Avulns/([^/]+)/`, `(?m)^ *- CVE-(\d+-\d+)$`, nil},
 	"FriendsOfPHP/security-advisories": {false, `\A([^/]+/[^/]+)/.*\.yaml\n`, `(?m)^cve: +['"]?CVE-(\d+-\d+)['"]?\s*$`, nil},
+
+	ubuntuDatabase:  {readAll: ubuntuNotices.read},
+	gentooDatabase:  {readAll: gentooNotices.read},
+	freeBSDDatabase: {readAll: freeBSDNotices.read},
+	prestaDatabase:  {readAll: prestaNotices.read},
+	botanDatabase:   {readAll: botanNotices.read},
+	couchDBDatabase: {readAll: couchDBNotices.read},
 }
+
+// addedDatabases came after the matcher was tuned. They are never for tuning, and take no pair from the others.
+var addedDatabases = []string{ubuntuDatabase, gentooDatabase, freeBSDDatabase, prestaDatabase, botanDatabase, couchDBDatabase}
 
 const anyCVE, goCVE = `CVE-(\d+-\d+)`, `(?m)^    (?:-|id:) CVE-(\d+-\d+)$`
 
