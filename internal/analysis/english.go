@@ -22,13 +22,16 @@ incorrectly insufficient issue issues later lead leading leads library malicious
 occurs org particular patch patched poc possible possibly potential potentially previously prior problem proper
 properly reproduce result resulting results security severity specially specific specifically steps successful
 successfully sufficiently summary susceptible trigger triggered unexpected unexpectedly untrusted upgrade vector
-version versions vulnerabilities vulnerability vulnerable way workaround workarounds`
+version versions vulnerabilities vulnerability vulnerable way workaround workarounds
+aka among certainly consider considered demonstrated depending effectively eventually fact fixes important indirectly
+intended involving leverage leveraging made necessary often patches regarding related released respectively simply still
+unspecified usually various vectors`
 
 // boilerplate is in every program, and so in every proof of concept.
 const boilerplate = "main name import include define int char void return def print printf self const var let func function true false"
 
 // vague words may stand in the flawed code, but more often only describe the attack.
-const vague = `access amount bypass call called caller check condition consume consumption contain containing
+const vague = `feature functionality injection neutralization privileges restriction access amount bypass call called caller check condition consume consumption contain containing
 corruption crash critical data disclosure error escalation excessive exhaustion exposure function handle handling
 information input large leak local main memory method missing new number package panic privilege process program provide
 provided remote resource return send sensitive service supplied supply system unauthorized uncontrolled user
@@ -39,13 +42,22 @@ const common = `account add address admin api attribute authenticated base brows
 create credential default different disable element enable endpoint execute field file follow form gain get git
 header high host html http id implement inject java javascript key link list log make message module name non object open
 operation page parameter parse part pass path perform permission protect read recommend reference release request require
-response restrict run sanitize script server session set source store target time trust type update upload url verify web write xss`
+response restrict run sanitize script server session set source store target time trust type update upload url verify web write xss
+cpu csrf forgery heap overflow sql ssrf traversal`
 
 // jargon names classes of flaw in words that mean something else in code.
 const jargon = `xss stored|xss reflected|stored xss|reflected xss|stored cross site scripting|` +
 	`reflected cross site scripting|cross site scripting|cross site|cross site request forgery|server side request forgery|denial of service|` +
 	`man in the middle|code execution|race condition|out of bounds|use after free|side channel|infinite loop|` +
+	`heap based buffer overflow|stack based buffer overflow|heap buffer overflow|open source|context dependent|` +
 	`stack overflow|stack exhaustion|pointer dereference|resource exhaustion|resource consumption|proof of concept`
+
+// places follow the words that say where a flaw is, and effects come before those that say only what it leads to.
+const (
+	places = "component feature page endpoint module function plugin method class functionality view handler filter field form " +
+		"parameter option parser api service app section tab panel command backend middleware helper controller action"
+	effects = "allow allows could lead resulting attacker attackers"
+)
 
 // abbreviations pairs words with the short forms that programmers give them.
 const abbreviations = `address:addr allocate:alloc argument:arg attribute:attr authenticate:auth authorize:authz
@@ -54,7 +66,14 @@ context:ctx credential:cred database:db destination:dst directory:dir document:d
 extension:ext filesystem:fs header:hdr identifier:id index:idx initialize:init integer:int length:len maximum:max
 message:msg minimum:min option:opt parameter:param password:passwd permission:perm private:priv public:pub random:rand
 reference:ref repository:repo request:req response:resp session:sess signature:sig temporary:tmp temporary:temp
-transaction:tx variable:var verification:verify`
+tls:ssl ssl:tls transaction:tx variable:var verification:verify`
+
+const (
+	// notNames look like identifiers, but are in reports on any project.
+	notNames = "xss csrf sql ssrf rce dos cpu url api http html php javascript"
+	// browserCues name the flaws that a browser's code can have.
+	browserCues = "xss|cross-site scripting|cross site scripting|html injection"
+)
 
 // concepts gives, for the words that name a class of flaw, words of the code that tends to have it.
 var concepts = [...]struct{ cues, code string }{
@@ -85,7 +104,7 @@ var concepts = [...]struct{ cues, code string }{
 
 // sinks gives, for the words that name a class of flaw, the calls where it tends to take effect.
 var sinks = [...]struct{ cues, code string }{
-	{"xss|cross-site scripting|cross site scripting|html injection", "innerHTML|.html(|html_safe|mark_safe|v-html|dangerouslySet|" +
+	{browserCues, "innerHTML|.html(|html_safe|mark_safe|v-html|dangerouslySet|" +
 		"<%=|<?=|echo |htmlspecialchars|scapeHtml|escape(|Markup(|{!!|</"},
 	{"sql injection|sqli", "WHERE |ORDER BY|SELECT |execute(|query(|where("},
 	{"traversal|zip slip|arbitrary file", "path.join|path.resolve|filepath.Join|File.join|new File(|" +

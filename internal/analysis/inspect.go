@@ -23,6 +23,7 @@ const (
 // passage is a section with the report's terms in it.
 type passage struct {
 	section
+	text []byte
 	hits []hit
 	// score ranks it within its file.
 	score float64
@@ -33,6 +34,8 @@ func (x *index) inspect(f *file, data []byte) Lead {
 	hits, _ := x.match(data, nil)
 	f.signals[signalText] = x.scoreCode(f, hits, findComments(nil, f.path, data))
 	f.signals[signalPhrases] = math.Sqrt(x.scorePhrases(hits))
+	inPath, _ := x.match([]byte(f.path), nil)
+	f.signals[signalPathPhrases] = x.scorePhrases(inPath)
 	for _, sink := range x.sinks {
 		n := float64(bytes.Count(data, []byte(sink)))
 		f.signals[signalSinks] += n / (n + 0.3 + float64(f.length)/2000)
@@ -56,12 +59,12 @@ func (x *index) inspect(f *file, data []byte) Lead {
 			end = sections[i+1].start
 		}
 		n := sort.Search(len(hits), func(j int) bool { return int(hits[j].offset) >= end })
-		p := passage{section: s, hits: hits[:n]}
+		p := passage{section: s, text: data[s.start:end], hits: hits[:n]}
 		hits = hits[n:]
 		body := x.scoreHits(p.hits, float64(end-s.start)/typicalSection)
 		heading, share := x.scoreName(s.name)
 		p.score = body + heading*math.Sqrt(share)/2
-		f.signals[signalFunction] = max(f.signals[signalFunction], p.score*math.Log(2+float64(countBranches(data[s.start:end]))))
+		f.signals[signalFunction] = max(f.signals[signalFunction], p.score*math.Log(2+float64(countBranches(p.text))))
 		if !s.function {
 			p.score /= 2
 		}
@@ -74,6 +77,7 @@ func (x *index) inspect(f *file, data []byte) Lead {
 	best, offset := x.choose(f, data, passages)
 	lead := Lead{Path: f.path, Line: lineNumber(data, offset), Function: best.String(), Quote: quote(data, offset), Why: x.explain(f)}
 	slices.SortStableFunc(passages, func(a, b passage) int { return cmp.Compare(b.score, a.score) })
+	f.noteNames(passages)
 	for _, p := range passages {
 		if len(lead.Also) < maxAlso && p.function && p.start != best.start && p.score > passages[0].score/2 {
 			lead.Also = append(lead.Also, p.String())

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"strings"
 )
@@ -12,7 +13,7 @@ const (
 	maxText  = 256 << 10
 	maxWords = 400
 
-	titleWeight   = 1.5
+	titleWeight   = 1.8
 	conceptWeight = 0.35
 	commonWeight  = 0.6
 	// nameWeight is an identifier's, and capitalsWeight scales a word in capitals, which is mostly a format or a protocol.
@@ -45,6 +46,8 @@ type query struct {
 	project projectNames
 	// sinks holds the calls that go with the class of flaw.
 	sinks []string
+	// inBrowser says that the flaw is of a class that a browser's code can have.
+	inBrowser bool
 	// unchecked counts the claims that a limit left out.
 	unchecked int
 	notices   []string
@@ -64,6 +67,7 @@ func newQuery(text string, attachments []string, project projectNames, ranks boo
 		q.addProse(prose, withoutNames(found.aside.String(), project))
 		q.scale(vague+" "+productNames(prose)+" "+strings.Join(slices.Collect(maps.Values(project)), " "), vagueWeight)
 		q.scale(common, commonWeight)
+		q.scale(hyphenated(prose), commonWeight)
 		q.scale(capitals(prose), capitalsWeight)
 		q.addConcepts(strings.ToLower(prose))
 		q.addAbbreviations()
@@ -74,11 +78,11 @@ func newQuery(text string, attachments []string, project projectNames, ranks boo
 	return q
 }
 
-// withoutNames drops the project's names, which are no clue to a place in it.
+// withoutNames drops the project's names, hashes and scores, which are no clue to a place in it.
 func withoutNames(prose string, project projectNames) string {
 	var kept strings.Builder
 	for field := range strings.FieldsSeq(prose) {
-		if !project.has(field) {
+		if !project.has(field) && !project.has(path.Base(field)) && !isNotation(field) {
 			kept.WriteString(field + " ")
 		}
 	}
@@ -92,7 +96,9 @@ func (q *query) addProse(prose, aside string) {
 	}
 	for i, sentence := range sentences(prose) {
 		weight, previous := q.weightOf(sentence, i), -1
-		for _, word := range append(withoutJargon(slices.Collect(words(withoutNames(sentence, q.project)))), acronyms(sentence)...) {
+		sentence = withoutNames(sentence, q.project)
+		line := withoutJargon(slices.Collect(words(sentence)))
+		for at, word := range append(line, acronyms(sentence)...) {
 			if len(word) < 2 || skip[word] {
 				continue
 			}
@@ -100,7 +106,7 @@ func (q *query) addProse(prose, aside string) {
 			if !ok {
 				continue
 			}
-			q.terms[id].weight += weight
+			q.terms[id].weight += weight * stressAt(line, at)
 			if previous >= 0 && termID(previous) != id && weight >= 1 {
 				q.pairs[[2]termID{termID(previous), id}] = true
 				q.pairs[[2]termID{id, termID(previous)}] = true
@@ -172,6 +178,7 @@ func (q *query) addWord(word string) (termID, bool) {
 }
 
 func (q *query) addConcepts(prose string) {
+	q.inBrowser = containsAny(prose, browserCues)
 	for _, class := range sinks {
 		if containsAny(prose, class.cues) {
 			q.sinks = append(q.sinks, strings.Split(class.code, "|")...)
@@ -195,6 +202,9 @@ func (q *query) addClue(c *clue) {
 		id := q.addName(q.names, name, name)
 		if c.kind == KindSymbol && !c.qualifier {
 			q.terms[id].weight = nameWeight
+			if c.bare && c.guess && among(strings.ToLower(name), notNames) {
+				q.terms[id].weight = vagueWeight
+			}
 		}
 		c.terms = append(c.terms, id)
 	}

@@ -13,6 +13,7 @@ const (
 	maxLeads = 10
 	// shortlist is how many files are read a second time.
 	shortlist = 70
+
 	// textFloor is about half of a usual best BM25.
 	textFloor = 5
 )
@@ -43,6 +44,9 @@ func (x *index) scoreText() {
 	}
 	x.scorePaths(all)
 	scoreLanguages(all)
+	if !x.inBrowser {
+		markBrowserCode(all)
+	}
 	normalise(all, signalText, textFloor)
 	normalise(all, signalInName, 0)
 	normalise(all, signalLanguage, 0)
@@ -103,6 +107,15 @@ func scoreLanguages(files []*file) {
 	}
 }
 
+// markBrowserCode is for the flaws that only a server can have. It adds to other evidence.
+func markBrowserCode(files []*file) {
+	for _, f := range files {
+		if f.signals != (signals{}) && runsInBrowser(f.path) {
+			f.signals[signalBrowser] = 1
+		}
+	}
+}
+
 // scoreName values the report's words in a name, and says what share of the name they are.
 func (x *index) scoreName(name string) (sum, share float64) {
 	var total float64
@@ -153,6 +166,7 @@ func (x *index) rank(ctx context.Context) ([]Lead, error) {
 	}
 	normalise(files, signalText, textFloor)
 	normalise(files, signalFunction, textFloor)
+	normalise(files, signalPathPhrases, 2)
 	for _, signal := range [...]int{signalHeadings, signalPhrases, signalSinks, signalBranches} {
 		normalise(files, signal, 0)
 	}

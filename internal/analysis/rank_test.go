@@ -25,7 +25,15 @@ func TestWhatDecidesBetweenLikeFiles(t *testing.T) {
 			map[string]string{"a.py": "x = wombat\n", "z.py": "x = banner\n"}},
 		"a rare word over one of every report": {"The session and the banner break", "z.py",
 			map[string]string{"a.py": "x = session\n", "z.py": "x = banner\n"}},
-		"a word in capitals": {"The banner breaks in a TIFF", "z.py", map[string]string{"a.py": "x = banner\n", "z.py": "x = tiff\n"}},
+		"a word in capitals":        {"The banner breaks in a TIFF", "z.py", map[string]string{"a.py": "x = banner\n", "z.py": "x = tiff\n"}},
+		"a place over another word": {"A wombat breaks in the banner page", "z.py", map[string]string{"a.py": "x = wombat\n", "z.py": "x = banner\n"}},
+		"the flaw over its effect":  {"The banner allows a wombat", "z.py", map[string]string{"a.py": "x = wombat\n", "z.py": "x = banner\n"}},
+		"a word over a qualifier":   {"A wombat-like banner breaks", "z.py", map[string]string{"a.py": "x = wombat\n", "z.py": "x = banner\n"}},
+		"no word in a hash":         {"The banner breaks since 12cafe34beef", "z.py", map[string]string{"a.py": "x = cafe + beef\n", "z.py": "x = banner\n"}},
+		"a phrase in the path": {"The wombat banner breaks", "wombat/banner/x.py",
+			map[string]string{"banner/of/a/wombat/x.py": code, "wombat/banner/x.py": code}},
+		"the server's code":            {"The banner breaks", "z/x.js", map[string]string{"static/x.js": "x = banner\n", "z/x.js": "x = banner\n"}},
+		"but not for a browser's flaw": {"XSS in the banner", "static/x.js", map[string]string{"static/x.js": "x = banner\n", "z/x.js": "x = banner\n"}},
 		"no acronym of a class of flaw": {"Cross Site Scripting in the banner", "z.py",
 			map[string]string{"css.py": "x = css\n", "z.py": "x = banner\n"}},
 	} {
@@ -37,16 +45,16 @@ func TestWhatDecidesBetweenLikeFiles(t *testing.T) {
 	}
 }
 
-func TestTheBestFilePointsAtWhatItImports(t *testing.T) {
-	dir := writeTree(t, map[string]string{
-		"banner.py": "import zeta\ndef show(banner):\n    zeta.draw(banner)\n", "alpha.py": "x = banner\n", "zeta.py": "x = banner\n",
-	})
-	var order []string
-	for _, lead := range analyze(t, dir, "The banner breaks").Leads {
-		order = append(order, lead.Path)
-	}
-	if got := strings.Join(order, " "); got != "banner.py zeta.py alpha.py" {
-		t.Error(got)
+func TestTheBestFilePointsAtWhatItImportsOrCalls(t *testing.T) {
+	for _, caller := range []string{"import zeta\ndef show(banner):\n    paint(banner)\n", "def show(banner):\n    draw(banner)\n"} {
+		dir := writeTree(t, map[string]string{"banner.py": caller, "alpha.py": "def fold():\n    banner\n", "zeta.py": "def draw():\n    banner\n"})
+		var order []string
+		for _, lead := range analyze(t, dir, "The banner breaks").Leads {
+			order = append(order, lead.Path)
+		}
+		if got := strings.Join(order, " "); got != "banner.py zeta.py alpha.py" {
+			t.Errorf("%q: %s", caller, got)
+		}
 	}
 }
 

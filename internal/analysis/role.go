@@ -71,6 +71,11 @@ func isEntry(name string) bool {
 	return containsAny(strings.ToLower(name), "controller|handler|view/|views/|view.|views.|/api/|route|endpoint|resource|servlet|middleware|filter")
 }
 
+// runsInBrowser goes by a file's kind, and for a plain script by its directory.
+func runsInBrowser(name string) bool {
+	return hasAnySuffix(name, ".jsx", ".tsx", ".vue") || hasAnySuffix(name, ".js", ".ts") && containsAny(name, "static/|assets/|frontend/|public/|ui/")
+}
+
 func roleOfDir(dir string) role {
 	switch strings.Trim(dir, "_") {
 	case "t", "test", "tests", "testdata", "testlib", "testhelpers", "testing", "testutil", "testutils", "testsuite", "e2e", "fixtures",

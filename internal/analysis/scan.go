@@ -49,6 +49,9 @@ type file struct {
 
 	signals signals
 	why     []string
+	// defines holds the names that it defines, and calls those in its best functions. Only the best files have them.
+	defines map[string]bool
+	calls   []string
 	// focus is the place that the report points at most directly, with the strength of that clue.
 	focus struct {
 		line     int

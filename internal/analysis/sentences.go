@@ -73,3 +73,29 @@ func acronyms(sentence string) (all []string) {
 	}
 	return all
 }
+
+// stressAt makes more of the words in "the upload page", and less of those in "allows attackers to read files".
+func stressAt(line []string, at int) float64 {
+	stress := 1.0
+	if at >= len(line) {
+		return stress
+	}
+	if slices.ContainsFunc(line[at+1:min(len(line), at+3)], func(word string) bool { return among(strings.TrimSuffix(word, "s"), places) }) {
+		stress *= 1.9
+	}
+	if slices.ContainsFunc(line[max(0, at-7):at], func(word string) bool { return among(word, effects) }) {
+		stress *= 0.65
+	}
+	return stress
+}
+
+// hyphenated returns words such as "well-known", which mostly qualify others.
+func hyphenated(prose string) string {
+	return strings.Join(slices.DeleteFunc(strings.Fields(prose), func(field string) bool { return !strings.Contains(field, "-") }), " ")
+}
+
+// isNotation recognises a commit's hash and a CVSS vector, whose letters are no words.
+func isNotation(field string) bool {
+	field = trimToken(field)
+	return strings.Contains(field, "/AC:") || len(field) > 6 && strings.Trim(field, "0123456789abcdef") == ""
+}

@@ -76,5 +76,35 @@ func (s *survey) credit() {
 			}
 		}
 		f.signals[signalReferred] = sum / math.Sqrt(1+callers)
+		s.creditCalls(f, likelihood[i]/total)
 	}
+	for _, f := range s.files {
+		f.signals[signalCalled] = math.Sqrt(min(f.signals[signalCalled], 2))
+	}
+}
+
+// creditCalls does the same for the files that define what a file's best functions use.
+func (s *survey) creditCalls(caller *file, likelihood float64) {
+	for _, name := range caller.calls {
+		definers := slices.DeleteFunc(slices.Clone(s.files), func(f *file) bool { return !f.defines[name] })
+		for _, f := range definers {
+			f.signals[signalCalled] += likelihood / float64(len(definers))
+		}
+	}
+}
+
+// noteNames takes a file's passages, best first.
+func (f *file) noteNames(passages []passage) {
+	const callers, maxCaller = 2, 8 << 10
+	passages = slices.DeleteFunc(slices.Clone(passages), func(p passage) bool { return p.name == "" })
+	f.defines = map[string]bool{}
+	for _, p := range passages {
+		f.defines[p.name] = true
+	}
+	for _, p := range passages[:min(len(passages), callers)] {
+		names := strings.FieldsFunc(string(p.text[:min(len(p.text), maxCaller)]), notIdent)
+		f.calls = append(f.calls, slices.DeleteFunc(names, func(name string) bool { return len(name) < 4 || f.defines[name] })...)
+	}
+	slices.Sort(f.calls)
+	f.calls = slices.Compact(f.calls)
 }
