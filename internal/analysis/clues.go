@@ -14,6 +14,13 @@ const (
 
 // addSymbols files each name in a token, with what qualifies it: a.b, A::b, A#b, a->b, (*A).b.
 func (e *extraction) addSymbols(token string, at place) {
+	// The pieces between accented letters are no names.
+	if name, _, call := strings.Cut(strings.TrimLeft(strings.ReplaceAll(token, "(s)", ""), "("), "("); strings.ContainsFunc(name, isAccented) {
+		if name = trimToken(name); !at.code && (call || at.quoted || strings.Contains(name, "_")) {
+			e.add(clue{kind: KindSymbol, text: name, names: []string{name}, stress: 1}, at)
+		}
+		return
+	}
 	token = strings.ReplaceAll(token, "().", "() ")
 	for _, joint := range [...]string{"::", "->", "#", ".(*", ").", `\`} {
 		token = strings.ReplaceAll(token, joint, ".")

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"triagebox/internal/text"
 )
@@ -200,8 +201,10 @@ func (e *extraction) readTokens(text string, at place) {
 }
 
 func separatesTokens(r rune) bool {
-	return r <= ' ' || r > '~' || strings.ContainsRune(`"',;|[]`, r)
+	return r <= ' ' || r > '~' && !isAccented(r) || strings.ContainsRune(`"',;|[]`, r)
 }
+
+func isAccented(r rune) bool { return r > '~' && unicode.Is(unicode.Latin, r) }
 
 func trimToken(field string) string {
 	return strings.TrimRight(strings.TrimLeft(field, `(<*"'`), `.,;:!?)>*"'`)

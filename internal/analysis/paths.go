@@ -33,7 +33,7 @@ func (e *extraction) addToken(field string, at place) string {
 	switch {
 	case isMethod(at.previous) && strings.HasPrefix(token, "/"):
 		return e.addRoute(token, false, at)
-	case isSystemPath(name) && line == 0 && !isCodeExt(path.Ext(name)), isUpload(name), strings.Contains(token, ":/") && !isFileName(name):
+	case isSystemPath(name) && line == 0 && !isCodeExt(path.Ext(name)), isUpload(name), containsAny(token, `:/|:\`) && !isFileName(name):
 	case isFileName(name) && asks:
 		return e.addRoute(token, at.code, at)
 	case isFileName(name) || isOddPath(name):
