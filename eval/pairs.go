@@ -18,7 +18,7 @@ const minScoredQueue, minQueue, maxPairsOfProject = 8, 4, 5
 var cveDatabases = []string{"cisagov/vulnrichment", "SAP/project-kb", oldCVEs}
 
 // reserved matches the projects that are kept for an independent check.
-var reserved = regexp.MustCompile(`(?i)(^|[/_. -])(curl|freerdp|redis|jackson-databind|jackson\.core|shiro|xstream|katex|anything-llm|node-mysql2|grav|mantisbt|` +
+var reserved = regexp.MustCompile(`(?i)(^|[/_. -])(curl|freerdp|redis|jackson-databind|jackson\.core|shiro|xstream|katex|anything-llm|node-mysql2|grav|mantis(bt)?|` +
 	`phpmyfaq|waitress|rdiffweb|vyper|camaleon|publify|rack|nostr|postgres)($|[/_. -])`)
 
 // identifiers would give a pair away.
