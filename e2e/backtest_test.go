@@ -161,3 +161,22 @@ func TestABacktestReplacesNoTriageThatIsNamedLikeACase(t *testing.T) {
 	h.file("cases.csv", "report,outcome\npast/case-1.md,valid\n")
 	h.run("backtest", "cases.csv", "--source", h.source, "--out", "out", "--", "sh", "-ec", submit("Looked at.")).expect(t, 1, "holds the results of a triage")
 }
+
+func TestABatchAndABacktestShareNoDirectory(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.useFlawedProject()
+	h.file("past/a.md", "One")
+	h.file("cases.csv", "report,outcome\npast/a.md,valid\n")
+	backtestArgs := []string{"backtest", "cases.csv", "--source", h.source, "--out", "out", "--", "sh", "-ec", submit("Looked at.")}
+	batchArgs := h.batch("", filepath.Dir(h.file("new/case-0123456789.md", "Two")))
+	h.run(backtestArgs...).expect(t, 0)
+	must(t, os.Remove(filepath.Join(h.out("").dir, backtest.ScoreFile))) // as after an interrupt
+	h.run(batchArgs...).expect(t, 1, "holds a backtest's case")
+	h.run(backtestArgs...).expect(t, 0, "already done: 1")
+
+	must(t, os.RemoveAll(h.out("").dir))
+	h.run(batchArgs...).expect(t, 0)
+	h.run(backtestArgs...).expect(t, 1, "holds the results of a triage")
+	h.run(batchArgs...).expect(t, 0, "already done: 1")
+}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -57,10 +56,8 @@ func Run(ctx context.Context, o Options) (*Score, error) {
 		return nil, err
 	}
 	defer b.Close()
-	for _, j := range jobs {
-		if id := b.ReportIn(j.Name); id != "" && !isCase(id) {
-			return nil, fmt.Errorf("%s holds the results of a triage, which a case would replace: give the backtest an --out of its own", filepath.Join(o.Out, j.Name))
-		}
+	if triage, _ := b.Contents(); triage != "" {
+		return nil, fmt.Errorf("%s holds the results of a triage, which must not mix with cases: give the backtest an --out of its own", triage)
 	}
 	results, err := b.Run(ctx, jobs)
 	if err != nil {

@@ -19,15 +19,6 @@ import (
 	"triagebox/internal/tracker"
 )
 
-// idPrefix starts the id that a case's agent sees.
-const idPrefix = "case-"
-
-// isCase tells a case's id from that of a report in a file such as case-1.md.
-func isCase(id string) bool {
-	digest, ok := strings.CutPrefix(id, idPrefix)
-	return ok && len(digest) == 10 && strings.Trim(digest, "0123456789abcdef") == ""
-}
-
 // plan returns a job for each case.
 func (o *Options) plan(ctx context.Context, cases []Case) (jobs []batch.Job, err error) {
 	// The policy's MCP servers and releases are of today.
@@ -92,7 +83,7 @@ func (o *Options) jobOf(ctx context.Context, c *Case) (j batch.Job, err error) {
 	}
 	// A case runs again if any of this changes. The agent gets an id that says nothing, as a file's name might.
 	digest := sha256.Sum256(fmt.Appendln(nil, content, c.Arrived.Unix(), d.Ref, d.Project.Ref, d.Target, d.Image, o.Job.Project.Dir, c.Source, d.Policy.Digest, o.Step.Args))
-	d.ReportID, d.Input = fmt.Sprintf("%s%x", idPrefix, digest[:5]), &dossier.Input{File: d.ReportFile, Digest: fmt.Sprintf("sha256:%x", digest)}
+	d.ReportID, d.Input = fmt.Sprintf("%s%x", batch.CasePrefix, digest[:5]), &dossier.Input{File: d.ReportFile, Digest: fmt.Sprintf("sha256:%x", digest)}
 	return j, nil
 }
 

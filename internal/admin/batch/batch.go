@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -150,12 +151,26 @@ func (b *Batch) whole(name string) *dossier.Predicate {
 	return b.found[name]
 }
 
-// ReportIn returns the id of the report whose results are under name, or "".
-func (b *Batch) ReportIn(name string) string {
-	if d := b.whole(name); d != nil {
-		return d.Report.ID
+// CasePrefix and ten hex digits make the id that the agent of a backtest's case sees.
+const CasePrefix = "case-"
+
+// Contents returns the path of one triage's results in the directory, and that of one case's. Either may be "".
+func (b *Batch) Contents() (triage, backtest string) {
+	entries, _ := os.ReadDir(b.Out) // it is open already
+	for _, entry := range entries {
+		d := b.whole(entry.Name())
+		if d == nil {
+			continue
+		}
+		// A batch names a directory by its report's id, which may look like a case's.
+		digest, ok := strings.CutPrefix(d.Report.ID, CasePrefix)
+		if ok && len(digest) == 10 && strings.Trim(digest, "0123456789abcdef") == "" && d.Report.ID != entry.Name() {
+			backtest = filepath.Join(b.Out, entry.Name())
+		} else {
+			triage = filepath.Join(b.Out, entry.Name())
+		}
 	}
-	return ""
+	return triage, backtest
 }
 
 // done returns the dossier of a finished triage of the same report, if there is one. Results that no batch made

@@ -30,6 +30,9 @@ func Triage(ctx context.Context, o Options, paths []string) error {
 		return err
 	}
 	defer b.Close()
+	if _, backtest := b.Contents(); backtest != "" {
+		return fmt.Errorf("%s holds a backtest's case, which this batch would replace or take for a report: give the batch an --out of its own", backtest)
+	}
 	failed, err := b.triage(ctx, paths)
 	if err != nil {
 		return err
