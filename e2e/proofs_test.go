@@ -41,6 +41,22 @@ func TestARetestReplaysEveryProofOnTheNote(t *testing.T) {
 	lacks(t, note(), "anyone can read any file")
 }
 
+func TestABranchThatNeverHadTheFlawTakesNoProofOffTheNote(t *testing.T) {
+	t.Parallel()
+	s := newWeek(t, "tracker.daily_cap = 20\nsource.bisect = false")[0]
+	fork := s.app.Commit(testgitlab.Files{"show.sh": "echo nothing yet\n"})
+	s.app.Git("tag", "diverged", s.app.Commit(testgitlab.Files{"other.sh": "echo other\n"}))
+	s.app.Git("update-ref", "refs/heads/main", fork)
+	s.commit = s.app.Commit(testgitlab.Files{"show.sh": readExample(t, "week/pastes/show.sh")})
+	s.fileReport(traversal)
+	s.job(prepared(t, traversal)).run().expect(t, success, "verdict: confirmed")
+
+	s.reviewerSays("triagebox: retest diverged", "false").run().expect(t, success, "diverged: not_affected")
+	contains(t, s.notes(), "A proof stays on the note.")
+	s.reviewerSays("triagebox: ref diverged", submit("Not written here.")).run().expect(t, success)
+	contains(t, s.issue.NotesBy(s.gl.Bot)[0].Body, "anyone can read any file", "Not written here")
+}
+
 func TestTwoHostsShareANotesSecondProofWhileItHasTheLabel(t *testing.T) {
 	t.Parallel()
 	hosts := newWeek(t, "tracker.require_label = 'security'\nsource.bisect = false")

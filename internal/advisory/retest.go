@@ -20,7 +20,7 @@ type Retest struct {
 type Retested struct {
 	Release
 	Findings []ReleaseStatus `json:"findings" doc:"The status for each proved finding, in the advisories' order."`
-	Gone     []bool          `json:"gone,omitzero" doc:"For each advisory: the ref has none of its flaws, and is not older than its commit."`
+	Gone     []bool          `json:"gone,omitzero" doc:"For each advisory: the ref has none of its flaws, and its history holds its commit."`
 	Tests    Status          `json:"tests" enum:"passed failed not_run" doc:"The policy's test command."`
 	// TestsDetail is the line that matters of a failure, or why they were not run.
 	TestsDetail string `json:"tests_detail,omitzero"`

@@ -115,6 +115,9 @@ func (l *ledger) recordRetest(result run, markdown string) (string, error) {
 	if len(result.Gone) == len(r.replays()) {
 		r.Gone = result.Gone
 	}
+	if r.Status == notAffected && (r.Gone == nil || slices.Contains(r.Gone, false)) {
+		markdown = "**A proof stays on the note.** This ref isn't known to come after that proof's commit, so it may never have had the flaw.\n\n" + markdown
+	}
 	if _, _, leftOut := l.retestable(); leftOut > 0 {
 		markdown = fmt.Sprintf("**Proofs that were not replayed: %d.** The note holds only their text: run `triagebox retest` on their jobs' artifacts.\n\n%s", leftOut, markdown)
 	}

@@ -101,12 +101,8 @@ func (l *ledger) shownGone(proof, rerun kept) bool {
 		r.Ref = a.Ref
 	}
 	for _, retest := range slices.Backward(l.Followups) {
-		switch at := slices.Index(retest.replays(), proof.job); {
-		case at < 0 || retest.Status == "" || retest.Ref != r.Ref && retest.Commit != r.Commit:
-		case at < len(retest.Gone):
-			return retest.Gone[at]
-		default: // an earlier version recorded only the sum
-			return retest.Status == notAffected
+		if at := slices.Index(retest.replays(), proof.job); at >= 0 && retest.Status != "" && (retest.Ref == r.Ref || retest.Commit == r.Commit) {
+			return at < len(retest.Gone) && retest.Gone[at] // an earlier version recorded only silence, on whatever code
 		}
 	}
 	return false

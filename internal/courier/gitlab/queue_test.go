@@ -137,8 +137,24 @@ func TestARetestCountsTheProofsItCouldNotReplay(t *testing.T) {
 	w.finish(long, "confirmed")
 	d := w.claim(request{Job: "retest", Retest: "main"})
 	d.Retest, d.Markdown = &tracker.RetestResult{Ref: "main", Status: "not_affected"}, "The flaw is gone."
+	d.Advisory = []byte(`{"releases": [{"gone": [true]}]}`)
 	w.must(w.deliver(d))
 	w.wantReplies("Proofs that were not replayed: 1.")
 	w.finish(w.claim(request{Job: "weak", Force: true}), "likely")
 	w.note("!Advisory of saved", "Advisory of long")
+}
+
+func TestSilenceAloneTakesNoProofOffTheNote(t *testing.T) {
+	for _, shown := range []string{"", `{"releases": [{"gone": [false]}]}`, `{"releases": [{"gone": [true, true]}]}`} {
+		t.Run(shown, func(t *testing.T) {
+			w := newWorld(t, "")
+			w.prove(w.claim(request{Job: "proof"}), "a.go")
+			d := w.claim(request{Job: "retest", Retest: "main"})
+			d.Retest, d.Markdown, d.Advisory = &tracker.RetestResult{Ref: "main", Status: "not_affected"}, "Silent.", []byte(shown)
+			w.must(w.deliver(d))
+			w.wantReplies("A proof stays on the note.")
+			w.finish(w.claim(request{Job: "weak", Force: true}), "likely")
+			w.note("Advisory of proof", "Advisory of weak")
+		})
+	}
 }

@@ -96,6 +96,7 @@ func TestAProofStaysUntilARetestShowsItGone(t *testing.T) {
 			t.Fatalf("got %+v", fetched.Retest)
 		}
 		d.Retest, d.Markdown, d.Commit = &tracker.RetestResult{Ref: ref, Status: status}, "Retested "+ref, ref+status
+		d.Advisory = fmt.Appendf(nil, `{"releases": [{"gone": [%t]}]}`, status == "not_affected")
 		w.must(errors.Join(w.deliver(d), w.deliver(d)))
 	}
 	rerun("weak")

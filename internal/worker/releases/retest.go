@@ -109,7 +109,7 @@ func Retest(ctx context.Context, r Repository, all []*Saved, refs []gitref.Named
 				add(&row, status, f.reasons[ref.Commit])
 				gone = gone && status == advisory.NotAffected
 			}
-			row.Gone = append(row.Gone, gone && !r.isOlder(ctx, row.Commit, saved.original.Commit))
+			row.Gone = append(row.Gone, gone && r.descends(ctx, row.Commit, saved.original.Commit))
 		}
 		if row.Tests, row.TestsDetail = r.test(ctx, ref.Commit); row.Tests == advisory.Failed && out.Original.Tests == advisory.NotRun {
 			out.Original.Tests, out.Original.TestsDetail = r.test(ctx, out.Original.Commit)
@@ -143,10 +143,14 @@ func (r Repository) reproduce(ctx context.Context, saved *Saved) (original advis
 	return original, flaws
 }
 
-// isOlder says whether the history shows the commit to be an ancestor of the other.
-func (r Repository) isOlder(ctx context.Context, commit, than string) bool {
-	g, err := r.History(ctx, than)
-	return err == nil && commit != than && g.Contains(than, commit)
+// descends says whether the history shows that the commit is the other, or comes after it. Code that is older, or on
+// another branch, may never have had the flaw, so silence there shows no fix.
+func (r Repository) descends(ctx context.Context, commit, from string) bool {
+	if commit == from {
+		return true
+	}
+	g, err := r.History(ctx, commit)
+	return err == nil && g.Contains(commit, from)
 }
 
 // firedOutput makes the first run of repeat, which is remembered.
