@@ -10,6 +10,7 @@ import (
 
 	"triagebox/e2e/testgitlab"
 	"triagebox/e2e/testmodel"
+	"triagebox/internal/advisory"
 )
 
 // The week's show.sh has two flaws, which these prepared answers prove. The first is the more severe.
@@ -113,4 +114,31 @@ func TestTheInboxOfFilesHasEveryProofAndEveryCost(t *testing.T) {
 	}
 	must(t, os.Remove(dir+"/b.md"))
 	want("confirmed, medium, 0.70 USD")
+}
+
+func TestOnlyAHistoryShowsThatAFixIsIncomplete(t *testing.T) {
+	t.Parallel()
+	// The first report's reproducer is silent on this code, which may be from before its flaw or after its fix.
+	show := readExample(t, "week/pastes/show.sh")
+	other := strings.Replace(show, "\tcat", "\tcase $name in ../*) return ;; esac\n\tcat", 1)
+	second := strings.NewReplacer("../admin", "./../admin", `"line": 7`, `"line": 8`,
+		`@@ -6,2 +6,3 @@\n \techo \"<h1>$title</h1>\"\n`, `@@ -8,1 +8,2 @@\n`).Replace(prepared(t, traversal))
+
+	s := newWeek(t, "source.bisect = false")[0]
+	s.fileReport(traversal)
+	s.job(prepared(t, traversal)).run().expect(t, success, "verdict: confirmed")
+	s.commit = s.app.Commit(testgitlab.Files{"show.sh": other})
+	s.fileReport("03-other-words")
+	s.job(second).run().expect(t, success, "verdict: confirmed")
+	contains(t, s.notes(), "Incomplete fix")
+
+	h := newHost(t)
+	h.source = filepath.Join(h.dir, "unpacked")
+	must(t, os.CopyFS(h.source, os.DirFS(example("week/pastes"))))
+	h.run(h.batch(prepared(t, traversal)+"; exit", filepath.Dir(h.file("one/a.md", "One")))...).expect(t, 0, "verdict: confirmed")
+	h.file("unpacked/show.sh", other)
+	h.run(h.batch(second+"; exit", filepath.Dir(h.file("two/b.md", "Two")))...).expect(t, 0, "verdict: confirmed")
+	if got := h.out("b").advisory().Duplicates; len(got) != 1 || got[0].Relation != advisory.Possible {
+		t.Errorf("got %+v", got)
+	}
 }

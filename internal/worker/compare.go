@@ -42,7 +42,7 @@ func (s *server) compare(ctx context.Context, a *advisory.Advisory) {
 		err = json.Unmarshal(answer.Bytes(), &candidates)
 	}
 	if err == nil {
-		ours := duplicates.Report{Advisory: a, Source: s.source, Commit: job.Commit, Run: s.replay, Since: s.since, Lacks: s.lacks}
+		ours := duplicates.Report{Advisory: a, Source: s.source, Commit: job.Commit, Run: s.replay, Since: s.since, Holds: s.holds}
 		a.Duplicates, a.Comparison.Later = ours.Compare(ctx, candidates)
 	}
 	if ctx.Err() != nil {

@@ -64,10 +64,14 @@ func (s *server) since(ctx context.Context, commit string, paths []string) (late
 	return later[:min(len(later), 6)]
 }
 
-// lacks says whether the history of the source under triage can be had, and does not hold the commit.
-func (s *server) lacks(ctx context.Context, commit string) bool {
-	list, err := s.commits(ctx, gitref.Query{Tips: []string{s.permit.Job.Commit}})
-	return err == nil && list != "" && !strings.Contains(list, commit)
+// holds says whether the history of the source under triage can be had, and holds the commit.
+func (s *server) holds(ctx context.Context, commit string) bool {
+	tip := s.permit.Job.Commit
+	if !gitref.IsID(commit) || !gitref.IsID(tip) {
+		return false
+	}
+	g, err := s.history(ctx, tip)
+	return err == nil && g.Contains(tip, commit)
 }
 
 func (s *server) repository() releases.Repository {

@@ -32,8 +32,8 @@ type Report struct {
 	Run      replay.Func
 	// Since lists a few commits after the given one and before the source, that edit any of the files.
 	Since func(ctx context.Context, commit string, paths []string) []string
-	// Lacks says that the source's history is known, and does not hold the commit.
-	Lacks func(ctx context.Context, commit string) bool
+	// Holds says that the source's history is known, and holds the commit.
+	Holds func(ctx context.Context, commit string) bool
 }
 
 // Compare takes the candidates closest first, each followed by its report's further findings. It returns the earlier
@@ -109,7 +109,7 @@ type evidence struct {
 	oursWithEarlierFix outcome
 	// wasFixed says that the earlier flaw was gone at some time before today's code.
 	wasFixed bool
-	// mayBeOlder says that today's code lacks the commit with the earlier flaw, or with its fix. It may have had neither.
+	// mayBeOlder says that today's code isn't known to hold the commit with the earlier flaw, or with its fix. It may have had neither.
 	mayBeOlder bool
 }
 
@@ -152,7 +152,7 @@ func (r Report) gather(ctx context.Context, c similar.Candidate) evidence {
 	}
 	ours, theirs := proof.TrialOf(a.Reproduction), proof.TrialOf(c.Reproduction)
 	if e.earlier = r.try(ctx, theirs, "the source, with an earlier report's reproducer", nil); e.earlier != fires {
-		e.mayBeOlder = e.earlier == silent && e.samePlace && r.Lacks(ctx, cmp.Or(c.FixedIn, c.Commit))
+		e.mayBeOlder = e.earlier == silent && e.samePlace && !r.Holds(ctx, cmp.Or(c.FixedIn, c.Commit))
 		return e
 	}
 	if fix, _ := patch.Apply(r.Source, a.Fix); len(fix) > 0 {
@@ -167,7 +167,7 @@ func (r Report) gather(ctx context.Context, c similar.Candidate) evidence {
 	}
 	switch {
 	case e.earlierWithOurFix != silent:
-	case c.Fixed && !r.Lacks(ctx, cmp.Or(c.FixedIn, c.Commit)): // a release that never had the fix has not lost it
+	case c.Fixed && r.Holds(ctx, cmp.Or(c.FixedIn, c.Commit)): // a release that never had the fix has not lost it
 		e.wasFixed = true
 	case c.Commit != r.Commit && !c.Reproduction.SilentWhenBroken:
 		e.wasFixed = slices.ContainsFunc(r.Since(ctx, c.Commit, edited), func(commit string) bool {

@@ -31,7 +31,7 @@ func report(fix string, trees map[string]string) Report {
 		},
 		Source: fstest.MapFS{"code": {Data: []byte("line\n")}}, Commit: "today",
 		Since: func(context.Context, string, []string) []string { return []string{"between"} },
-		Lacks: func(_ context.Context, commit string) bool { return commit == "newer" },
+		Holds: func(_ context.Context, commit string) bool { return commit == "then" },
 		Run: func(_ context.Context, r replay.Request) replay.Result {
 			code := trees[r.Commit]
 			for _, f := range r.Patch {
