@@ -15,6 +15,8 @@ const (
 	maxClaims     = 400
 	maxGuesses    = 60
 	maxClueLength = 300
+	// maxSentence is how many of the last words are remembered.
+	maxSentence = 8
 )
 
 // clue is something in the report that can be looked up.
@@ -193,7 +195,7 @@ func (e *extraction) readTokens(text string, at place) {
 			e.prose.WriteString(words)
 		}
 		at.previous = field
-		e.sentence = append(e.sentence[max(0, len(e.sentence)-7):], strings.ToLower(strings.Trim(field, "(*:")))
+		e.sentence = append(e.sentence[max(0, len(e.sentence)-maxSentence+1):], strings.ToLower(strings.Trim(field, "(*:")))
 		if hasAnySuffix(field, ".", "!", "?") {
 			e.sentence = nil
 		}

@@ -163,3 +163,9 @@ func FuzzComments(f *testing.F) {
 		}
 	})
 }
+
+func TestALongSentenceOfQuotationsIsNotRememberedWhole(t *testing.T) {
+	if e := extract(strings.Repeat("`a` ", 1000), nil, nil); len(e.sentence) > maxSentence {
+		t.Errorf("each quotation copies %d words", len(e.sentence))
+	}
+}

@@ -86,7 +86,7 @@ func (e *extraction) readQuoted(piece string, at place) {
 	}
 	at.code = len(strings.FieldsFunc(piece, separatesTokens)) > 1 || strings.ContainsAny(piece, "<{") || strings.HasPrefix(piece, "-") || strings.Contains(piece, "(") && !strings.Contains(piece, "/")
 	at.quoted = !at.code
-	sentence := append(slices.Clone(e.sentence), "") // the quotation counts as one word
+	sentence := append(slices.Clone(e.sentence[max(0, len(e.sentence)-maxSentence+1):]), "") // the quotation counts as one word
 	e.readTokens(piece, at)
 	e.sentence = sentence
 }
