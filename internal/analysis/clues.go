@@ -14,19 +14,12 @@ const (
 
 // addSymbols files each name in a token, with what qualifies it: a.b, A::b, A#b, a->b, (*A).b.
 func (e *extraction) addSymbols(token string, at place) {
-	// The pieces between accented letters are no names.
-	if name, _, call := strings.Cut(strings.TrimLeft(strings.ReplaceAll(token, "(s)", ""), "("), "("); strings.ContainsFunc(name, isAccented) {
-		if name = trimToken(name); !at.code && (call || at.quoted || strings.Contains(name, "_")) {
-			e.add(clue{kind: KindSymbol, text: name, names: []string{name}, stress: 1}, at)
-		}
-		return
-	}
-	token = strings.ReplaceAll(token, "().", "() ")
+	token = strings.ReplaceAll(withoutWindowsPath(token, at), "().", "() ")
 	for _, joint := range [...]string{"::", "->", "#", ".(*", ").", `\`} {
 		token = strings.ReplaceAll(token, joint, ".")
 	}
 	for joined := false; token != ""; {
-		end := strings.IndexFunc(token, func(r rune) bool { return notIdent(r) && r != '.' })
+		end := strings.IndexFunc(token, func(r rune) bool { return notInName(r) && r != '.' })
 		if end < 0 {
 			end = len(token)
 		}
@@ -35,7 +28,11 @@ func (e *extraction) addSymbols(token string, at place) {
 		// A part of X-Real-IP or lib_name-1.2 is no name by itself.
 		here.code = at.code || strings.HasPrefix(token[end:], "-") && (!isCompound(token[:end]) || strings.IndexAny(token[end:], "0123456789") == 1) ||
 			joined && !call && !isCompound(token[:end])
-		e.addSymbol(strings.FieldsFunc(token[:end], notIdent), call, here)
+		if parts := strings.FieldsFunc(token[:end], notInName); len(parts) <= maxSegments && hasAccent(token[:end]) {
+			e.addAccented(parts, call, here)
+		} else {
+			e.addSymbol(parts, call, here)
+		}
 		joined = end > 0 && strings.HasPrefix(token[end:], "-")
 		token = token[min(end+1, len(token)):]
 	}

@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"triagebox/internal/text"
 )
@@ -205,8 +204,6 @@ func (e *extraction) readTokens(text string, at place) {
 func separatesTokens(r rune) bool {
 	return r <= ' ' || r > '~' && !isAccented(r) || strings.ContainsRune(`"',;|[]`, r)
 }
-
-func isAccented(r rune) bool { return r > '~' && unicode.Is(unicode.Latin, r) }
 
 func trimToken(field string) string {
 	return strings.TrimRight(strings.TrimLeft(field, `(<*"'`), `.,;:!?)>*"'`)

@@ -20,6 +20,8 @@ type frame struct {
 	// callee says that the frame names the function that its line calls, as PHP's do. The next frame then gives caller.
 	callee bool
 	caller string
+	// accented says that the function's name has accented letters, so only a piece of it is looked up.
+	accented bool
 }
 
 type frameFormat struct {
@@ -142,20 +144,24 @@ func (t *tracer) add(c clue, function, line string, outermostFirst bool) (name s
 		c.path = path.Join(path.Join(parts[:len(parts)-2]...), c.path)
 	}
 	c.text = c.path + ":" + strconv.Itoa(c.line)
+	shown := name
+	if all := strings.FieldsFunc(function, notInName); len(all) > 0 && hasAccent(all[len(all)-1]) {
+		shown, c.accented = all[len(all)-1], true
+	}
 	qualifiers := strings.FieldsFunc(function[:max(0, strings.LastIndex(function, name))], notIdent)
 	switch {
 	case c.path == "" && c.inPackage && name != "" && len(qualifiers) > 1 && isUpper(qualifiers[len(qualifiers)-1][0]):
 		c.kind, c.guess, c.class = KindSymbol, true, path.Join(qualifiers[len(qualifiers)-2:]...)
 		c.names = append(c.names, path.Base(c.class))
-		c.text = c.names[1] + "." + name
+		c.text = c.names[1] + "." + shown
 	case strings.HasPrefix(name, "__interceptor_"), c.path == "" && (name == "" || name[0] == '_' || !isCompound(name)), isRuntimeFile(c.path):
 		return ""
 	case c.path == "":
 		// It may be any library's, if it comes with a package or a library's name.
-		c.kind, c.text = KindSymbol, name
+		c.kind, c.text = KindSymbol, shown
 		c.guess = c.inPackage || strings.Contains(function, "::") || containsAny(line, "/lib|(lib") && containsAny(line, ".so|.dylib")
 	case name != "" && !c.callee:
-		c.text += " in " + name
+		c.text += " in " + shown
 	}
 	c.doubtFrame(function, name)
 	last := &t.traces[len(t.traces)-1]

@@ -57,7 +57,7 @@ func (x *index) mentions(ctx context.Context, holders [][]holder) ([]Mention, er
 func (x *index) judge(c *clue, holders []holder) Mention {
 	m := Mention{Kind: c.kind, Text: c.text, Status: Missing}
 	switch {
-	case c.kind == KindSymbol && strings.ContainsFunc(c.text, isAccented):
+	case c.kind == KindSymbol && hasAccent(c.text), c.accented && len(holders) > 0:
 		m.Status, m.Note = Unclear, "names with accented letters are not looked up"
 	case len(holders) > 0:
 		m = x.judgeAt(c, slices.MinFunc(holders, func(a, b holder) int { return compareFiles(a.file, b.file) }))

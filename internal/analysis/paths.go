@@ -33,12 +33,12 @@ func (e *extraction) addToken(field string, at place) string {
 	switch {
 	case isMethod(at.previous) && strings.HasPrefix(token, "/"):
 		return e.addRoute(token, false, at)
-	case isSystemPath(name) && line == 0 && !isCodeExt(path.Ext(name)), isUpload(name), containsAny(token, `:/|:\`) && !isFileName(name):
+	case isSystemPath(name) && line == 0 && !isCodeExt(path.Ext(name)), isUpload(name), strings.Contains(token, ":/") && !isFileName(name):
 	case isFileName(name) && asks:
 		return e.addRoute(token, at.code, at)
 	case isFileName(name) || isOddPath(name):
 		at.code = at.code || strings.HasPrefix(field, "<")
-		return e.addFile(token, at)
+		return e.addFile(e.cutCall(token, at), at)
 	case nested && first == "":
 		return e.addRoute(token, at.code, at)
 	case nested && isPathLike(name):
@@ -49,6 +49,17 @@ func (e *extraction) addToken(field string, at place) string {
 		e.addSymbols(field, at)
 	}
 	return field
+}
+
+// cutCall files the function of "store.c:read_note()", and returns the file.
+func (e *extraction) cutCall(token string, at place) string {
+	head, _, call := strings.Cut(token, "(")
+	i := strings.LastIndexAny(head, ":#")
+	if !call || i < 0 || i+1 == len(head) || isDigit(head[i+1]) || strings.ContainsFunc(head[i+1:], notIdent) {
+		return token
+	}
+	e.addSymbols(head[i+1:]+"(", at)
+	return strings.TrimRight(head[:i], ":")
 }
 
 // addDirectory files a package or a directory, and returns its words. A host, an owner and a repository say nothing about where to look.
@@ -104,6 +115,8 @@ func (e *extraction) doubtFile(c *clue, plain bool, at place) {
 	base, ext := path.Base(c.path), path.Ext(c.path)
 	unplaced := plain && !at.follows(2, "in inside within") && !at.title
 	switch {
+	case strings.ContainsFunc(c.path, isLooseAccent):
+		c.doubt = "its accents may be encoded in another way"
 	case !isCodeExt(ext) && c.line == 0:
 		c.doubt = "it may be a file of an installation"
 	case mayBeWord(c.path) && (at.quoted || at.follows(1, "file")):
@@ -176,7 +189,7 @@ func hasKnownExt(name string) bool {
 	return stemOf(name) != "" && (isCodeExt(ext) || isDataExt(ext) || ext == ".md")
 }
 
-func isFileName(name string) bool { return isPathLike(name) && hasKnownExt(name) }
+func isFileName(name string) bool { return isPathLike(unaccented(name)) && hasKnownExt(name) }
 
 // isOddPath recognises a file's path with brackets, spaces or the letters of other languages, such as app/(shop)/[id]/page.tsx.
 func isOddPath(name string) bool {
