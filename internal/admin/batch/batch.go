@@ -4,6 +4,7 @@ package batch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -154,7 +155,7 @@ func (b *Batch) whole(name string) *dossier.Predicate {
 // CasePrefix and ten hex digits make the id that the agent of a backtest's case sees.
 const CasePrefix = "case-"
 
-// Contents returns the path of one triage's results in the directory, and that of one case's. Either may be "".
+// Contents returns the path of the first triage's results in the directory, and that of the first case's. Either may be "".
 func (b *Batch) Contents() (triage, backtest string) {
 	entries, _ := os.ReadDir(b.Out) // it is open already
 	for _, entry := range entries {
@@ -165,9 +166,9 @@ func (b *Batch) Contents() (triage, backtest string) {
 		// A batch names a directory by its report's id, which may look like a case's.
 		digest, ok := strings.CutPrefix(d.Report.ID, CasePrefix)
 		if ok && len(digest) == 10 && strings.Trim(digest, "0123456789abcdef") == "" && d.Report.ID != entry.Name() {
-			backtest = filepath.Join(b.Out, entry.Name())
+			backtest = cmp.Or(backtest, filepath.Join(b.Out, entry.Name()))
 		} else {
-			triage = filepath.Join(b.Out, entry.Name())
+			triage = cmp.Or(triage, filepath.Join(b.Out, entry.Name()))
 		}
 	}
 	return triage, backtest
