@@ -42,7 +42,7 @@ var knownClasses = sync.OnceValue(func() map[uint64]class {
 		}
 	}
 	for _, names := range weaknessNames() {
-		classes[hintBit|uint64(hash(names[0])&^kindBits|topicHint)] = weakness
+		classes[hintBit|uint64(hash(names[0])&^kindBits)] = weakness // a topic's kind is zero
 	}
 	return classes
 })
