@@ -169,3 +169,11 @@ func TestALongSentenceOfQuotationsIsNotRememberedWhole(t *testing.T) {
 		t.Errorf("each quotation copies %d words", len(e.sentence))
 	}
 }
+
+func TestTheEndOfAFilesNameIsNotMissing(t *testing.T) {
+	dir := writeTree(t, map[string]string{"pages/1_📷_Clock.py": "x = 1\n", "pages/2_Dial.py": "x = 1\n"})
+	got := analyze(t, dir, "Bug\n\nIt is in pages/1_📷_Clock.py and in _Dial.py.").Mentions
+	if len(got) != 2 || got[0].Text != "_Dial.py" || got[0].Status != Missing || got[1].Status != Unclear || got[1].Where != "pages/1_📷_Clock.py" {
+		t.Errorf("%+v", got)
+	}
+}
