@@ -142,3 +142,16 @@ func TestOnlyAHistoryShowsThatAFixIsIncomplete(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestTheAgentsStockSummaryLinksNoReports(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	reports := t.TempDir()
+	for name, report := range map[string]string{"a.md": "Cheap wombat toys", "b.md": "Lovely giraffe posters", "c.md": "Cheap wombat toys!"} {
+		must(t, os.WriteFile(filepath.Join(reports, name), []byte(report), 0o644))
+	}
+	h.run("triage", "--source", h.source, "--out", "out", "--report", reports).expect(t, 0)
+	if b, c := h.out("b").advisory().Duplicates, h.out("c").advisory().Duplicates; len(b) != 0 || len(c) != 1 || c[0].ReportID != "a" {
+		t.Errorf("another text has %+v, and a copy %+v", b, c)
+	}
+}

@@ -1,6 +1,7 @@
 package similar
 
 import (
+	"strings"
 	"time"
 
 	"triagebox/internal/advisory"
@@ -38,12 +39,20 @@ func ProfileOf(a *advisory.Advisory) Profile {
 		p.Words = Words(a.Comparison.Words)
 	}
 	if p.Words == "" {
-		p.Words = WordsOf(a.ReportTitle, a.Summary)
+		p.Words = WordsOf(a.ReportTitle, SummaryOf(a))
 	}
 	for _, f := range a.FurtherFindings {
 		p.Further = append(p.Further, placed(f.Locations, f.CWE))
 	}
 	return p
+}
+
+// SummaryOf leaves out a summary that the built-in agent wrote with no model's help, which is much the same for every report.
+func SummaryOf(a *advisory.Advisory) string {
+	if a.Verdict == advisory.NeedsReview && strings.Contains(a.Summary, "\nFiles searched: ") {
+		return ""
+	}
+	return a.Summary
 }
 
 func placed(locations []advisory.Location, cwe []string) Profile {

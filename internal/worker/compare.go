@@ -22,7 +22,7 @@ func (s *server) compare(ctx context.Context, a *advisory.Advisory) {
 	job := s.permit.Job
 	var r report.Report
 	_ = json.Unmarshal(s.permit.Report, &r) // this worker wrote it
-	words := []string{job.Secrets.Redact(r.Title), job.Secrets.Redact(a.Summary), job.Secrets.Redact(text.Clip(r.Text(), 64<<10))}
+	words := []string{job.Secrets.Redact(r.Title), job.Secrets.Redact(similar.SummaryOf(a)), job.Secrets.Redact(text.Clip(r.Text(), 64<<10))}
 	a.Comparison = &advisory.Comparison{Status: "done", Words: string(similar.WordsOf(words...))}
 	if !job.HasOthers {
 		return

@@ -21,7 +21,7 @@ const (
 	maxItems = 20 // the limit on a submission's lists
 )
 
-// findings sums up the analysis.
+// findings sums up the analysis. The comparison knows it by its first words.
 func (t *triage) findings() string {
 	out := fmt.Sprintf("Files searched: %d.", t.found.Files)
 	if len(t.found.Mentions) > 0 {
