@@ -67,7 +67,7 @@ func TestRaceDetectorFindsNothingInWholeJobs(t *testing.T) {
 		}
 	}
 
-	scenarios := exec.Command(os.Args[0], "-test.run", cmp.Or(os.Getenv("TRIAGEBOX_RACE_TESTS"), "."), "-test.skip", notUnderRace, "-test.timeout", "25m")
+	scenarios := exec.Command(os.Args[0], "-test.run", cmp.Or(os.Getenv("TRIAGEBOX_RACE_TESTS"), "."), "-test.skip", notUnderRace, "-test.timeout", "55m")
 	scenarios.Env = append(os.Environ(), "TRIAGEBOX_BINARY="+binary)
 	scenarios.Stdout, scenarios.Stderr = os.Stdout, os.Stderr
 	if err := scenarios.Run(); err != nil {

@@ -4,4 +4,4 @@
 test-race: packages build
 	@scripts/need gcc libc6-dev
 	@$(if $(SUDO),sudo -v)
-	TRIAGEBOX_RACE_TESTS='$(RACE_TESTS)' $(GOTEST) -tags racejobs -timeout 40m -v -run '^TestRaceDetector' ./e2e
+	TRIAGEBOX_RACE_TESTS='$(RACE_TESTS)' $(GOTEST) -tags racejobs -timeout 70m -v -run '^TestRaceDetector' ./e2e

@@ -72,7 +72,7 @@ type Description struct {
 
 // cancelled is the cause when a client leaves. The runner signals its limits on two stages as it does a
 // cancel, and tells a driver nothing of them.
-func (d Description) cancelled(op operation) error {
+func (d *Description) cancelled(op operation) error {
 	if setting := map[operation]string{opPrepare: "prepare_timeout", opLoad: "get_sources_timeout"}[op]; setting != "" && d.Pipeline != nil {
 		return fmt.Errorf("%w, or it hit the runner's %s; its log says which", errCancelled, setting)
 	}
