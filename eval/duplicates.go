@@ -18,15 +18,15 @@ const (
 	shownCandidates = 3
 )
 
-// candidates returns the CVEs closest to the report, going by the texts alone, and how many of them an advisory would list without proof.
-func candidates(report string, queue []entry) (cves []string, listed int) {
+// candidates returns the CVEs closest to the report, going by the texts alone, and those of them that an advisory would list without proof.
+func candidates(report string, queue []entry) (cves, listed []string) {
 	earlier := make([]similar.Profile, len(queue))
 	for i, e := range queue {
 		earlier[i].Words = similar.WordsOf(e.text)
 	}
 	for _, m := range similar.Closest(similar.Profile{Words: similar.WordsOf(report)}, earlier, shownCandidates) {
 		if cves = append(cves, queue[m.Index].cve); m.Alike {
-			listed++
+			listed = append(listed, queue[m.Index].cve)
 		}
 	}
 	return cves, listed
@@ -37,7 +37,7 @@ func candidates(report string, queue []entry) (cves []string, listed int) {
 type outcome struct {
 	pair
 	place                      rank
-	listed, unrelated, foreign int
+	listed, unrelated, foreign []string
 }
 
 // tryPair takes the other project from the first of others that has one.
@@ -62,8 +62,8 @@ func writeRow(table io.Writer, name string, outcomes []outcome) (listed int) {
 	projects := map[project]bool{}
 	for _, o := range outcomes {
 		projects[o.project], queues = true, append(queues, len(o.queue))
-		closest, unrelated, foreign = closest+min(1, int(o.place)), unrelated+min(1, o.unrelated), foreign+min(1, o.foreign)
-		if o.place > 0 && int(o.place) <= o.listed {
+		closest, unrelated, foreign = closest+min(1, int(o.place)), unrelated+min(1, len(o.unrelated)), foreign+min(1, len(o.foreign))
+		if slices.Contains(o.listed, o.cve) {
 			listed++
 		}
 	}
@@ -87,7 +87,7 @@ func measureDuplicates(pairs []pair, out io.Writer) error {
 		for _, row := range in {
 			rows[row] = append(rows[row], o)
 		}
-		fmt.Fprintf(out, "CVE-%-12s %-6s place %v of %d, %d listed, and %d without it: %s\n", p.cve, p.part, o.place, len(p.queue), o.listed, o.unrelated, p.project)
+		fmt.Fprintf(out, "CVE-%-12s %-6s place %v of %d, %d listed, and %d without it: %s\n", p.cve, p.part, o.place, len(p.queue), len(o.listed), len(o.unrelated), p.project)
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\npairs\tprojects\tmedian queue\tamong the three closest\tand listed\tanother flaw is listed\tanother project's is")

@@ -141,3 +141,16 @@ func TestDuplicates(t *testing.T) {
 	wantIn(t, strings.Join(strings.Fields(out.String()+fmt.Sprint(err)), " "), "unseen 2 3 2/3 (67%) 2/3 (67%) 1/3 (33%) 1/3 (33%)",
 		"unseen, a 1 3 1/2 (50%) 1/2 (50%) 1/2 (50%) 0/2 (0%)", "unseen and added 1 1 1/1 (100%)", "under 90%")
 }
+
+func TestAPairCountsOnlyIfItsOwnTextIsListed(t *testing.T) {
+	for _, c := range []struct {
+		place  rank
+		listed string
+		want   int
+	}{{1, "another", 0}, {2, "own", 1}} {
+		o := outcome{pair: pair{entry: entry{cve: "own"}}, place: c.place, listed: []string{c.listed}}
+		if got := writeRow(new(strings.Builder), "", []outcome{o}); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
