@@ -13,7 +13,6 @@ const (
 	maxLeads = 10
 	// shortlist is how many files are read a second time.
 	shortlist = 70
-
 	// textFloor is about half of a usual best BM25.
 	textFloor = 5
 )

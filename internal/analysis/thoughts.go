@@ -57,10 +57,11 @@ func (x *index) doubtNamesakes(open []*finding) {
 	for i := 0; i < len(x.tree.paths) && len(sought) > 0; i++ {
 		name := x.tree.paths[i]
 		// A report's words end at a picture or another script, so it seems to name only the rest of such a file.
-		rest := name[len(strings.TrimRightFunc(name, func(r rune) bool { return r <= '~' })):]
-		for _, f := range sought[builtStem(rest)] {
-			if f.Status == Missing && rest != name && rest == f.clue.path {
-				f.Status, f.Where, f.Note = Unclear, name, "a file's name ends so"
+		if rest := name[len(strings.TrimRightFunc(name, func(r rune) bool { return r <= '~' })):]; rest != name {
+			for _, f := range sought[builtStem(rest)] {
+				if f.Status == Missing && rest == f.clue.path {
+					f.Status, f.Where, f.Note = Unclear, name, "a file's name ends so"
+				}
 			}
 		}
 		for part := range strings.SplitSeq(strings.ToLower(name), "/") {
